@@ -1,0 +1,1 @@
+//! Copies whole stacks in the kernel, with a BPF program.

@@ -1,0 +1,1 @@
+//! Counts events without sampling them.

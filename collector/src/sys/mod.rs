@@ -1,0 +1,5 @@
+//! The system calls that need `unsafe`, behind safe types.
+
+#![allow(unsafe_code)]
+
+pub(crate) mod bpf;

@@ -1,0 +1,1 @@
+//! Folded text: one stack and its weight on each line.

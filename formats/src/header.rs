@@ -1,0 +1,219 @@
+//! The first record of every stream: where, when and how it was recorded.
+
+use crate::Field;
+
+/// Describes one recording. `psym` copies it from the raw stream to the named one.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Header {
+    /// The machine's host name.
+    #[prost(string, tag = "1")]
+    pub host: String,
+    /// The kernel's release, as `uname -r` prints it.
+    #[prost(string, tag = "2")]
+    pub kernel: String,
+    /// The kernel's architecture, as `uname -m` prints it. See [`Header::architecture`].
+    #[prost(string, tag = "3")]
+    pub arch: String,
+    /// The recorder's command line.
+    #[prost(string, repeated, tag = "4")]
+    pub command_line: Vec<String>,
+    /// The events. Other records name one by its index here.
+    #[prost(message, repeated, tag = "5")]
+    pub events: Vec<Event>,
+    /// The clock of every time in the stream: `monotonic`, `boottime`, `perf` and so on.
+    #[prost(string, tag = "6")]
+    pub clock: String,
+    /// That clock's reading when recording began.
+    #[prost(uint64, tag = "7")]
+    pub start_ns: u64,
+    /// The same moment in nanoseconds since 1970, UTC; 0 if unknown.
+    #[prost(uint64, tag = "8")]
+    pub wall_start_ns: u64,
+    /// The recorder's name and version.
+    #[prost(string, tag = "9")]
+    pub producer: String,
+    /// The user's `--label` pairs.
+    #[prost(message, repeated, tag = "10")]
+    pub labels: Vec<Label>,
+    /// How many CPUs were online.
+    #[prost(uint32, tag = "11")]
+    pub cpus: u32,
+    /// The processor's model name.
+    #[prost(string, tag = "12")]
+    pub cpu_model: String,
+    /// The kernel's random id for this boot.
+    #[prost(string, tag = "13")]
+    pub boot_id: String,
+    /// The bits of a user code address that hold a pointer authentication code.
+    #[prost(uint64, tag = "14")]
+    pub pointer_auth_mask: u64,
+}
+
+impl Header {
+    /// The architecture, if it is one whose registers perfpipe knows.
+    pub fn architecture(&self) -> Option<Arch> {
+        match self.arch.as_str() {
+            "x86_64" => Some(Arch::X86_64),
+            "i386" | "i486" | "i586" | "i686" => Some(Arch::X86),
+            "aarch64" | "arm64" => Some(Arch::Aarch64),
+            _ => None,
+        }
+    }
+
+    /// The value of the label `key`.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        let label = self.labels.iter().find(|label| label.key == key)?;
+        Some(&label.value)
+    }
+}
+
+/// An instruction set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Arch {
+    /// 64-bit x86.
+    X86_64,
+    /// 32-bit x86.
+    X86,
+    /// 64-bit Arm.
+    Aarch64,
+}
+
+/// A `KEY=VALUE` pair that the user attached to a recording.
+#[derive(Clone, PartialEq, Eq, Hash, prost::Message)]
+pub struct Label {
+    /// The text before `=`.
+    #[prost(string, tag = "1")]
+    pub key: String,
+    /// The text after it.
+    #[prost(string, tag = "2")]
+    pub value: String,
+}
+
+/// One thing that was sampled or traced.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Event {
+    /// The name that the user gave, such as `cycles:u` or `syscalls:sys_enter_read`.
+    #[prost(string, tag = "1")]
+    pub name: String,
+    /// Where its samples come from.
+    #[prost(enumeration = "EventKind", tag = "2")]
+    pub kind: i32,
+    /// What a sample's period counts: `nanoseconds`, `cycles`, or `events` for anything else.
+    #[prost(string, tag = "3")]
+    pub unit: String,
+    /// The samples asked for each second, or 0 with a fixed period.
+    #[prost(uint64, tag = "4")]
+    pub frequency: u64,
+    /// The fixed period, or 0 with a frequency. At 1 every hit is recorded.
+    #[prost(uint64, tag = "5")]
+    pub period: u64,
+    /// How stacks were taken.
+    #[prost(enumeration = "CallGraph", tag = "6")]
+    pub call_graph: i32,
+    /// The most bytes of stack that a sample copies.
+    #[prost(uint32, tag = "7")]
+    pub stack_bytes: u32,
+    /// The most entries that the kernel puts in a call chain; 0 if unknown.
+    #[prost(uint32, tag = "8")]
+    pub chain_limit: u32,
+    /// Kernel mode was not sampled.
+    #[prost(bool, tag = "9")]
+    pub excludes_kernel: bool,
+    /// User mode was not sampled.
+    #[prost(bool, tag = "10")]
+    pub excludes_user: bool,
+    /// The kernel's `precise_ip`: at 0 a sample may land some instructions late.
+    #[prost(uint32, tag = "11")]
+    pub precision: u32,
+    /// Events that were scheduled together share a number above 0.
+    #[prost(uint32, tag = "12")]
+    pub group: u32,
+    /// The layout of each sample's field bytes.
+    #[prost(message, repeated, tag = "13")]
+    pub fields: Vec<Field>,
+    /// The place that a probe watches, equal for an entry probe and its return probe.
+    #[prost(string, tag = "14")]
+    pub probe: String,
+    /// The recorder added the event for `psym`'s sake, and `psym` passes none of its samples on.
+    #[prost(bool, tag = "15")]
+    pub internal: bool,
+    /// `psym` is to work out each sample's data address from its registers and instruction.
+    #[prost(bool, tag = "16")]
+    pub estimates_data_address: bool,
+    /// A breakpoint's accesses: 1 reads, 2 writes, 4 executes, or their sum.
+    #[prost(uint32, tag = "17")]
+    pub breakpoint_access: u32,
+    /// How many bytes a breakpoint watches.
+    #[prost(uint32, tag = "18")]
+    pub breakpoint_bytes: u32,
+}
+
+impl Event {
+    /// The [`Event::unit`] of clocks and of off-CPU time.
+    pub const NANOSECONDS: &str = "nanoseconds";
+    /// The [`Event::unit`] of processor cycles.
+    pub const CYCLES: &str = "cycles";
+    /// The [`Event::unit`] of everything else.
+    pub const EVENTS: &str = "events";
+
+    /// Whether every hit was recorded, so that counts of samples are exact and not estimates.
+    pub fn records_every_hit(&self) -> bool {
+        self.frequency == 0 && self.period == 1
+    }
+
+    /// The CPU time that a sample with this period stands for, if the event measures CPU time.
+    pub fn cpu_time_ns(&self, period: u64) -> Option<u64> {
+        match self.unit.as_str() {
+            Self::NANOSECONDS => Some(period),
+            Self::CYCLES => 1_000_000_000u64.checked_div(self.frequency),
+            _ => None,
+        }
+    }
+
+    /// The field called `name`.
+    pub fn field(&self, name: &str) -> Option<&Field> {
+        self.fields.iter().find(|field| field.name == name)
+    }
+}
+
+/// Where an event's samples come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, prost::Enumeration)]
+#[repr(i32)]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A hardware or software counter, clocks included.
+    Counter = 0,
+    /// A kernel tracepoint.
+    Tracepoint = 1,
+    /// A hardware breakpoint.
+    Breakpoint = 2,
+    /// A probe in a program, at a function's entry or at a line.
+    Uprobe = 3,
+    /// A probe on the return from a program's function.
+    Uretprobe = 4,
+    /// A probe in the kernel.
+    Kprobe = 5,
+    /// A probe on the return from a kernel function.
+    Kretprobe = 6,
+    /// Time off the CPU. A raw sample is the stack of a thread about to be switched out; a named
+    /// one is a whole wait, with its duration as the period.
+    OffCpu = 7,
+}
+
+/// How an event's stacks were taken.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, prost::Enumeration)]
+#[repr(i32)]
+#[non_exhaustive]
+pub enum CallGraph {
+    /// Not at all.
+    None = 0,
+    /// By the kernel, along frame pointers.
+    FramePointers = 1,
+    /// As registers and the copy that `perf_event_open` makes.
+    KernelCopy = 2,
+    /// As registers and a copy made by a BPF program.
+    BpfCopy = 3,
+    /// From the processor's last branch record, which a sample's branches hold.
+    Lbr = 4,
+}

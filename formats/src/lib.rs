@@ -1,0 +1,28 @@
+//! The streams that perfpipe's tools exchange, and the foreign formats that they read.
+//!
+//! `docs/wire-format.md` specifies the bytes. Nothing here needs the profiled machine.
+
+#![forbid(unsafe_code)]
+
+mod error;
+mod field;
+pub mod folded;
+mod framing;
+mod header;
+pub mod kernel;
+mod ledger;
+pub mod limits;
+pub mod lines;
+pub mod named;
+mod notes;
+pub mod perf_data;
+pub mod raw;
+pub mod text;
+pub mod tracepoint;
+
+pub use bytes::Bytes;
+pub use error::{Error, InputKind};
+pub use field::{Field, FieldKind, FieldPlace, Value};
+pub use header::{Arch, CallGraph, Event, EventKind, Header, Label};
+pub use ledger::{EventLedger, Ledger};
+pub use notes::{End, Lost, Notice, Throttle, Total};

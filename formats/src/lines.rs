@@ -1,0 +1,1 @@
+//! Reads text line by line, however it was saved.

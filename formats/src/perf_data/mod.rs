@@ -1,0 +1,1 @@
+//! Reads the files and pipes of `perf record` as raw records.

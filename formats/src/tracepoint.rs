@@ -1,0 +1,1 @@
+//! Parses the description of a tracepoint's fields that tracefs gives.

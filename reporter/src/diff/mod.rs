@@ -1,0 +1,1 @@
+//! Compares runs, and decides whether a change is a regression.

@@ -1,0 +1,6 @@
+//! The views of preport and the statistics of pdiff.
+
+#![forbid(unsafe_code)]
+
+pub mod diff;
+pub mod html;

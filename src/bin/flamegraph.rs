@@ -1,0 +1,5 @@
+//! The `flamegraph` command.
+
+fn main() -> std::process::ExitCode {
+    perfpipe::flamegraph::main()
+}

@@ -1,0 +1,5 @@
+//! The `pcollect` command.
+
+fn main() -> std::process::ExitCode {
+    perfpipe::pcollect::main()
+}

@@ -1,0 +1,5 @@
+//! The `pconvert` command.
+
+fn main() -> std::process::ExitCode {
+    perfpipe::pconvert::main()
+}

@@ -1,0 +1,5 @@
+//! The `pdiff` command.
+
+fn main() -> std::process::ExitCode {
+    perfpipe::pdiff::main()
+}

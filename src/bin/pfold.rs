@@ -1,0 +1,5 @@
+//! The `pfold` command.
+
+fn main() -> std::process::ExitCode {
+    perfpipe::pfold::main()
+}

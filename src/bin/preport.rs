@@ -1,0 +1,5 @@
+//! The `preport` command.
+
+fn main() -> std::process::ExitCode {
+    perfpipe::preport::main()
+}

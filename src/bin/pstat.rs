@@ -1,0 +1,5 @@
+//! The `pstat` command.
+
+fn main() -> std::process::ExitCode {
+    perfpipe::pstat::main()
+}

@@ -1,0 +1,5 @@
+//! The `psym` command.
+
+fn main() -> std::process::ExitCode {
+    perfpipe::psym::main()
+}

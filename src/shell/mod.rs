@@ -1,0 +1,15 @@
+//! What all tools share at the shell: inputs, outputs, units, messages, signals and exit statuses.
+
+mod input;
+mod interrupt;
+mod messages;
+mod output;
+mod pattern;
+mod status;
+pub mod units;
+
+pub use input::{Input, Inputs};
+pub use messages::Messages;
+pub use output::{Content, Output};
+pub use pattern::expand_pattern;
+pub use status::{Status, is_closed_pipe, run};

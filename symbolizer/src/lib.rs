@@ -1,0 +1,8 @@
+//! Unwinds stacks and names their frames.
+
+#![deny(unsafe_code)]
+
+mod address;
+pub mod binary;
+
+pub use address::{FileOffset, LinkAddress};
