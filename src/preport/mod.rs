@@ -1,5 +1,7 @@
 //! The command line of `preport`.
 
+pub mod format;
+
 use std::process::ExitCode;
 
 use crate::shell::{self, Status};
