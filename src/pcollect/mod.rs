@@ -1,5 +1,7 @@
 //! The command line of `pcollect`.
 
+pub(crate) mod events;
+
 use std::process::ExitCode;
 
 use crate::shell::{self, Status};
