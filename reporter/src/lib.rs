@@ -5,3 +5,4 @@
 pub mod diff;
 pub mod html;
 pub mod table;
+pub mod views;

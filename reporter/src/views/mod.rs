@@ -1,0 +1,5 @@
+//! The views of preport.
+
+mod summary;
+
+pub use summary::{Limits, Summary};
