@@ -1,3 +1,18 @@
 //! Filters, weighs and folds samples, and draws and exports them.
+//!
+//! Every tool that reads named streams does so through a [`Scan`], which applies one [`Filter`]
+//! and hands each sample to a [`Visitor`].
 
 #![forbid(unsafe_code)]
+
+mod filter;
+mod frames;
+mod measure;
+mod scan;
+mod tree;
+
+pub use filter::{Condition, Filter, NamePattern, TimeBound, TimeRange};
+pub use frames::{DisplayFrame, Marker, StackKey};
+pub use measure::Measure;
+pub use scan::{Hit, Scan, ScanError, Summary, Visitor};
+pub use tree::{NameId, NodeId, Tree};

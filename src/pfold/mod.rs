@@ -1,5 +1,7 @@
 //! The command line of `pfold`.
 
+pub mod filters;
+
 use std::process::ExitCode;
 
 use crate::shell::{self, Status};

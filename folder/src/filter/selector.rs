@@ -1,0 +1,263 @@
+//! Applies a filter to one stream after another. Names are matched once for each thread, frame
+//! and stack, and every criterion is tried on every sample, so that each can say whether it ever
+//! matched.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::{Range, RangeInclusive};
+
+use perfpipe_formats::named::{FrameId, Sample, StackId, State, Switch, Tables, ThreadId};
+use perfpipe_formats::{Event, Header, Lost};
+
+use super::condition::Conditions;
+use super::names::{Choice, complaint, without_parameters};
+use super::{Filter, NamePattern, TimeRange, state_name};
+use crate::StackKey;
+
+/// Verdicts by the number of a definition.
+#[derive(Default)]
+struct Memo(Vec<Option<bool>>);
+
+impl Memo {
+    fn slot(&mut self, id: u32) -> &mut Option<bool> {
+        if self.0.len() <= id as usize {
+            self.0.resize(id as usize + 1, None);
+        }
+        &mut self.0[id as usize]
+    }
+}
+
+#[derive(Default)]
+struct Memos {
+    threads: Memo,
+    modules: Memo,
+    frames: Memo,
+    stacks: Memo,
+}
+
+pub(crate) struct Selector {
+    pids: Choice,
+    tids: Choice,
+    events: Choice,
+    comms: Choice,
+    modules: Choice,
+    functions: Choice,
+    hosts: Choice,
+    states: Choice,
+    labels: BTreeMap<String, Choice>,
+    label_keys: BTreeSet<String>,
+    conditions: Conditions,
+    cpus: Vec<RangeInclusive<u32>>,
+    seen_cpus: BTreeSet<u32>,
+    time: Option<TimeRange>,
+    time_has_matched: bool,
+    latest_offset_ns: u64,
+    looks_into_samples: bool,
+    window: Range<u64>,
+    wants_stream: bool,
+    wanted_events: Vec<bool>,
+    memos: Memos,
+}
+
+impl Selector {
+    pub(crate) fn new(filter: &Filter) -> Self {
+        let numbers = |flag, ids: &[u32]| {
+            Choice::new(flag, ids.iter().map(|id| NamePattern::new(&id.to_string())))
+        };
+        let label = |key: &String| {
+            let same = filter.labels.iter().filter(|label| label.key == *key);
+            let values = same.map(|label| NamePattern::new(&label.value));
+            (key.clone(), Choice::new(&format!("--label {key}="), values))
+        };
+        let states = filter.states.iter().map(|&state| NamePattern::new(state_name(state)));
+        Self {
+            pids: numbers("-p ", &filter.pids),
+            tids: numbers("-t ", &filter.tids),
+            events: Choice::new("-e ", filter.events.clone()),
+            comms: Choice::new("--comm ", filter.comms.clone()),
+            modules: Choice::new("--module ", filter.modules.clone()),
+            functions: Choice::new("--function ", filter.functions.clone()),
+            hosts: Choice::new("--host ", filter.hosts.clone()),
+            states: Choice::new("--state ", states),
+            labels: filter.labels.iter().map(|wanted| label(&wanted.key)).collect(),
+            label_keys: BTreeSet::new(),
+            conditions: Conditions::new(&filter.fields),
+            cpus: filter.cpus.clone(),
+            seen_cpus: BTreeSet::new(),
+            time: filter.time,
+            time_has_matched: false,
+            latest_offset_ns: 0,
+            looks_into_samples: filter.looks_into_samples(),
+            window: 0..u64::MAX,
+            wants_stream: true,
+            wanted_events: Vec::new(),
+            memos: Memos::default(),
+        }
+    }
+
+    /// Begins a stream, and returns whether each of its events is wanted.
+    pub(crate) fn start(&mut self, header: &Header) -> &[bool] {
+        self.window = self.time.unwrap_or_default().on_clock(header.start_ns);
+        self.wants_stream = self.hosts.accepts(&[&header.host]);
+        for (key, values) in &mut self.labels {
+            self.wants_stream &= values.accepts(header.label(key).as_slice());
+            self.label_keys.extend(header.labels.iter().map(|label| label.key.clone()));
+        }
+        self.wanted_events = header.events.iter().map(|event| self.wants_event(event)).collect();
+        &self.wanted_events
+    }
+
+    pub(crate) fn forget(&mut self) {
+        self.memos = Memos::default();
+    }
+
+    pub(crate) fn wants_stream(&self) -> bool {
+        self.wants_stream
+    }
+
+    /// How much of the sample's period is wanted: all, the part of a wait that lies in the time
+    /// range, or `None`.
+    pub(crate) fn select(&mut self, sample: &Sample, tables: &Tables) -> Option<u64> {
+        let mut accepted = self.wants_stream & self.wanted_events[sample.event as usize];
+        if self.looks_into_samples {
+            accepted &= self.wants_thread(sample.thread, tables)
+                & self.wants_cpu(sample.cpu)
+                & self.wants_module(tables.leaf(sample.stack), tables)
+                & self.wants_functions(sample, tables)
+                & self.states.accepts(&[state_name(sample.state())])
+                & self.conditions.accept(tables.event(sample.event), &sample.fields);
+        }
+        self.part_in_window(sample, tables.header()).filter(|_| accepted)
+    }
+
+    pub(crate) fn wants_switch(&mut self, switch: &Switch, tables: &Tables) -> bool {
+        let is_in_window = self.window.contains(&switch.time_ns);
+        self.time_has_matched |= is_in_window;
+        self.wants_thread(switch.thread, tables)
+            & self.wants_cpu(Some(switch.cpu))
+            & (self.wants_stream && is_in_window)
+    }
+
+    pub(crate) fn wants_loss(&self, lost: &Lost) -> bool {
+        self.wants_stream
+            && self.wanted_events[lost.event as usize]
+            && self.window.contains(&lost.time_ns)
+    }
+
+    /// One line for each criterion that has matched nothing.
+    pub(crate) fn complaints(&self) -> Vec<String> {
+        let Self { hosts, events, pids, tids, comms, modules, functions, states, .. } = self;
+        let choices = [hosts, events, pids, tids, comms, modules, functions, states];
+        let mut lines: Vec<_> = choices.into_iter().flat_map(Choice::complaints).collect();
+        for (key, values) in &self.labels {
+            if self.label_keys.contains(key) {
+                lines.extend(values.complaints());
+            } else {
+                lines.push(complaint(&format!("the key in --label {key}"), key, &self.label_keys));
+            }
+        }
+        lines.extend(self.conditions.complaints());
+        if !self.cpus.is_empty() && !self.seen_cpus.iter().any(|&cpu| self.has_cpu(cpu)) {
+            lines.push(complaint("-C", "\0", &self.seen_cpus.iter().map(u32::to_string).collect()));
+        }
+        if self.time.is_some() && !self.time_has_matched {
+            let seconds = self.latest_offset_ns as f64 / 1e9;
+            lines.push(format!("--time matches nothing; the last sample is at {seconds:.3}s"));
+        }
+        lines
+    }
+
+    fn wants_event(&mut self, event: &Event) -> bool {
+        if event.internal {
+            return false;
+        }
+        self.conditions.meet(event);
+        let name = event.name.as_str();
+        let is_modifiers = |text: &str| text.chars().all(|c| "ukhpPGHSDIWeb".contains(c));
+        let plain = name.rsplit_once(':').filter(|(_, end)| is_modifiers(end));
+        let plain = without_parameters(plain.map_or(name, |(start, _)| start));
+        self.events.accepts(&[name, plain, plain.rsplit(':').next().unwrap_or(plain)])
+    }
+
+    fn part_in_window(&mut self, sample: &Sample, header: &Header) -> Option<u64> {
+        if self.time.is_none() {
+            return Some(sample.period);
+        }
+        let offset = sample.time_ns.saturating_sub(header.start_ns);
+        self.latest_offset_ns = self.latest_offset_ns.max(offset);
+        let part = if sample.state() == State::Cpu {
+            self.window.contains(&sample.time_ns).then_some(sample.period)
+        } else {
+            let end = sample.time_ns.saturating_add(sample.period).min(self.window.end);
+            end.checked_sub(sample.time_ns.max(self.window.start)).filter(|&ns| ns > 0)
+        };
+        self.time_has_matched |= part.is_some();
+        part
+    }
+
+    fn wants_thread(&mut self, id: ThreadId, tables: &Tables) -> bool {
+        *self.memos.threads.slot(id).get_or_insert_with(|| {
+            let thread = tables.thread(id);
+            let names = [tables.string(thread.name), tables.string(thread.process_name)];
+            self.pids.accepts(&[&thread.pid.to_string()])
+                & self.tids.accepts(&[&thread.tid.to_string()])
+                & self.comms.accepts(&names)
+        })
+    }
+
+    fn has_cpu(&self, cpu: u32) -> bool {
+        self.cpus.iter().any(|range| range.contains(&cpu))
+    }
+
+    fn wants_cpu(&mut self, cpu: Option<u32>) -> bool {
+        if self.cpus.is_empty() {
+            return true;
+        }
+        self.seen_cpus.extend(cpu);
+        cpu.is_some_and(|cpu| self.has_cpu(cpu))
+    }
+
+    fn wants_module(&mut self, frame: FrameId, tables: &Tables) -> bool {
+        let id = tables.frame(frame).module;
+        *self.memos.modules.slot(id).get_or_insert_with(|| {
+            let name = tables.module_name(id);
+            let path = String::from_utf8_lossy(&tables.module(id).path);
+            let stem = name.split_once(".so").map_or(name, |(stem, _)| stem);
+            self.modules.accepts(&[name, &path, stem, name.trim_matches(['[', ']'])])
+        })
+    }
+
+    fn wants_functions(&mut self, sample: &Sample, tables: &Tables) -> bool {
+        if self.functions.is_open() {
+            return true;
+        }
+        let key = StackKey::of(sample);
+        let mut accepted = self.wants_stack(sample.stack, tables);
+        for marker in key.root.into_iter().chain(key.leaf) {
+            accepted |= self.functions.accepts(&[marker.name()]);
+        }
+        accepted
+    }
+
+    fn wants_stack(&mut self, mut stack: StackId, tables: &Tables) -> bool {
+        let mut unjudged = Vec::new();
+        while stack != 0 && self.memos.stacks.slot(stack).is_none() {
+            unjudged.push(stack);
+            stack = tables.parent(stack);
+        }
+        let mut accepted = self.memos.stacks.slot(stack).unwrap_or(false);
+        for stack in unjudged.into_iter().rev() {
+            accepted |= self.wants_frame(tables.leaf(stack), tables);
+            *self.memos.stacks.slot(stack) = Some(accepted);
+        }
+        accepted
+    }
+
+    fn wants_frame(&mut self, id: FrameId, tables: &Tables) -> bool {
+        *self.memos.frames.slot(id).get_or_insert_with(|| {
+            let names = tables.frame(id).locations.iter().map(|at| tables.string(at.function));
+            names.fold(false, |any, name| {
+                any | self.functions.accepts(&[name, without_parameters(name)])
+            })
+        })
+    }
+}

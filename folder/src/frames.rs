@@ -1,0 +1,124 @@
+//! The frames that users see for a sample: one for each function, inlined ones included, and
+//! markers for what has no code.
+
+use perfpipe_formats::named::{FrameId, Mode, ModuleKind, Sample, StackId, State, Tables};
+
+/// A frame that stands for something other than a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Marker {
+    /// The callers that are missing from a stack that did not reach its root.
+    Truncated,
+    /// Time in a virtual machine.
+    Guest,
+    /// Time asleep.
+    Blocked,
+    /// Time spent waiting for a CPU.
+    Runnable,
+    /// Samples that were dropped.
+    Lost,
+    /// A sample that has no other frame.
+    NoStack,
+}
+
+impl Marker {
+    /// The name, in brackets.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Truncated => "[truncated]",
+            Self::Guest => "[guest]",
+            Self::Blocked => "[blocked]",
+            Self::Runnable => "[runnable]",
+            Self::Lost => "[lost]",
+            Self::NoStack => "[no stack]",
+        }
+    }
+}
+
+/// One frame as users see it. The text is as recorded, and may hold any character.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct DisplayFrame<'a> {
+    /// The function, or a marker's name.
+    pub function: &'a str,
+    /// The module's name; empty for a marker.
+    pub module: &'a str,
+    /// The source file, or empty.
+    pub file: &'a str,
+    /// The line, or 0.
+    pub line: u32,
+    /// What kind of code it is; `None` for a marker.
+    pub kind: Option<ModuleKind>,
+    /// The function was inlined into its caller.
+    pub inlined: bool,
+    /// The stream's frame; 0 for a marker.
+    pub frame: FrameId,
+}
+
+impl<'a> DisplayFrame<'a> {
+    /// The functions at one address, outermost first.
+    pub fn at(id: FrameId, tables: &'a Tables) -> impl DoubleEndedIterator<Item = Self> {
+        let frame = tables.frame(id);
+        frame.locations.iter().enumerate().map(move |(depth, location)| Self {
+            function: match tables.string(location.function) {
+                "" => "[unknown]",
+                name => name,
+            },
+            module: tables.module_name(frame.module),
+            file: tables.string(location.file),
+            line: location.line,
+            kind: Some(tables.frame_kind(id)),
+            inlined: depth > 0,
+            frame: id,
+        })
+    }
+}
+
+impl From<Marker> for DisplayFrame<'_> {
+    fn from(marker: Marker) -> Self {
+        let function = marker.name();
+        Self { function, module: "", file: "", line: 0, kind: None, inlined: false, frame: 0 }
+    }
+}
+
+/// All that decides a sample's frames, small enough to aggregate on. Like the stack's number, it
+/// loses its meaning at [`perfpipe_formats::named::Item::Forget`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct StackKey {
+    /// The marker outside the outermost function.
+    pub root: Option<Marker>,
+    /// The stack.
+    pub stack: StackId,
+    /// The marker inside the innermost function.
+    pub leaf: Option<Marker>,
+}
+
+impl StackKey {
+    /// The key of `sample`.
+    pub fn of(sample: &Sample) -> Self {
+        let leaf = match (sample.state(), sample.mode()) {
+            (State::Blocked, _) => Some(Marker::Blocked),
+            (State::Runnable, _) => Some(Marker::Runnable),
+            (State::Cpu, Mode::Guest) => Some(Marker::Guest),
+            (State::Cpu, _) => None,
+        };
+        Self { root: sample.is_truncated().then_some(Marker::Truncated), stack: sample.stack, leaf }
+    }
+
+    /// Whether there is neither a function nor a marker.
+    pub fn is_empty(self) -> bool {
+        self == Self::default()
+    }
+
+    /// The frames, innermost first. There is always at least one.
+    pub fn frames(self, tables: &Tables) -> impl Iterator<Item = DisplayFrame<'_>> {
+        let leaf = if self.is_empty() { Some(Marker::NoStack) } else { self.leaf };
+        let code = tables.frames(self.stack).flat_map(|id| DisplayFrame::at(id, tables).rev());
+        leaf.map(DisplayFrame::from).into_iter().chain(code).chain(self.root.map(Into::into))
+    }
+
+    /// The frame that the sample's own weight belongs to.
+    pub fn innermost(self, tables: &Tables) -> DisplayFrame<'_> {
+        self.frames(tables).next().unwrap_or(Marker::NoStack.into())
+    }
+}

@@ -1,0 +1,198 @@
+//! Reads named streams one after another, filters and weighs their samples, and counts where each
+//! one went.
+
+use std::fmt;
+use std::io::{self, Read};
+
+use perfpipe_formats::Ledger;
+use perfpipe_formats::named::{Item, Mode, Reader, Sample, Tables};
+use perfpipe_formats::text::counted;
+
+use crate::filter::Selector;
+use crate::measure::Scales;
+use crate::{Filter, Measure, StackKey};
+
+/// A sample with its weight.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Hit<'a> {
+    /// The sample as it was recorded.
+    pub sample: &'a Sample,
+    /// Its frames.
+    pub stack: StackKey,
+    /// Its place in [`Summary::measures`], which is the same in every stream.
+    pub measure: usize,
+    /// What it adds to that measure. A wait counts only as far as it lies in the time range.
+    pub period: u64,
+}
+
+/// Takes what a [`Scan`] reads.
+pub trait Visitor {
+    /// A sample that passed the filter.
+    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()>;
+
+    /// A sample that did not. Idle samples that are not wanted go nowhere.
+    fn filtered(&mut self, _hit: Hit<'_>, _tables: &Tables) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// Every item but samples. `wanted` says whether the filter wants this switch or loss, or for
+    /// any other item this stream. At [`Item::Forget`], resolve whatever is kept by number.
+    fn item(&mut self, _item: Item<'_>, _wanted: bool, _tables: &Tables) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// A live scan has used all the input there is, and may now wait for more.
+    fn waiting(&mut self, _so_far: &Summary) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Why a scan stopped. Input that is cut off or damaged further in only marks the ledger.
+#[derive(Debug, thiserror::Error)]
+pub enum ScanError {
+    /// The input is not a named stream.
+    #[error(transparent)]
+    Input(perfpipe_formats::Error),
+    /// The visitor failed.
+    #[error("{0}")]
+    Visitor(#[from] io::Error),
+}
+
+/// Where the samples went: `shown`, `filtered` and `hidden_idle` add up to the ledger's `samples`.
+/// Its `Display` is one line.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The ledgers of all inputs, merged.
+    pub ledger: Ledger,
+    /// Samples that passed the filter.
+    pub shown: u64,
+    /// Samples that did not.
+    pub filtered: u64,
+    /// Idle samples, if they were not asked for.
+    pub hidden_idle: u64,
+    /// What the samples measure, in order of appearance.
+    pub measures: Vec<Measure>,
+    /// The hosts, in order of appearance.
+    pub hosts: Vec<String>,
+    /// One line for each criterion that matched nothing, with the nearest matches.
+    pub unmatched: Vec<String>,
+}
+
+impl Summary {
+    /// The measure to show where there is room for only one: the first with anything to show.
+    pub fn main_measure(&self) -> Option<usize> {
+        let first = |test: fn(&Measure) -> bool| self.measures.iter().position(test);
+        first(|measure| measure.shown_samples > 0)
+            .or_else(|| first(|measure| measure.lost > 0))
+            .or_else(|| first(|measure| !measure.events.is_empty()))
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { shown, filtered, hidden_idle, ledger, .. } = self;
+        let (all, lost) = (counted(ledger.samples, "sample"), ledger.lost);
+        write!(f, "{shown} of {all} ({filtered} filtered, {hidden_idle} idle), {lost} lost")
+    }
+}
+
+/// One pass over any number of inputs.
+pub struct Scan {
+    selector: Selector,
+    scales: Scales,
+    summary: Summary,
+    wants_idle: bool,
+    is_live: bool,
+}
+
+impl Scan {
+    /// A scan under which frames have their final names: see [`Reader::new`].
+    pub fn new(filter: &Filter) -> Self {
+        Self {
+            selector: Selector::new(filter),
+            scales: Scales::default(),
+            summary: Summary::default(),
+            wants_idle: filter.idle,
+            is_live: false,
+        }
+    }
+
+    /// A scan that holds nothing back, and calls [`Visitor::waiting`]: see [`Reader::live`].
+    pub fn live(filter: &Filter) -> Self {
+        Self { is_live: true, ..Self::new(filter) }
+    }
+
+    /// Reads one input to its end.
+    pub fn read(
+        &mut self,
+        input: impl Read,
+        visitor: &mut (impl Visitor + ?Sized),
+    ) -> Result<(), ScanError> {
+        let mut reader = if self.is_live { Reader::live(input) } else { Reader::new(input) };
+        while let Some((item, tables)) = reader.read().map_err(ScanError::Input)? {
+            match item {
+                Item::Sample(sample) => self.sample(sample, tables, visitor)?,
+                item => visitor.item(item, self.follow(item, tables), tables)?,
+            }
+            if self.is_live && reader.is_drained() {
+                let mut so_far = self.summary.clone();
+                so_far.ledger.merge(reader.ledger());
+                visitor.waiting(&so_far)?;
+            }
+        }
+        self.summary.ledger.merge(reader.ledger());
+        Ok(())
+    }
+
+    /// The totals of all that was read.
+    pub fn finish(mut self) -> Summary {
+        self.summary.unmatched = self.selector.complaints();
+        self.summary
+    }
+
+    fn sample(
+        &mut self,
+        sample: &Sample,
+        tables: &Tables,
+        visitor: &mut (impl Visitor + ?Sized),
+    ) -> io::Result<()> {
+        if sample.mode() == Mode::Idle && !self.wants_idle {
+            self.summary.hidden_idle += 1;
+            return Ok(());
+        }
+        let shown = self.selector.select(sample, tables);
+        let Summary { measures, shown: passed, filtered, .. } = &mut self.summary;
+        *if shown.is_some() { passed } else { filtered } += 1;
+        let entered = self.scales.enter(sample, tables.event(sample.event), shown, measures);
+        let Some((measure, period)) = entered else { return Ok(()) };
+        let hit = Hit { sample, stack: StackKey::of(sample), measure, period };
+        if shown.is_some() { visitor.sample(hit, tables) } else { visitor.filtered(hit, tables) }
+    }
+
+    /// Keeps up with an item other than a sample, and returns whether it is wanted.
+    fn follow(&mut self, item: Item<'_>, tables: &Tables) -> bool {
+        let header = tables.header();
+        match item {
+            Item::Start => {
+                let wanted = self.selector.start(header);
+                self.scales.start(header, wanted, &mut self.summary.measures);
+                if !self.summary.hosts.contains(&header.host) {
+                    self.summary.hosts.push(header.host.clone());
+                }
+            }
+            Item::Switch(switch) => return self.selector.wants_switch(switch, tables),
+            Item::Lost(lost) if !lost.side_band => {
+                if !self.selector.wants_loss(lost) {
+                    return false;
+                }
+                self.scales.lose(lost.event, lost.count);
+            }
+            Item::Forget => self.selector.forget(),
+            Item::End(_) => self.scales.end(&mut self.summary.measures),
+            _ => {}
+        }
+        self.selector.wants_stream()
+    }
+}

@@ -1,0 +1,100 @@
+//! Stacks of names as a tree, at eight bytes a node. Weights are kept beside it, by node.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+/// The number of a name in a [`Tree`].
+pub type NameId = u32;
+/// The number of a node in a [`Tree`]. It is always higher than its parent's.
+pub type NodeId = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Node {
+    parent: NodeId,
+    name: NameId,
+}
+
+/// Every stack that was added, each shared prefix once.
+#[derive(Clone, Debug)]
+pub struct Tree {
+    names: Vec<Arc<str>>,
+    name_ids: FxHashMap<Arc<str>, NameId>,
+    nodes: Vec<Node>,
+    /// The nodes that do not directly follow their parents. A new stack adds a run of nodes, so
+    /// there is at most one of these for each stack.
+    branches: FxHashMap<Node, NodeId>,
+}
+
+impl Default for Tree {
+    fn default() -> Self {
+        Self {
+            names: vec!["".into()],
+            name_ids: FxHashMap::from_iter([("".into(), 0)]),
+            nodes: vec![Node { parent: Self::ROOT, name: 0 }],
+            branches: FxHashMap::default(),
+        }
+    }
+}
+
+impl Tree {
+    /// The empty stack.
+    pub const ROOT: NodeId = 0;
+
+    /// The number of `name`, which is added if it is new.
+    pub fn intern(&mut self, name: &str) -> NameId {
+        if let Some(&id) = self.name_ids.get(name) {
+            return id;
+        }
+        let id = self.names.len() as NameId;
+        let name: Arc<str> = name.into();
+        self.names.push(Arc::clone(&name));
+        self.name_ids.insert(name, id);
+        id
+    }
+
+    /// The node for `name` called by `parent`, which is added if it is new.
+    pub fn child(&mut self, parent: NodeId, name: NameId) -> NodeId {
+        let (node, new) = (Node { parent, name }, self.nodes.len() as NodeId);
+        let id = match self.nodes.get(parent as usize + 1) {
+            Some(next) if *next != node => *self.branches.entry(node).or_insert(new),
+            _ => parent + 1,
+        };
+        if id == new {
+            self.nodes.push(node);
+        }
+        id
+    }
+
+    /// The same for a name given as text.
+    pub fn child_named(&mut self, parent: NodeId, name: &str) -> NodeId {
+        let name = self.intern(name);
+        self.child(parent, name)
+    }
+
+    /// One more than the highest node number, for arrays indexed by it.
+    pub fn node_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    /// A node's caller. The root is its own.
+    pub fn parent(&self, node: NodeId) -> NodeId {
+        self.nodes[node as usize].parent
+    }
+
+    /// The number of a node's name.
+    pub fn name_id(&self, node: NodeId) -> NameId {
+        self.nodes[node as usize].name
+    }
+
+    /// A node's name; empty for the root.
+    pub fn name(&self, node: NodeId) -> &str {
+        &self.names[self.name_id(node) as usize]
+    }
+
+    /// A node and its callers, innermost first, without the root.
+    pub fn ancestry(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        std::iter::successors(Some(node), |&node| Some(self.parent(node)))
+            .take_while(|&node| node != Self::ROOT)
+    }
+}
