@@ -1,1 +1,194 @@
 //! Everything that is known about one ELF file: its bytes, its names and its instructions.
+#![allow(dead_code)]
+
+mod demangle;
+mod image;
+mod search;
+mod symbols;
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use perfpipe_formats::named::Access;
+
+use crate::LinkAddress;
+pub use image::{Image, ImageError, Section, open_regular};
+use search::{DebugFile, Finder};
+pub use search::{DebugSearch, Download};
+use symbols::Symbols;
+
+/// A function or a variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Symbol {
+    /// Its first byte.
+    pub start: LinkAddress,
+    /// Its length in bytes.
+    pub size: u64,
+    /// Its public name, demangled.
+    pub name: String,
+}
+
+/// The source code behind one address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Names {
+    /// Where the real function starts.
+    pub start: LinkAddress,
+    /// The real function, then each call that is inlined into the one before. Never empty.
+    pub locations: Vec<SourceLocation>,
+}
+
+/// A line in a function.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SourceLocation {
+    /// The function's name, demangled.
+    pub function: String,
+    /// The path of the source file, as the compiler saw it.
+    pub file: Option<String>,
+    /// The line that runs or that makes the next call; 0 if it is not known.
+    pub line: u32,
+}
+
+/// What Go's tables say about the frame at one address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GoFrame {
+    /// How far the stack pointer has moved down since the function was entered.
+    pub sp_delta: u32,
+    /// The function is the root of a stack, as `runtime.goexit` is.
+    pub is_top: bool,
+    /// The function moves to another stack, so that `sp_delta` may not lead to its caller.
+    pub writes_sp: bool,
+    /// Where the function starts.
+    pub start: LinkAddress,
+}
+
+/// The memory that an instruction has just used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Accessed {
+    /// Where the instruction is.
+    pub instruction: LinkAddress,
+    /// The run-time address of the data.
+    pub address: u64,
+    /// Its length in bytes.
+    pub size: u32,
+    /// What was done to it.
+    pub access: Access,
+}
+
+/// A program or library together with its debug info. Nothing is read until it is asked for.
+pub struct Binary {
+    image: Arc<Image>,
+    finder: Finder,
+    separate: OnceLock<Option<DebugFile>>,
+    symbols: OnceLock<Symbols>,
+}
+
+impl Binary {
+    /// `path` is where the profiled system had `image`; debug files may lie beside it.
+    pub fn new(image: Image, path: &Path, search: Arc<DebugSearch>) -> Self {
+        Self {
+            image: Arc::new(image),
+            finder: Finder::new(path, search),
+            separate: OnceLock::new(),
+            symbols: OnceLock::new(),
+        }
+    }
+
+    /// Offers a debug file of any kind that came with the recording. It is used if it matches,
+    /// and if it arrives before the first lookup that needs it.
+    pub fn add_debug_file(&self, path: &Path, image: Image) {
+        self.finder.give(path, image);
+    }
+
+    /// The file that ran.
+    pub fn image(&self) -> &Image {
+        &self.image
+    }
+
+    /// The separate debug file of a stripped binary, if there is one.
+    pub fn debug_image(&self) -> Option<&Image> {
+        self.separate().map(|file| &*file.image)
+    }
+
+    /// The function that covers `address`, by the symbol tables alone.
+    pub fn symbol(&self, address: LinkAddress) -> Option<Symbol> {
+        let symbols = self.symbols();
+        symbols.sized(address.0).or_else(|| symbols.unsized_label(address.0))
+    }
+
+    /// The address of the symbol that the linker knows as `name`.
+    pub fn symbol_address(&self, name: &str) -> Option<LinkAddress> {
+        self.symbols().address_of(name).map(LinkAddress)
+    }
+
+    /// The function, file and line at `address`, and with `inline` the calls inlined there.
+    pub fn names(&self, address: LinkAddress, _inline: bool) -> Option<Names> {
+        let Symbol { start, name, .. } = self.symbol(address)?;
+        Some(Names {
+            start,
+            locations: vec![SourceLocation { function: name, file: None, line: 0 }],
+        })
+    }
+
+    /// The static variable that covers `address`.
+    pub fn variable(&self, address: LinkAddress) -> Option<Symbol> {
+        self.symbols().variable(address.0)
+    }
+
+    /// How to find the caller of the Go code at `address`.
+    pub fn go_frame(&self, _address: LinkAddress) -> Option<GoFrame> {
+        None
+    }
+
+    /// The memory that the instruction before `ip` used, if the registers at `ip` still tell.
+    pub fn data_access(
+        &self,
+        _ip: LinkAddress,
+        _function_start: LinkAddress,
+        _register: &dyn Fn(u32) -> Option<u64>,
+        _bias: u64,
+    ) -> Option<Accessed> {
+        None
+    }
+
+    fn separate(&self) -> Option<&DebugFile> {
+        let is_stripped = || !self.image.has_section(".debug_info");
+        self.separate
+            .get_or_init(|| is_stripped().then(|| self.finder.separate(&self.image))?)
+            .as_ref()
+    }
+
+    fn symbols(&self) -> &Symbols {
+        self.symbols.get_or_init(|| {
+            let separate = self.separate().map(|file| &file.image);
+            let mut images = separate.into_iter().chain([&self.image]);
+            let full = images.find(|image| image.has_section(".symtab")).cloned();
+            let rest = full.is_none().then(|| self.mini_debug_info()).flatten();
+            Symbols::new(self.image.clone(), full, rest)
+        })
+    }
+
+    /// The small ELF file with a symbol table that Fedora and others leave in stripped binaries.
+    fn mini_debug_info(&self) -> Option<Image> {
+        let packed = self.image.section(".gnu_debugdata")?.bytes;
+        let unpacked = image::unpack_xz(packed).map_err(ImageError::from);
+        let warn = |error| {
+            let binary = self.finder.binary().display();
+            self.finder.warn(&format!("ignoring the MiniDebugInfo of {binary}: {error}"));
+        };
+        unpacked.and_then(|bytes| Image::from_bytes(bytes.into())).map_err(warn).ok()
+    }
+}
+
+/// Locks `mutex`. What is kept under locks here is whole after every step, even after a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,127 @@
+//! Names code and data from a binary's ELF symbol tables, wherever they are kept.
+
+mod index;
+mod table;
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use super::Symbol;
+use super::demangle::demangle;
+use super::image::{Image, array};
+use crate::LinkAddress;
+use index::Index;
+pub(super) use table::{Entry, Role, Table, TableKind};
+
+/// A table, and its indexes once they are needed.
+struct Source {
+    image: Arc<Image>,
+    kind: TableKind,
+    code: OnceLock<Index>,
+    data: OnceLock<Index>,
+}
+
+impl Source {
+    fn table(&self) -> Table<'_> {
+        Table::new(&self.image, self.kind)
+    }
+}
+
+pub(super) struct Symbols {
+    image: Arc<Image>,
+    /// In the order in which they are asked.
+    sources: Vec<Source>,
+}
+
+impl Symbols {
+    /// `full` has the whole `.symtab` of `image`. `rest`, from MiniDebugInfo, has only the
+    /// functions that are not exported, private aliases among them, so it comes last.
+    pub(super) fn new(image: Arc<Image>, full: Option<Arc<Image>>, rest: Option<Image>) -> Self {
+        let tables = [
+            (full, TableKind::Full),
+            (Some(image.clone()), TableKind::Dynamic),
+            (rest.map(Arc::new), TableKind::Full),
+        ];
+        let sources = tables.into_iter().filter_map(|(image, kind)| {
+            Some(Source { image: image?, kind, code: OnceLock::new(), data: OnceLock::new() })
+        });
+        Self { sources: sources.collect(), image }
+    }
+
+    pub(super) fn tables(&self) -> impl Iterator<Item = Table<'_>> {
+        self.sources.iter().map(Source::table)
+    }
+
+    /// The function whose size covers `address`.
+    pub(super) fn sized(&self, address: u64) -> Option<Symbol> {
+        self.code().find_map(|(table, index)| Some(symbol(table, index.covering(table, address)?)))
+    }
+
+    /// The symbol without a size that `address` belongs to. It reaches to the next symbol, the
+    /// next function in the unwind table or the end of the section.
+    pub(super) fn unsized_label(&self, address: u64) -> Option<Symbol> {
+        let section = self.image.code_around(address)?;
+        let before = |(table, index): (_, &Index)| Some((table, index.before(table, address)?));
+        let (table, entry) = self
+            .code()
+            .filter_map(before)
+            .min_by_key(|(_, entry)| (std::cmp::Reverse(entry.start), entry.size == 0))?;
+        let is_inside_function =
+            || self.code().any(|(table, index)| index.covering(table, entry.start).is_some());
+        if entry.size != 0 || entry.start < section.start || is_inside_function() {
+            return None;
+        }
+        let ends = self.code().filter_map(|(table, index)| index.after(table, entry.start));
+        let end = ends.chain(next_unwound(&self.image, entry.start)).fold(section.end, u64::min);
+        (address < end).then(|| Symbol { size: end - entry.start, ..symbol(table, entry) })
+    }
+
+    /// The variable whose size covers `address`.
+    pub(super) fn variable(&self, address: u64) -> Option<Symbol> {
+        self.sources.iter().find_map(|source| {
+            let table = source.table();
+            let index = || Index::new(table, self.span(false), |role| role == Role::Variable);
+            Some(symbol(table, source.data.get_or_init(index).covering(table, address)?))
+        })
+    }
+
+    /// The address of the symbol whose name in the table is `name`.
+    pub(super) fn address_of(&self, name: &str) -> Option<u64> {
+        self.tables().find_map(|table| {
+            let defined = table.entries().filter(|entry| entry.role != Role::Other);
+            let named = defined.filter(|entry| table.name(entry) == name.as_bytes());
+            named.min_by_key(|entry| table.rank(entry)).map(|entry| entry.start)
+        })
+    }
+
+    fn code(&self) -> impl Iterator<Item = (Table<'_>, &Index)> {
+        self.sources.iter().map(|source| {
+            let table = source.table();
+            (table, source.code.get_or_init(|| Index::new(table, self.span(true), Role::is_code)))
+        })
+    }
+
+    /// From the lowest address of the segments to the highest.
+    fn span(&self, only_code: bool) -> Range<u64> {
+        let segments = self.image.segments().filter(|&(_, is_code)| is_code || !only_code);
+        let ranges = segments.map(|(range, _)| range);
+        ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
+    }
+}
+
+fn symbol(table: Table<'_>, entry: Entry) -> Symbol {
+    Symbol { start: LinkAddress(entry.start), size: entry.size, name: demangle(table.name(&entry)) }
+}
+
+/// The first function after `address` in the sorted table of `.eh_frame_hdr`.
+fn next_unwound(image: &Image, address: u64) -> Option<u64> {
+    /// Version 1 with the encodings that every linker writes: 32-bit offsets and a 32-bit count.
+    const USUAL: [u8; 4] = [1, 0x1b, 0x03, 0x3b];
+    let header = image.section(".eh_frame_hdr").filter(|it| it.bytes.starts_with(&USUAL))?;
+    let count = u32::from_le_bytes(array(header.bytes, 8)?) as usize;
+    let rows = header.bytes[12..].as_chunks::<8>().0.get(..count)?;
+    let start = |&[a, b, c, d, ..]: &[u8; 8]| {
+        header.address.0.wrapping_add_signed(i32::from_le_bytes([a, b, c, d]).into())
+    };
+    rows.get(rows.partition_point(|row| start(row) <= address)).map(start)
+}
