@@ -4,6 +4,11 @@
 
 mod capture;
 pub mod count;
+mod error;
 pub mod events;
 pub mod keeper;
+mod refusal;
 mod sys;
+pub mod target;
+
+pub use error::Error;

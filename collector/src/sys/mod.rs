@@ -3,3 +3,5 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod bpf;
+pub(crate) mod perf;
+pub(crate) mod spawn;

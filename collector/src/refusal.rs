@@ -1,0 +1,104 @@
+//! Explains why the kernel refuses an event: which setting is in the way, and what cures it.
+
+use std::io;
+
+use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
+use rustix::process::{Resource, getrlimit};
+use rustix::thread::CapabilitySet;
+
+use crate::Error;
+use crate::events::ResolvedEvent;
+use crate::sys::perf::EventFd;
+use crate::target::Subject;
+
+/// The value of the sysctl `kernel.perf_event_NAME`.
+pub(crate) fn setting(name: &str) -> Option<i64> {
+    let text = std::fs::read_to_string(format!("/proc/sys/kernel/perf_event_{name}")).ok()?;
+    text.trim().parse().ok()
+}
+
+/// Whether the kernel refuses on grounds of privilege.
+pub(crate) fn is_denial(error: &io::Error) -> bool {
+    matches!(error.raw_os_error(), Some(libc::EACCES | libc::EPERM))
+}
+
+/// The error for `event`, which could not be opened for `subject`.
+pub(crate) fn explain(event: &ResolvedEvent, subject: &Subject, error: &io::Error) -> Error {
+    let cause = match error.raw_os_error() {
+        Some(libc::EACCES | libc::EPERM | libc::ENOSYS) => denial(event, subject),
+        Some(libc::EMFILE | libc::ENFILE) => format!(
+            "each thread needs open files on each CPU, and the hard limit is {}; raise it with \
+             `ulimit -Hn`, or use -a or -G, which need none for threads",
+            getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX)
+        ),
+        Some(libc::ESRCH) => "the target has exited".to_owned(),
+        Some(libc::EBUSY) => "another program holds the counters; stop it first".to_owned(),
+        Some(libc::EBADF) if matches!(subject, Subject::Cgroup(_)) => {
+            "the folder is no cgroup of the hierarchy with the perf_event controller".to_owned()
+        }
+        _ => event.refusal(error).map_or_else(|| error.to_string(), str::to_owned),
+    };
+    Error::Refused(format!("cannot open {}: {cause}", event.description.name))
+}
+
+fn denial(event: &ResolvedEvent, subject: &Subject) -> String {
+    let Some(paranoid) = setting("paranoid") else {
+        return "this kernel has no perf events (CONFIG_PERF_EVENTS), or a sandbox hides them"
+            .into();
+    };
+    let privileged = is_privileged();
+    let needs = |what: &str, level: i64| {
+        format!(
+            "{what} needs kernel.perf_event_paranoid at {level} or below, and it is {paranoid}; \
+             use sudo, or run `sudo sysctl kernel.perf_event_paranoid={level}`"
+        )
+    };
+    if paranoid > 2 && !privileged && is_refused_everything() {
+        return needs("profiling without privileges", 2);
+    }
+    if is_refused_everything() {
+        return "perf_event_open is denied altogether, as a container's seccomp filter does; start \
+                the container with `--cap-add PERFMON`, or with a seccomp profile that allows it"
+            .into();
+    }
+    let wants_kernel = event.counters.iter().any(|counter| counter.attr.exclude_kernel() == 0);
+    match subject {
+        Subject::Thread(tid) if !may_inspect(*tid) => {
+            format!("thread {tid} belongs to another user, or is not dumpable; use sudo")
+        }
+        _ if privileged => "a security module or kernel lockdown forbids it, or this is a user \
+                            namespace, whose capabilities do not count; run as root on the host"
+            .into(),
+        Subject::Everything | Subject::Cgroup(_) if paranoid > 0 => {
+            needs("watching whole CPUs (-a, -C, -G)", 0)
+        }
+        _ if wants_kernel && paranoid > 1 && event.description.fields.is_empty() => {
+            needs("watching the kernel", 1)
+        }
+        _ => needs("this event", -1),
+    }
+}
+
+fn is_privileged() -> bool {
+    let enough = CapabilitySet::PERFMON | CapabilitySet::SYS_ADMIN;
+    rustix::thread::capabilities(None).is_ok_and(|sets| sets.effective.intersects(enough))
+}
+
+/// The kernel applies the same check to `/proc/TID/maps` as to an event on the thread.
+fn may_inspect(tid: u32) -> bool {
+    std::fs::File::open(format!("/proc/{tid}/maps")).is_ok()
+}
+
+/// Whether even an event that counts nothing, on this thread, is refused.
+fn is_refused_everything() -> bool {
+    EventFd::open(&dummy(), &Subject::Thread(0), None, None).is_err()
+}
+
+/// An event that counts nothing and needs no privilege.
+pub(crate) fn dummy() -> perf_event_attr {
+    let (type_, config) = (abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_DUMMY.into());
+    let mut attr = perf_event_attr { type_, config, ..Default::default() };
+    attr.set_exclude_kernel(1);
+    attr.set_exclude_hv(1);
+    attr
+}

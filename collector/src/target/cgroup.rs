@@ -1,0 +1,61 @@
+//! Finds a cgroup's folder from the name that the user gave.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+
+/// Opens the folders of `names`. One that lies within another is left out, since the kernel
+/// watches descendants too and would report it twice.
+pub(super) fn open_all(names: &[PathBuf]) -> Result<Vec<File>, Error> {
+    let mounts = fs::read_to_string("/proc/self/mounts").unwrap_or_default();
+    let root = hierarchy(&mounts);
+    let mut folders = names.iter().map(|name| find(name, root)).collect::<Result<Vec<_>, _>>()?;
+    folders.sort();
+    folders.dedup_by(|later, earlier| later.starts_with(earlier));
+    folders
+        .iter()
+        .map(|folder| File::open(folder).map_err(Error::during("open a cgroup")))
+        .collect()
+}
+
+fn find(name: &Path, root: Option<&Path>) -> Result<PathBuf, Error> {
+    let in_hierarchy = root.map(|root| root.join(name.strip_prefix("/").unwrap_or(name)));
+    let mut candidates = in_hierarchy.into_iter().chain([name.to_owned()]);
+    let found = candidates.find(|folder| folder.join("cgroup.procs").exists());
+    found.and_then(|folder| folder.canonicalize().ok()).ok_or_else(|| {
+        Error::Refused(match root {
+            Some(root) => format!(
+                "there is no cgroup {} in {}; `cat /proc/PID/cgroup` shows a process's",
+                name.display(),
+                root.display()
+            ),
+            None => "-G needs a cgroup file system: `mount -t cgroup2 none /sys/fs/cgroup`".into(),
+        })
+    })
+}
+
+/// The controller belongs to the unified hierarchy unless an older one has claimed it.
+fn hierarchy(mounts: &str) -> Option<&Path> {
+    let mount_where = |wanted: fn(&str, &str) -> bool| {
+        mounts.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+            [_, folder, kind, options, ..] if wanted(kind, options) => Some(Path::new(folder)),
+            _ => None,
+        })
+    };
+    mount_where(|kind, options| kind == "cgroup" && options.split(',').any(|o| o == "perf_event"))
+        .or_else(|| mount_where(|kind, _| kind == "cgroup2"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_hierarchy_with_the_controller_wins() {
+        let mounts = "none /c/unified cgroup2 rw 0 0\nnone /c/cpu cgroup rw,cpu 0 0\n";
+        assert_eq!(hierarchy(mounts), Some(Path::new("/c/unified")));
+        let mounts = format!("{mounts}none /c/perf cgroup rw,perf_event 0 0\n");
+        assert_eq!(hierarchy(&mounts), Some(Path::new("/c/perf")));
+    }
+}

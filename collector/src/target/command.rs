@@ -1,0 +1,120 @@
+//! The command that is run, from its fork to its exit status.
+
+use std::ffi::{CString, OsString};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::os::unix::ffi::OsStrExt;
+
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+
+use crate::Error;
+use crate::sys::spawn::{self, Gate, Witness};
+
+/// A command to run. Its stdin, environment, limits and signal dispositions are those that this
+/// process began with.
+#[derive(Debug)]
+pub struct Command {
+    arguments: Vec<OsString>,
+    output: CommandOutput,
+}
+
+/// Where a command's stdout goes.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum CommandOutput {
+    /// To this process's stdout.
+    Stdout,
+    /// To this process's stderr.
+    Stderr,
+    /// To a file.
+    File(File),
+}
+
+impl Command {
+    /// The program, which is looked for in `PATH`, and its arguments; `None` if there are none.
+    pub fn new(arguments: Vec<OsString>, output: CommandOutput) -> Option<Self> {
+        (!arguments.is_empty()).then_some(Self { arguments, output })
+    }
+}
+
+/// One run of a command.
+pub(super) struct Child {
+    pid: Pid,
+    program: String,
+    gate: Option<Gate>,
+    status: Option<u8>,
+    _witness: Witness,
+}
+
+impl Child {
+    /// Forks the command, and holds it back until [`Child::release`].
+    pub(super) fn hold(command: &Command) -> io::Result<Self> {
+        let arguments = command.arguments.iter().map(|argument| CString::new(argument.as_bytes()));
+        let stdout = match &command.output {
+            CommandOutput::Stdout => None,
+            CommandOutput::Stderr => Some(rustix::stdio::stderr()),
+            CommandOutput::File(file) => Some(file.as_fd()),
+        };
+        let (pid, gate) = spawn::hold(&arguments.collect::<Result<Vec<_>, _>>()?, stdout)?;
+        let program = command.arguments[0].to_string_lossy();
+        let program = perfpipe_formats::text::printable(&program).into_owned();
+        let message = format!("perfpipe was killed, and leaves {program} (pid {pid}) running\n");
+        let _witness = Witness::new(pid, message.as_bytes())?;
+        Ok(Self { pid, program, gate: Some(gate), status: None, _witness })
+    }
+
+    pub(super) fn pid(&self) -> u32 {
+        self.pid.as_raw_pid() as u32
+    }
+
+    pub(super) fn release(&mut self) -> Result<(), Error> {
+        let opened = self.gate.take().map_or(Ok(()), Gate::open);
+        opened.map_err(|source| {
+            self.reap(WaitOptions::empty());
+            Error::Command { program: self.program.clone(), source }
+        })
+    }
+
+    /// Its exit status, 128+N for signal N, once it has ended.
+    pub(super) fn status(&mut self) -> Option<u8> {
+        self.reap(WaitOptions::NOHANG)
+    }
+
+    fn reap(&mut self, options: WaitOptions) -> Option<u8> {
+        if self.status.is_none()
+            && let Ok(Some((_, status))) = waitpid(Some(self.pid), options)
+        {
+            let by_signal = status.terminating_signal().map(|signal| 128 + signal);
+            self.status = status.exit_status().or(by_signal).map(|status| status as u8);
+        }
+        self.status
+    }
+
+    /// Makes a command that was never released exit.
+    pub(super) fn cancel(&mut self) {
+        if self.gate.take().is_some() {
+            self.reap(WaitOptions::empty());
+        }
+    }
+
+    pub(super) fn signal(&mut self, signal: Signal) {
+        if self.status().is_none() {
+            // A set-uid command may be out of reach; the caller sees that it goes on running.
+            let _ = kill_process(self.pid, signal);
+            let _ = kill_process(self.pid, Signal::CONT);
+        }
+    }
+}
+
+impl std::fmt::Display for Child {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} (pid {})", self.program, self.pid)
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.cancel();
+    }
+}

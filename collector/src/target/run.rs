@@ -1,0 +1,175 @@
+//! Follows a target from its start to whatever ends the watch.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::{Receiver, Sender};
+use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+
+use super::command::Child;
+use super::signals::{Interrupt, Listener, Wake};
+use super::tasks::Watched;
+use super::{Command, Subject, Target, cgroup};
+use crate::Error;
+
+/// How often running tasks are checked for their end.
+const CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// How long a command gets to end by itself before it is signalled or mentioned.
+const GRACE: Duration = Duration::from_millis(250);
+/// How long it gets to obey SIGTERM.
+const LAST_GRACE: Duration = Duration::from_secs(2);
+
+/// A target and its command, if it has one. While it exists, the first SIGINT, SIGTERM or SIGHUP
+/// ends the watch, and a second SIGINT or SIGTERM ends the process.
+pub struct Run {
+    target: Target,
+    command: Option<Command>,
+    child: Option<Child>,
+    watched: Vec<Watched>,
+    wakes: (Sender<Wake>, Receiver<Wake>),
+    interrupt: Option<Interrupt>,
+    _listener: Listener,
+}
+
+/// Why [`Run::wait`] returned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Deadline,
+    /// The command has exited, or all of the tasks have.
+    Ended,
+    Interrupted,
+    /// Another thread raised the [`Run::alarm`].
+    Failed,
+}
+
+impl Run {
+    /// Checks the target, takes over the signals, and raises the limit on open files.
+    pub fn new(target: Target, command: Option<Command>) -> Result<Self, Error> {
+        if target.is_command() && command.is_none() {
+            let cure = "give a command (-- COMMAND), a process (-p PID), or -a for everything";
+            return Err(Error::Refused(format!("there is nothing to watch: {cure}")));
+        }
+        target.check_cpus()?;
+        let watch = |id: &u32, whole_process, noun| {
+            let gone = || Error::Refused(format!("there is no running {noun} {id}"));
+            Watched::new(*id, whole_process).ok_or_else(gone)
+        };
+        let processes = target.pids.iter().map(|pid| watch(pid, true, "process"));
+        let threads = target.tids.iter().map(|tid| watch(tid, false, "thread"));
+        let watched = processes.chain(threads).collect::<Result<_, _>>()?;
+        let limit = getrlimit(Resource::Nofile);
+        // If this fails and matters, opening the events says so.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        let wakes = crossbeam_channel::unbounded();
+        let _listener = Listener::new(wakes.0.clone()).map_err(Error::during("handle signals"))?;
+        Ok(Self { target, command, child: None, watched, wakes, interrupt: None, _listener })
+    }
+
+    /// What is watched.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Forks the command, held back, and says what to open events for. It may be called again
+    /// after [`Run::finish`], to repeat the command.
+    pub(crate) fn prepare(&mut self) -> Result<Vec<Subject>, Error> {
+        self.child = None;
+        let child = self.command.as_ref().map(Child::hold).transpose();
+        self.child = child.map_err(Error::during("fork the command"))?;
+        Ok(if self.target.is_tasks() {
+            self.target.threads().into_iter().map(Subject::Thread).collect()
+        } else if !self.target.cgroups.is_empty() {
+            let folders = cgroup::open_all(&self.target.cgroups)?;
+            folders.into_iter().map(|folder| Subject::Cgroup(Arc::new(folder))).collect()
+        } else if self.target.is_cpu_wide() {
+            vec![Subject::Everything]
+        } else {
+            self.child.iter().map(|child| Subject::Thread(child.pid())).collect()
+        })
+    }
+
+    /// Lets the command `exec`.
+    pub(crate) fn start(&mut self) -> Result<(), Error> {
+        self.child.as_mut().map_or(Ok(()), Child::release)
+    }
+
+    /// A function with which another thread ends a [`Run::wait`].
+    pub(crate) fn alarm(&self) -> impl Fn() + Send + use<> {
+        let wakes = self.wakes.0.clone();
+        move || drop(wakes.send(Wake::Failure))
+    }
+
+    /// Waits for the end of the watch, but not past `deadline`.
+    pub(crate) fn wait(&mut self, deadline: Option<Instant>) -> Stop {
+        loop {
+            if self.interrupt.is_some() {
+                return Stop::Interrupted;
+            }
+            let tasks_ended = self.target.is_tasks() && !self.watched.iter().any(Watched::is_alive);
+            if tasks_ended || self.command_status().is_some() {
+                return Stop::Ended;
+            }
+            let check = self.target.is_tasks().then(|| Instant::now() + CHECK_INTERVAL);
+            match self.next_wake(deadline.into_iter().chain(check).min()) {
+                Some(Wake::Failure) => return Stop::Failed,
+                None if deadline.is_some_and(|end| Instant::now() >= end) => return Stop::Deadline,
+                _ => {}
+            }
+        }
+    }
+
+    fn next_wake(&mut self, deadline: Option<Instant>) -> Option<Wake> {
+        let wake = match deadline {
+            Some(deadline) => self.wakes.1.recv_deadline(deadline).ok(),
+            None => self.wakes.1.recv().ok(),
+        };
+        if let Some(Wake::Interrupt(interrupt)) = wake {
+            self.interrupt = Some(interrupt);
+        }
+        wake
+    }
+
+    /// The command's exit status, if it has ended.
+    pub(crate) fn command_status(&mut self) -> Option<u8> {
+        self.child.as_mut()?.status()
+    }
+
+    fn command_ends_within(&mut self, limit: Duration) -> bool {
+        let deadline = Instant::now() + limit;
+        while self.command_status().is_none() && self.next_wake(Some(deadline)).is_some() {}
+        self.command_status().is_some()
+    }
+
+    /// Waits for the command and gives its exit status, or 0 if there is none. A signal that was
+    /// sent to this process alone is passed on to it.
+    pub fn finish(&mut self, say: &dyn Fn(&str)) -> u8 {
+        let Some(name) = self.child.as_ref().map(Child::to_string) else { return 0 };
+        let (mut passed_on, mut announced) = (false, false);
+        while !self.command_ends_within(GRACE) {
+            let unseen = self.interrupt.filter(|interrupt| !interrupt.from_terminal && !passed_on);
+            if let (Some(interrupt), Some(child)) = (unseen, &mut self.child) {
+                child.signal(interrupt.signal);
+                passed_on = true;
+            } else if !std::mem::replace(&mut announced, true) {
+                say(&format!("waiting for {name} to end"));
+            }
+        }
+        self.command_status().unwrap_or_default()
+    }
+
+    /// After a failure, ends the command so that it is not left behind, and says what became of it.
+    pub fn abandon(&mut self, say: &dyn Fn(&str)) {
+        let Some(child) = &mut self.child else { return };
+        child.cancel();
+        let name = child.to_string();
+        if self.command_ends_within(GRACE) {
+            return;
+        }
+        self.child.iter_mut().for_each(|child| child.signal(Signal::TERM));
+        if self.command_ends_within(LAST_GRACE) {
+            say(&format!("ended {name} with SIGTERM, since its profile has nowhere to go"));
+        } else {
+            say(&format!("{name} outlived SIGTERM, and is left running"));
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! What `/proc` says about running processes and threads.
+
+use std::fs;
+
+/// The line of `/proc/TID/task/TID/stat`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Stat {
+    pub(crate) name: Vec<u8>,
+    /// `R` for running or runnable, `Z` for a zombie, and so on.
+    pub(crate) state: u8,
+    pub(crate) threads: u64,
+    /// Tells a task from a later one with the same id.
+    pub(crate) start_ticks: u64,
+    /// The CPU that it last ran on.
+    pub(crate) cpu: u32,
+}
+
+impl Stat {
+    pub(crate) fn of(tid: u32) -> Option<Self> {
+        Self::parse(&fs::read(format!("/proc/{tid}/task/{tid}/stat")).ok()?)
+    }
+
+    fn parse(line: &[u8]) -> Option<Self> {
+        let (open, close) = (memchr::memchr(b'(', line)?, memchr::memrchr(b')', line)?);
+        let rest: Vec<&str> = str::from_utf8(&line[close + 1..]).ok()?.split_whitespace().collect();
+        // proc(5) numbers the state 3.
+        let field = |number: usize| rest.get(number - 3)?.parse::<u64>().ok();
+        Some(Self {
+            name: line.get(open + 1..close)?.to_vec(),
+            state: *rest.first()?.as_bytes().first()?,
+            threads: field(20)?,
+            start_ticks: field(22)?,
+            cpu: field(39)? as u32,
+        })
+    }
+
+    pub(crate) fn has_exited(&self) -> bool {
+        matches!(self.state, b'Z' | b'X')
+    }
+}
+
+fn numbered_entries(folder: &str) -> Vec<u32> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+pub(crate) fn processes() -> Vec<u32> {
+    numbered_entries("/proc")
+}
+
+/// None, if the process has gone.
+pub(crate) fn threads_of(pid: u32) -> Vec<u32> {
+    numbered_entries(&format!("/proc/{pid}/task"))
+}
+
+pub(crate) fn process_of(tid: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{tid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok())
+}
+
+/// A process or thread whose end ends the run.
+pub(super) struct Watched {
+    id: u32,
+    start_ticks: u64,
+    whole_process: bool,
+}
+
+impl Watched {
+    pub(super) fn new(id: u32, whole_process: bool) -> Option<Self> {
+        let watched = Self { id, start_ticks: Stat::of(id)?.start_ticks, whole_process };
+        watched.is_alive().then_some(watched)
+    }
+
+    /// A process lives on while its first thread is a zombie, as long as it has others.
+    pub(super) fn is_alive(&self) -> bool {
+        Stat::of(self.id).is_some_and(|stat| {
+            stat.start_ticks == self.start_ticks
+                && (!stat.has_exited() || self.whole_process && stat.threads > 1)
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_may_hold_brackets_and_spaces() {
+        let fields: Vec<String> = (4..=52).map(|number| number.to_string()).collect();
+        let stat = Stat::parse(format!("7 (a) R (b) S {}\n", fields.join(" ")).as_bytes());
+        let name = b"a) R (b".to_vec();
+        assert_eq!(stat, Some(Stat { name, state: b'S', threads: 20, start_ticks: 22, cpu: 39 }));
+    }
+}

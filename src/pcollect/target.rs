@@ -1,0 +1,87 @@
+//! The flags that say what to watch, which `pstat` shares.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use perfpipe_collector::target::{Command, CommandOutput, Run, Target, cpus};
+
+use crate::shell::{Messages, Status};
+
+/// The target, and the command.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Target")]
+pub(crate) struct TargetArgs {
+    /// Watch everything on all CPUs
+    #[arg(short = 'a', long = "all-cpus", conflicts_with_all = ["pids", "tids"])]
+    all: bool,
+    /// Watch these running processes, and what they start
+    #[arg(short = 'p', long = "pid", value_name = "PID,...", value_parser = ids)]
+    pids: Vec<List>,
+    /// Watch these running threads, and what they start
+    #[arg(short = 't', long = "tid", value_name = "TID,...", value_parser = ids)]
+    tids: Vec<List>,
+    /// Watch everything on these CPUs, such as 0-3,8; with -p, -t or -G, only what runs there
+    #[arg(short = 'C', long = "cpu", value_name = "LIST", value_parser = cpu_list)]
+    cpus: Vec<List>,
+    /// Watch these cgroups, given by name or by folder
+    #[arg(short = 'G', long = "cgroup", value_name = "CGROUP,...", value_delimiter = ',')]
+    #[arg(conflicts_with_all = ["pids", "tids"])]
+    cgroups: Vec<PathBuf>,
+    /// The command to run and watch; with another target, it only bounds the time
+    #[arg(trailing_var_arg = true, value_hint = clap::ValueHint::CommandWithArguments)]
+    command: Vec<OsString>,
+}
+
+/// The numbers in one argument.
+#[derive(Clone)]
+struct List(Vec<u32>);
+
+/// Spaces and line ends separate too, as `pidof` and `pgrep` print them.
+fn ids(text: &str) -> Result<List, String> {
+    let words = text.split([',', ' ', '\n']).filter(|word| !word.is_empty());
+    let id = |word: &str| word.parse().ok().filter(|id| (1..=i32::MAX as u32).contains(id));
+    let ids: Option<Vec<u32>> = words.map(id).collect();
+    ids.filter(|ids| !ids.is_empty()).map(List).ok_or("expected ids, such as 812,1044".to_owned())
+}
+
+fn cpu_list(text: &str) -> Result<List, String> {
+    let cpus = cpus::parse(text)?;
+    if cpus.is_empty() { Err("the list is empty".to_owned()) } else { Ok(List(cpus)) }
+}
+
+fn joined(lists: &[List]) -> Vec<u32> {
+    lists.iter().flat_map(|list| &list.0).copied().collect()
+}
+
+impl TargetArgs {
+    pub(crate) fn target(&self) -> Target {
+        let mut target = Target::default();
+        target.all = self.all;
+        target.pids = joined(&self.pids);
+        target.tids = joined(&self.tids);
+        target.cpus = (!self.cpus.is_empty()).then(|| joined(&self.cpus));
+        target.cgroups.clone_from(&self.cgroups);
+        target
+    }
+
+    /// The run, with the command's stdout going to `output`.
+    pub(crate) fn run(&self, output: CommandOutput) -> anyhow::Result<Run> {
+        Ok(Run::new(self.target(), Command::new(self.command.clone(), output))?)
+    }
+}
+
+/// Reports a command that cannot be run, with 126 or 127. Any other outcome is passed on.
+pub(crate) fn status_like_env(
+    outcome: anyhow::Result<Status>,
+    messages: &Messages,
+) -> anyhow::Result<Status> {
+    outcome.or_else(|error| {
+        match error.downcast_ref().map(perfpipe_collector::Error::exit_status) {
+            Some(status) if status != Status::OWN_FAILURE.0 => {
+                messages.warn(format_args!("{error:#}"));
+                Ok(Status(status))
+            }
+            _ => Err(error),
+        }
+    })
+}
