@@ -1,0 +1,147 @@
+//! Puts the pieces in one CPU's ring together into stacks, and gives each to its sample.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use perf_event_open_sys::bindings as abi;
+use perfpipe_formats::kernel::Head;
+use perfpipe_formats::limits;
+use perfpipe_formats::raw::{Region, Sample};
+
+use super::piece::{self, Piece};
+
+/// The kernel's number of the stack pointer among the sampled registers.
+const STACK_POINTER: u32 = if cfg!(target_arch = "aarch64") { 31 } else { 7 };
+/// A sample can be interrupted by another, from a soft interrupt, an interrupt or an NMI.
+const NESTING: usize = 4;
+
+/// Follows one ring. It must see every record, in order, since it mirrors the program's shadow.
+pub(crate) struct Assembler {
+    outlet_id: u64,
+    /// Where the piece starts in one of the outlet's samples.
+    piece_offset: usize,
+    shadow: Vec<u8>,
+    memory: Memory,
+    /// Whole stacks whose samples are still to come, the latest last.
+    waiting: Vec<Stack>,
+}
+
+struct Stack {
+    tid: u32,
+    stack_pointer: u64,
+    regions: Vec<Region>,
+    is_full: bool,
+}
+
+impl Assembler {
+    pub(super) fn new(outlet_id: u64, piece_offset: usize, shadow_bytes: usize) -> Self {
+        let shadow = vec![0; shadow_bytes];
+        Self { outlet_id, piece_offset, shadow, memory: Memory::default(), waiting: Vec::new() }
+    }
+
+    /// Looks at the ring's next record, head included. Returns whether it was a piece of a stack,
+    /// which is of no use to anyone else.
+    pub(crate) fn accept(&mut self, record: &[u8]) -> bool {
+        let word =
+            |index: usize| Some(u64::from_le_bytes(*record.get(8 * index..)?.first_chunk()?));
+        let kind = Head::of(record).map(|head| head.kind);
+        if kind == Some(abi::PERF_RECORD_LOST) {
+            self.waiting.clear();
+        }
+        if kind != Some(abi::PERF_RECORD_SAMPLE) || word(1) != Some(self.outlet_id) {
+            return false;
+        }
+        let piece = record.get(self.piece_offset..).and_then(Piece::parse);
+        if let (Some((piece, fresh)), Some(task)) = (piece, word(2)) {
+            self.add(&piece, fresh, (task >> 32) as u32);
+        }
+        true
+    }
+
+    /// Gives `sample` the stack that was copied for it, if one was.
+    pub(crate) fn complete(&mut self, sample: &mut Sample) {
+        let (tid, stack_pointer) = (sample.tid, sample.register(STACK_POINTER));
+        let is_its_own =
+            |stack: &Stack| stack.tid == tid && Some(stack.stack_pointer) == stack_pointer;
+        match self.waiting.pop().filter(is_its_own) {
+            Some(stack) => (sample.stack, sample.stack_full) = (stack.regions, stack.is_full),
+            None => self.waiting.clear(),
+        }
+    }
+
+    fn add(&mut self, piece: &Piece, fresh: &[u8], tid: u32) {
+        if piece.flags & piece::FIRST != 0 {
+            self.memory = Memory::default();
+        }
+        let wanted = piece.low..piece.high;
+        let mask = self.shadow.len() - 1;
+        let slot = |address: u64| address.wrapping_add(piece.bias.into()) as usize & mask;
+        let (mut address, mut same) = (piece.address, piece.same as usize);
+        while same > 0 {
+            let held = &self.shadow[slot(address)..];
+            let held = &held[..held.len().min(same)];
+            self.memory.append(address, held, &wanted);
+            (address, same) = (address.wrapping_add(held.len() as u64), same - held.len());
+        }
+        self.memory.append(address, fresh, &wanted);
+        if let Some(held) = self.shadow[slot(address)..].get_mut(..fresh.len()) {
+            held.copy_from_slice(fresh);
+        }
+        if piece.flags & piece::LAST != 0 {
+            if self.waiting.len() == NESTING {
+                self.waiting.remove(0);
+            }
+            let regions = std::mem::take(&mut self.memory).into_regions();
+            let is_full = piece.flags & piece::FULL != 0;
+            self.waiting.push(Stack { tid, stack_pointer: piece.stack_pointer, regions, is_full });
+        }
+    }
+}
+
+/// The stack that is being put together.
+#[derive(Default)]
+struct Memory {
+    bytes: Vec<u8>,
+    /// The addresses of `bytes`, in the same order.
+    spans: Vec<Range<u64>>,
+    /// The program's first range.
+    first: Option<Range<u64>>,
+}
+
+impl Memory {
+    /// Adds the part of `bytes` that lies in the range `wanted`. An alternate stack may be an array
+    /// on the thread's own, so the second range may cover the first, which is not added twice.
+    fn append(&mut self, address: u64, bytes: &[u8], wanted: &Range<u64>) {
+        let first = self.first.get_or_insert_with(|| wanted.clone()).clone();
+        if first == *wanted {
+            self.append_within(address, bytes, first);
+        } else {
+            self.append_within(address, bytes, wanted.start..wanted.end.min(first.start));
+            self.append_within(address, bytes, wanted.start.max(first.end)..wanted.end);
+        }
+    }
+
+    fn append_within(&mut self, address: u64, bytes: &[u8], wanted: Range<u64>) {
+        let start = address.max(wanted.start);
+        let end = address.saturating_add(bytes.len() as u64).min(wanted.end);
+        if start >= end {
+            return;
+        }
+        self.bytes.reserve_exact(((wanted.end - start) as usize).min(limits::STACK_BYTES));
+        self.bytes.extend_from_slice(&bytes[(start - address) as usize..(end - address) as usize]);
+        match self.spans.last_mut() {
+            Some(last) if last.end == start => last.end = end,
+            _ => self.spans.push(start..end),
+        }
+    }
+
+    fn into_regions(mut self) -> Vec<Region> {
+        self.bytes.shrink_to_fit();
+        let mut rest = Bytes::from(self.bytes);
+        let region = |span: &Range<u64>| Region {
+            address: span.start,
+            bytes: rest.split_to((span.end - span.start) as usize),
+        };
+        self.spans.iter().map(region).collect()
+    }
+}
