@@ -2,16 +2,21 @@
 #![allow(dead_code)]
 
 mod demangle;
+mod dwarf;
+mod go;
 mod image;
+mod relocations;
 mod search;
 mod symbols;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use perfpipe_formats::named::Access;
 
 use crate::LinkAddress;
+use dwarf::Dwarf;
+use go::Go;
 pub use image::{Image, ImageError, Section, open_regular};
 use search::{DebugFile, Finder};
 pub use search::{DebugSearch, Download};
@@ -82,9 +87,11 @@ pub struct Accessed {
 /// A program or library together with its debug info. Nothing is read until it is asked for.
 pub struct Binary {
     image: Arc<Image>,
-    finder: Finder,
+    finder: Arc<Finder>,
     separate: OnceLock<Option<DebugFile>>,
     symbols: OnceLock<Symbols>,
+    dwarf: OnceLock<Option<Dwarf>>,
+    go: OnceLock<Option<Go>>,
 }
 
 impl Binary {
@@ -92,9 +99,11 @@ impl Binary {
     pub fn new(image: Image, path: &Path, search: Arc<DebugSearch>) -> Self {
         Self {
             image: Arc::new(image),
-            finder: Finder::new(path, search),
+            finder: Arc::new(Finder::new(path, search)),
             separate: OnceLock::new(),
             symbols: OnceLock::new(),
+            dwarf: OnceLock::new(),
+            go: OnceLock::new(),
         }
     }
 
@@ -116,22 +125,47 @@ impl Binary {
 
     /// The function that covers `address`, by the symbol tables alone.
     pub fn symbol(&self, address: LinkAddress) -> Option<Symbol> {
-        let symbols = self.symbols();
-        symbols.sized(address.0).or_else(|| symbols.unsized_label(address.0))
+        let LinkAddress(address) = address;
+        self.go()
+            .and_then(|go| go.symbol(&self.image, address))
+            .or_else(|| self.symbols().bounded(address))
+            .or_else(|| self.symbols().unsized_label(address))
     }
 
     /// The address of the symbol that the linker knows as `name`.
     pub fn symbol_address(&self, name: &str) -> Option<LinkAddress> {
-        self.symbols().address_of(name).map(LinkAddress)
+        let in_go = || self.go()?.symbols(&self.image).find(|symbol| symbol.name == name);
+        self.symbols().address_of(name).map(LinkAddress).or_else(|| Some(in_go()?.start))
     }
 
     /// The function, file and line at `address`, and with `inline` the calls inlined there.
-    pub fn names(&self, address: LinkAddress, _inline: bool) -> Option<Names> {
-        let Symbol { start, name, .. } = self.symbol(address)?;
-        Some(Names {
-            start,
-            locations: vec![SourceLocation { function: name, file: None, line: 0 }],
-        })
+    pub fn names(&self, address: LinkAddress, inline: bool) -> Option<Names> {
+        let LinkAddress(address) = address;
+        if let Some(names) = self.go().and_then(|go| go.names(&self.image, address, inline)) {
+            return Some(names);
+        }
+        let symbol = self.symbols().bounded(address);
+        let source = self.dwarf().and_then(|it| it.source(address, inline, symbol.is_none()));
+        let unknown = || vec![SourceLocation { function: String::new(), file: None, line: 0 }];
+        let (start, mut locations) =
+            source.map_or_else(|| (None, unknown()), |it| (it.start, it.locations));
+        let real = locations.first_mut()?;
+        if let Some(start) = start.filter(|_| !real.function.is_empty()) {
+            return Some(Names { start: LinkAddress(start), locations });
+        }
+        let symbol = symbol.or_else(|| self.symbols().unsized_label(address))?;
+        real.function = symbol.name;
+        Some(Names { start: symbol.start, locations })
+    }
+
+    /// The paths of the debug files that this binary uses: separate, dwz's, `.dwp` and `.dwo`.
+    pub fn debug_files(&self) -> Vec<PathBuf> {
+        let others = self.dwarf().map(Dwarf::other_files).unwrap_or_default();
+        let mut paths: Vec<_> =
+            self.separate().into_iter().chain(&others).map(|it| it.path.clone()).collect();
+        paths.sort();
+        paths.dedup();
+        paths
     }
 
     /// The static variable that covers `address`.
@@ -140,8 +174,8 @@ impl Binary {
     }
 
     /// How to find the caller of the Go code at `address`.
-    pub fn go_frame(&self, _address: LinkAddress) -> Option<GoFrame> {
-        None
+    pub fn go_frame(&self, address: LinkAddress) -> Option<GoFrame> {
+        self.go()?.frame(&self.image, address.0)
     }
 
     /// The memory that the instruction before `ip` used, if the registers at `ip` still tell.
@@ -160,6 +194,20 @@ impl Binary {
         self.separate
             .get_or_init(|| is_stripped().then(|| self.finder.separate(&self.image))?)
             .as_ref()
+    }
+
+    fn go(&self) -> Option<&Go> {
+        self.go.get_or_init(|| Go::find(&self.image)).as_ref()
+    }
+
+    fn dwarf(&self) -> Option<&Dwarf> {
+        let find = || {
+            let own =
+                DebugFile { path: self.finder.binary().to_owned(), image: self.image.clone() };
+            let file = self.separate().cloned().unwrap_or(own);
+            file.image.has_section(".debug_info").then(|| Dwarf::new(file, self.finder.clone()))
+        };
+        self.dwarf.get_or_init(find).as_ref()
     }
 
     fn symbols(&self) -> &Symbols {

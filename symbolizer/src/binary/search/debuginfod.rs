@@ -168,6 +168,8 @@ impl Debuginfod {
 
     fn agent(&self) -> &ureq::Agent {
         self.agent.get_or_init(|| {
+            // It lacks only post-quantum key exchange, and debug files are public.
+            #[allow(deprecated)]
             let provider = Arc::new(rustls::crypto::ring::default_provider());
             let tls = ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
             let config = ureq::Agent::config_builder()

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use super::{DebugSearch, Place};
@@ -22,11 +23,17 @@ pub(in crate::binary) struct Finder {
     binary: PathBuf,
     /// Files that came with the recording, which are tried first.
     given: Mutex<Vec<DebugFile>>,
+    has_missed: AtomicBool,
 }
 
 impl Finder {
     pub(in crate::binary) fn new(binary: &Path, search: Arc<DebugSearch>) -> Self {
-        Self { search, binary: binary.to_owned(), given: Mutex::default() }
+        Self {
+            search,
+            binary: binary.to_owned(),
+            given: Mutex::default(),
+            has_missed: false.into(),
+        }
     }
 
     pub(in crate::binary) fn binary(&self) -> &Path {
@@ -110,10 +117,18 @@ impl Finder {
         places.push(Place::System(self.folder().join(folder).join(name)));
         places.push(Place::System(self.folder().join(name)));
         places.push(Place::System(self.folder().join(name.file_name()?)));
-        self.first(&places, matches)
+        let found = self.first(&places, matches);
+        if found.is_none() {
+            self.warn_of_missing(&folder.join(name));
+        }
+        found
     }
 
-    pub(in crate::binary) fn warn_of_missing(&self, name: &Path) {
+    /// Warns once: a large program has thousands of `.dwo` files, and they go missing together.
+    fn warn_of_missing(&self, name: &Path) {
+        if self.has_missed.swap(true, Ordering::Relaxed) {
+            return;
+        }
         let (binary, name) = (self.binary.display(), name.display());
         self.warn(&format!(
             "part of the debug info of {binary} is in {name}, which is missing; \

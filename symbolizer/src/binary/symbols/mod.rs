@@ -1,6 +1,7 @@
 //! Names code and data from a binary's ELF symbol tables, wherever they are kept.
 
 mod index;
+mod plt;
 mod table;
 
 use std::ops::Range;
@@ -52,8 +53,13 @@ impl Symbols {
         self.sources.iter().map(Source::table)
     }
 
+    /// The function or stub at `address` whose end is known.
+    pub(super) fn bounded(&self, address: u64) -> Option<Symbol> {
+        self.sized(address).or_else(|| self.stub(address))
+    }
+
     /// The function whose size covers `address`.
-    pub(super) fn sized(&self, address: u64) -> Option<Symbol> {
+    fn sized(&self, address: u64) -> Option<Symbol> {
         self.code().find_map(|(table, index)| Some(symbol(table, index.covering(table, address)?)))
     }
 
