@@ -6,13 +6,17 @@
 #![forbid(unsafe_code)]
 
 mod filter;
+pub mod flame;
+pub mod fold;
 mod frames;
 mod measure;
 mod scan;
+mod stacks;
 mod tree;
 
 pub use filter::{Condition, Filter, NamePattern, TimeBound, TimeRange};
 pub use frames::{DisplayFrame, Marker, StackKey};
 pub use measure::Measure;
 pub use scan::{Hit, Scan, ScanError, Summary, Visitor};
+pub use stacks::{ReadNotes, Stacks};
 pub use tree::{NameId, NodeId, Tree};

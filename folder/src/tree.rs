@@ -92,9 +92,38 @@ impl Tree {
         &self.names[self.name_id(node) as usize]
     }
 
+    /// Every name, in the order of their numbers.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.names.iter().map(|name| &**name)
+    }
+
     /// A node and its callers, innermost first, without the root.
     pub fn ancestry(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
         std::iter::successors(Some(node), |&node| Some(self.parent(node)))
             .take_while(|&node| node != Self::ROOT)
+    }
+}
+
+/// The children of every node of a finished tree.
+pub(crate) struct Children {
+    first: Vec<NodeId>,
+    next: Vec<NodeId>,
+}
+
+impl Children {
+    pub(crate) fn new(tree: &Tree) -> Self {
+        let mut first = vec![Tree::ROOT; tree.node_count()];
+        let mut next = first.clone();
+        for (id, node) in tree.nodes.iter().enumerate().skip(1) {
+            next[id] = std::mem::replace(&mut first[node.parent as usize], id as NodeId);
+        }
+        Self { first, next }
+    }
+
+    /// In no useful order.
+    pub(crate) fn of(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
+        let first = self.first[node as usize];
+        std::iter::successors(Some(first), |&child| Some(self.next[child as usize]))
+            .take_while(|&child| child != Tree::ROOT)
     }
 }

@@ -2,16 +2,137 @@
 
 pub mod filters;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::shell::{self, Status};
+use perfpipe_folder::fold::{Folder, Group, Options, Written};
+use perfpipe_folder::{Filter, Scan, Summary};
+use perfpipe_formats::text::counted;
 
-/// pfold
+use self::filters::{FilterArgs, scan_inputs};
+use crate::shell::{self, Content, Inputs, Messages, Output, Status};
+
+const EXAMPLES: &str = "\
+Examples:
+  pcollect -- ./app | psym | pfold | flamegraph > app.svg
+  pfold --function parse --lines app.prof         the stacks through one function, by line
+  pfold --state blocked --weight period app.prof  nanoseconds asleep, after pcollect --off-cpu
+  pfold --group-by host,process rank-*.prof       many recordings, with the hosts apart
+  pfold --time-order app.prof | flamegraph --flamechart > chart.svg";
+
+/// Turns named streams into folded text: one line for each stack, with its weight
 #[derive(clap::Parser)]
-#[command(name = "pfold", version)]
-pub struct Args {}
+#[command(name = "pfold", version, after_help = EXAMPLES)]
+pub struct Args {
+    /// The output of psym [default: standard input]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The outermost frames: thread or process (their names), pid, tid, cpu, host, label:KEY, none
+    #[arg(long, visible_alias = "by", alias = "group", value_name = "KEY,…")]
+    #[arg(default_value = "thread", value_delimiter = ',', value_parser = group)]
+    group_by: Vec<Grouping>,
+    /// What a weight counts
+    #[arg(long, value_enum, default_value_t)]
+    weight: Weight,
+    /// Add the source file and line to each frame
+    #[arg(long)]
+    lines: bool,
+    /// Keep the order of time, for `flamegraph --flamechart`
+    #[arg(long)]
+    time_order: bool,
+    /// Mark kernel, inlined and JIT frames with _[k], _[i] and _[j]
+    #[arg(long)]
+    annotate: bool,
+    /// Print only warnings and errors
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    filters: FilterArgs,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+enum Weight {
+    /// Samples of the mean period
+    #[default]
+    Samples,
+    /// The event's own unit: nanoseconds, cycles or events
+    Period,
+}
+
+/// One key of `--group-by`, which may be `none`.
+#[derive(Clone)]
+struct Grouping(Option<Group>);
+
+fn group(key: &str) -> Result<Grouping, String> {
+    let group = match key.split_once([':', '=']).unwrap_or((key, "")) {
+        ("none" | "nothing", "") => return Ok(Grouping(None)),
+        ("thread" | "comm", "") => Group::Thread,
+        ("process", "") => Group::Process,
+        ("pid", "") => Group::Pid,
+        ("tid", "") => Group::Tid,
+        ("cpu", "") => Group::Cpu,
+        ("host", "") => Group::Host,
+        ("label", key) if !key.is_empty() => Group::Label(key.to_owned()),
+        _ => return Err("expected thread, process, pid, tid, cpu, host, label:KEY or none".into()),
+    };
+    Ok(Grouping(Some(group)))
+}
 
 /// Runs the tool.
 pub fn main() -> ExitCode {
-    shell::run(Status::TROUBLE, |Args {}| anyhow::bail!("not written yet"))
+    shell::run(Status::TROUBLE, run)
+}
+
+fn run(args: Args) -> anyhow::Result<Status> {
+    let messages = Messages::new("pfold", args.quiet);
+    let inputs = Inputs::new(&args.files, "pcollect -- COMMAND | psym | pfold")?;
+    let mut output = Output::new(args.output.as_deref(), Content::Document, &messages)?;
+    let filter = args.filters.filter();
+    let mut options = Options::default();
+    options.groups = args.group_by.into_iter().filter_map(|Grouping(group)| group).collect();
+    options.weighs_by_period = args.weight == Weight::Period;
+    options.lines = args.lines;
+    options.annotate = args.annotate;
+    options.time_order = args.time_order;
+    options.every_measure = !filter.events.is_empty();
+    let mut folder = Folder::new(options);
+    let summary = scan_inputs(&inputs, Scan::new(&filter), &mut folder, &messages)?;
+    let written = folder.write(&summary, !filter.looks_into_samples(), &mut output)?;
+    remarks(&summary, &written, &filter).for_each(|remark| messages.note(remark));
+    output.finish(messages.status_of(&summary.ledger))
+}
+
+/// Whatever the text alone would not tell.
+fn remarks(summary: &Summary, written: &Written, filter: &Filter) -> impl Iterator<Item = String> {
+    let folded = || written.measures.iter().map(|&index| &summary.measures[index]);
+    let names: Vec<_> = folded().flat_map(|measure| measure.events.clone()).collect();
+    let all = summary.ledger.events.iter().map(|event| event.event.as_str());
+    let others: Vec<_> = all.filter(|event| !names.iter().any(|name| name == event)).collect();
+    let choice = match (names.join(" and "), others.as_slice()) {
+        _ if names.is_empty() || summary.ledger.events.len() < 2 => None,
+        (names, []) => Some(format!("folded {names}")),
+        (names, others) => Some(format!("folded {names}; -e chooses {}", others.join(", "))),
+    };
+    let is_partial = summary.shown == 0 || summary.filtered > 0;
+    let lost = folded().fold(0, |sum: u64, measure| sum.saturating_add(measure.lost));
+    let hides_loss = lost > 0 && filter.looks_into_samples();
+    let error = written.weight / written.exact_weight.max(1.0) - 1.0;
+    let remarks = [
+        choice,
+        is_partial.then(|| format!("kept {summary}")),
+        hides_loss.then(|| {
+            format!("{} cannot be filtered, so [lost] is left out", counted(lost, "lost sample"))
+        }),
+        (error > 0.05 && written.exact_weight > 100.0).then(|| {
+            format!(
+                "many stacks weigh less than a sample, and rounding them up adds {:.0}%: \
+                 --weight period gives exact shares",
+                100.0 * error
+            )
+        }),
+    ];
+    remarks.into_iter().flatten()
 }

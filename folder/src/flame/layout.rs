@@ -1,0 +1,147 @@
+//! Turns stacks into the lines that inferno is to draw from left to right, with whole weights.
+
+use std::fmt::Write;
+
+use super::markup::frame_text;
+use crate::tree::Children;
+use crate::{NodeId, Stacks, Tree};
+
+/// The frame that stacks which exist only in the base stand on.
+const VANISHED: &str = "[vanished]";
+
+/// inferno counts in whole units of ten to the power of minus this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Resolution(pub(super) i32);
+
+impl Resolution {
+    /// As coarse as keeps every weight whole, within bounds on the total.
+    pub(super) fn of(all: &[&Stacks]) -> Self {
+        /// The picture's script counts in floating point, exactly up to about here.
+        const MOST_UNITS: f64 = 1e15;
+        /// Finer units than this could not be seen.
+        const ENOUGH_UNITS: f64 = 1e7;
+        let total: f64 = all.iter().map(|stacks| stacks.total()).sum();
+        let mut resolution = Self(0);
+        while total * resolution.factor() > MOST_UNITS {
+            resolution.0 -= 1;
+        }
+        let mut weights = all.iter().flat_map(|stacks| stacks.weights()).peekable();
+        while total * resolution.factor() < ENOUGH_UNITS && resolution.0 < f64::MAX_10_EXP {
+            let is_whole = |weight: &&f64| {
+                let units = **weight * resolution.factor();
+                (units - units.round()).abs() <= units * 1e-12
+            };
+            while weights.next_if(is_whole).is_some() {}
+            if weights.peek().is_none() {
+                break;
+            }
+            resolution.0 += 1;
+        }
+        resolution
+    }
+
+    fn factor(self) -> f64 {
+        10f64.powi(self.0)
+    }
+}
+
+pub(super) struct Layout {
+    factor: f64,
+    min_share: f64,
+}
+
+impl Layout {
+    pub(super) fn new(resolution: Resolution, min_share: f64) -> Self {
+        Self { factor: resolution.factor(), min_share }
+    }
+
+    /// One line for each run, in their order.
+    pub(super) fn chart(&self, tree: &Tree, runs: &[(NodeId, f64)]) -> String {
+        let names: Vec<_> = tree.names().map(frame_text).collect();
+        let (mut text, mut path) = (String::new(), Vec::<&str>::new());
+        for &(node, weight) in runs {
+            path.clear();
+            path.extend(tree.ancestry(node).map(|node| &*names[tree.name_id(node) as usize]));
+            path.reverse();
+            let _ = writeln!(text, "{} {}", path.join(";"), self.units(weight).max(1));
+        }
+        text
+    }
+
+    /// The lines of a flame graph, with callees in alphabetical order. A frame that is too narrow
+    /// to draw adds its width to its caller's line, which spares inferno most of a large profile.
+    /// `growth` is the change in each node's own weight.
+    pub(super) fn graph(&self, tree: &Tree, weights: &[f64], growth: Option<&[f64]>) -> String {
+        let totals = with_callees(tree, weights.iter().map(|&weight| self.units(weight)).collect());
+        let least = ((totals[0] as f64 * self.min_share).ceil() as i64).max(1);
+        let is_drawn = |node: &NodeId| totals[*node as usize] >= least;
+        let children = Children::new(tree);
+        let names: Vec<_> = tree.names().map(frame_text).collect();
+        let (mut text, mut line) = (String::new(), String::new());
+        // Narrow outermost frames have no caller to add to. inferno leaves them out itself.
+        let mut tasks: Vec<_> = children.of(Tree::ROOT).map(|node| (node, 0)).collect();
+        tasks.sort_unstable_by_key(|(node, _)| std::cmp::Reverse(tree.name(*node)));
+        while let Some((node, start)) = tasks.pop() {
+            line.truncate(start);
+            line.extend([if start > 0 { ";" } else { "" }, &names[tree.name_id(node) as usize]]);
+            let first = tasks.len();
+            tasks.extend(children.of(node).filter(is_drawn).map(|child| (child, line.len())));
+            let callees = &mut tasks[first..];
+            callees.sort_unstable_by_key(|(node, _)| std::cmp::Reverse(tree.name(*node)));
+            let drawn: i64 = callees.iter().map(|(child, _)| totals[*child as usize]).sum();
+            let own = totals[node as usize] - drawn;
+            // inferno colours a frame by the first line that reaches it, so its own comes first.
+            let _ = match growth.map(|growth| self.units(growth[node as usize])) {
+                None | Some(0) if own == 0 => continue,
+                None => writeln!(text, "{line} {own}"),
+                Some(growth) => writeln!(text, "{line} {} {own}", (own - growth).max(0)),
+            };
+        }
+        text
+    }
+
+    /// The lines of a differential flame graph.
+    pub(super) fn differential(&self, base: &Stacks, new: &Stacks) -> String {
+        let mut tree = new.tree().clone();
+        let is_alive = with_callees(&tree, new.weights().to_vec());
+        let in_place = graft(base.tree(), &mut tree, Tree::ROOT);
+        let vanished = tree.child_named(Tree::ROOT, VANISHED);
+        let apart = graft(base.tree(), &mut tree, vanished);
+        let mut weights = new.weights().to_vec();
+        weights.resize(tree.node_count(), 0.0);
+        let mut growth = weights.clone();
+        for (node, weight) in base.weights().iter().enumerate() {
+            let mut place = in_place[node] as usize;
+            if !is_alive.get(place).is_some_and(|&total| total > 0.0) {
+                place = apart[node] as usize;
+                weights[place] += weight;
+            }
+            growth[place] -= weight;
+        }
+        self.graph(&tree, &weights, Some(&growth))
+    }
+
+    fn units(&self, weight: f64) -> i64 {
+        (weight * self.factor).round() as i64
+    }
+}
+
+/// Adds to each node's weight those of all its callees.
+fn with_callees<W: Copy + std::ops::AddAssign>(tree: &Tree, mut weights: Vec<W>) -> Vec<W> {
+    for node in (1..weights.len()).rev() {
+        let weight = weights[node];
+        weights[tree.parent(node as NodeId) as usize] += weight;
+    }
+    weights
+}
+
+/// Copies `from` under `top`, and returns where each of its nodes went.
+fn graft(from: &Tree, to: &mut Tree, top: NodeId) -> Vec<NodeId> {
+    let names: Vec<_> = from.names().map(|name| to.intern(name)).collect();
+    let mut places = vec![top];
+    for node in 1..from.node_count() as NodeId {
+        let parent = places[from.parent(node) as usize];
+        places.push(to.child(parent, names[from.name_id(node) as usize]));
+    }
+    places
+}

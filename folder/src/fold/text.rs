@@ -1,0 +1,94 @@
+//! Writes a tree as lines, without recursion and without holding more than one line.
+
+use std::io::{self, Write};
+
+use rustc_hash::FxHashMap;
+
+use super::Moment;
+use crate::tree::Children;
+use crate::{Marker, NodeId, Tree};
+
+/// The stacks under `top`, each after `prefix`.
+pub(super) struct Lines<'a> {
+    pub(super) tree: &'a Tree,
+    pub(super) top: NodeId,
+    pub(super) prefix: &'a str,
+}
+
+/// The line that ends at a node, or all the lines that go through it.
+struct Task {
+    node: NodeId,
+    /// How much of the line comes before the node's name.
+    start: usize,
+    /// What follows the name: a space and the weight, or if empty the `;` before a callee.
+    weight: String,
+}
+
+impl Lines<'_> {
+    /// Writes in the order of the lines' bytes. No name holds a `;`, so the lines through one node
+    /// stay together, and it is enough to sort each node's tasks.
+    pub(super) fn write_sorted(
+        &self,
+        sums: &FxHashMap<NodeId, u64>,
+        mut weigh: impl FnMut(u64) -> u64,
+        output: &mut impl Write,
+    ) -> io::Result<()> {
+        let children = Children::new(self.tree);
+        let mut line = self.prefix.to_owned();
+        if let Some(&period) = sums.get(&self.top) {
+            writeln!(output, "{line}{} {}", Marker::NoStack.name(), weigh(period))?;
+        }
+        let (mut tasks, mut parent) = (Vec::new(), self.top);
+        loop {
+            let (first, start) = (tasks.len(), line.len());
+            for node in children.of(parent) {
+                if let Some(&period) = sums.get(&node) {
+                    tasks.push(Task { node, start, weight: format!(" {}", weigh(period)) });
+                }
+                if children.of(node).next().is_some() {
+                    tasks.push(Task { node, start, weight: String::new() });
+                }
+            }
+            tasks[first..].sort_unstable_by(|a, b| self.bytes(b).cmp(self.bytes(a)));
+            parent = loop {
+                let Some(task) = tasks.pop() else { return Ok(()) };
+                line.truncate(task.start);
+                line.push_str(self.tree.name(task.node));
+                if task.weight.is_empty() {
+                    line.push(';');
+                    break task.node;
+                }
+                line.extend([&task.weight, "\n"]);
+                output.write_all(line.as_bytes())?;
+            };
+        }
+    }
+
+    /// Writes in the order of time, with one line for each run of samples with the same stack.
+    pub(super) fn write_in_time(
+        &self,
+        mut moments: Vec<Moment<NodeId>>,
+        mut weigh: impl FnMut(u64) -> u64,
+        output: &mut impl Write,
+    ) -> io::Result<()> {
+        moments.sort_by_key(|moment| moment.order);
+        let mut names = Vec::new();
+        for run in moments.chunk_by(|a, b| a.stack == b.stack) {
+            let nodes = self.tree.ancestry(run[0].stack).take_while(|&node| node != self.top);
+            names.clear();
+            names.extend(nodes.map(|node| self.tree.name(node)));
+            names.reverse();
+            if names.is_empty() {
+                names.push(Marker::NoStack.name());
+            }
+            let period = run.iter().fold(0, |sum: u64, moment| sum.saturating_add(moment.period));
+            writeln!(output, "{}{} {}", self.prefix, names.join(";"), weigh(period))?;
+        }
+        Ok(())
+    }
+
+    fn bytes(&self, task: &Task) -> impl Iterator<Item = u8> {
+        let end = if task.weight.is_empty() { ";" } else { &task.weight };
+        self.tree.name(task.node).bytes().chain(end.bytes())
+    }
+}
