@@ -1,11 +1,34 @@
 //! Adds to a recording what `psym` may be unable to read for itself: kernel names, the vDSO,
 //! mapped files and the descriptions of JIT code.
+//!
+//! The work has two halves. A [`Catcher`] opens things as early as possible, since it races the
+//! exit of the process. The [`Keeper`] sees the records in time order, and sends each thing just
+//! before the first sample that needs it.
+
+mod catcher;
+mod clock;
+mod elf;
+mod files;
+mod foreign;
+mod jit;
+mod kernel;
+mod open;
+mod processes;
+mod vdso;
 
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
 use perfpipe_formats::raw::{Mapping, Record};
+
+pub use catcher::Catcher;
+use catcher::Caught;
+use files::{Policy, Shelf};
+pub use foreign::Foreign;
+use jit::Followers;
+use kernel::Kernel;
+use processes::Processes;
 
 /// Takes the records that leave a [`Keeper`].
 pub type Emit<'a> = &'a mut dyn FnMut(Record) -> io::Result<()>;
@@ -25,41 +48,92 @@ pub struct Options {
     pub self_contained: Option<DebugFiles>,
 }
 
-/// The stage between the sorter and the writer.
-pub struct Keeper {}
-
-/// Gets hold of mapped files while their processes live. Each thread that drains a ring has a clone.
-#[derive(Clone)]
-pub struct Catcher {}
-
-impl Catcher {
-    /// Opens the file of `mapping`, which later goes through [`Keeper::pass`].
-    pub fn catch(&self, _mapping: &Mapping) {}
+/// The stage between the sorter and the writer. Times must be those of the monotonic clock.
+pub struct Keeper {
+    catcher: Catcher,
+    processes: Processes,
+    shelf: Shelf,
+    jit: Followers,
+    kernel: Option<Kernel>,
+    /// The time of the latest record, which lags behind the clock.
+    stream_ns: u64,
 }
 
 impl Keeper {
     /// Reads nothing until a record calls for it.
-    pub fn new(_options: Options) -> Self {
-        Self {}
+    pub fn new(options: Options) -> Self {
+        let policy = Policy::new(options.live, options.self_contained.is_some());
+        Self {
+            catcher: Catcher::new(policy),
+            processes: Processes::default(),
+            shelf: Shelf::new(policy, options.self_contained),
+            jit: Followers::live(),
+            kernel: options.kernel.then(Kernel::running),
+            stream_ns: 0,
+        }
     }
 
     /// A handle for a thread that sees mappings before they are sorted.
     pub fn catcher(&self) -> Catcher {
-        Catcher {}
+        self.catcher.clone()
     }
 
     /// Takes the next record in time order, and emits it after whatever it needs.
-    pub fn pass(&mut self, record: Record, emit: Emit<'_>) -> io::Result<()> {
+    pub fn pass(&mut self, mut record: Record, emit: Emit<'_>) -> io::Result<()> {
+        self.stream_ns = self.stream_ns.max(record.time_ns().unwrap_or(0));
+        self.jit.before(&record, emit)?;
+        match &mut record {
+            Record::Sample(sample) => {
+                if kernel::is_needed_by(sample) {
+                    self.kernel.get_or_insert_with(Kernel::running).before(sample, emit)?;
+                }
+                for held in self.processes.unsent_files_in(sample, &self.shelf) {
+                    self.shelf.send(&held, emit)?;
+                }
+            }
+            Record::Mapping(mapping) => self.map(mapping),
+            Record::Fork(fork) => self.processes.fork(fork),
+            Record::Comm(comm) if comm.exec => self.processes.exec(comm.pid),
+            Record::Exit(exit) => self.processes.exit(exit),
+            Record::KernelSymbol(symbol) => {
+                let kernel = self.kernel.get_or_insert_with(Kernel::running);
+                return kernel.announce(std::mem::take(symbol), emit);
+            }
+            _ => {}
+        }
         emit(record)
     }
 
     /// Emits what has come up since the last call. It belongs before each flush.
-    pub fn tick(&mut self, _emit: Emit<'_>) -> io::Result<()> {
-        Ok(())
+    pub fn tick(&mut self, emit: Emit<'_>) -> io::Result<()> {
+        for pid in self.processes.reap(self.stream_ns) {
+            self.jit.forget(pid, emit)?;
+        }
+        if let Some(kernel) = &mut self.kernel {
+            kernel.tick(emit)?;
+        }
+        self.catcher.tidy(self.stream_ns);
+        self.shelf.tick(self.stream_ns, emit)
     }
 
     /// Emits the last descriptions of JIT code.
-    pub fn finish(self, _emit: Emit<'_>) -> io::Result<()> {
-        Ok(())
+    pub fn finish(mut self, emit: Emit<'_>) -> io::Result<()> {
+        self.jit.poll_all(emit)
+    }
+
+    fn map(&mut self, mapping: &mut Mapping) {
+        let mut file = None;
+        match self.catcher.claim(mapping) {
+            Caught::File(held) => {
+                held.describe(mapping);
+                self.shelf.add(&held, mapping.time_ns);
+                file = Some(held).filter(|_| !mapping.data);
+            }
+            Caught::Missed => mapping.missed = true,
+            Caught::Generated(home) => self.jit.add_code(mapping.pid, home),
+            Caught::Jitdump(dump, home) => self.jit.add_dump(mapping.pid, dump, home),
+            Caught::Nothing => {}
+        }
+        self.processes.map(mapping, file, &self.shelf);
     }
 }

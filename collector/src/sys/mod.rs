@@ -3,5 +3,6 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod bpf;
+pub(crate) mod loaded;
 pub(crate) mod perf;
 pub(crate) mod spawn;

@@ -1,0 +1,149 @@
+//! The files that the stream has numbered: which are still to be sent, and when each is released.
+
+use std::io;
+use std::sync::Arc;
+
+use perfpipe_formats::raw::{Record, Release};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::held::Contents;
+use super::{Held, Policy, chunks};
+use crate::keeper::clock::{self, SECOND};
+use crate::keeper::{DebugFiles, Emit};
+
+/// For this long after a file is mapped, `psym` may not have opened it yet.
+const UNOPENED_NS: u64 = 3 * SECOND;
+
+/// Files that no process maps are kept for a while, so that a program that is run again and again
+/// is sent once.
+const IDLE_NS: u64 = 30 * SECOND;
+const IDLE_FILES: usize = 128;
+
+pub(in crate::keeper) struct Shelf {
+    policy: Policy,
+    debug_files: Option<DebugFiles>,
+    entries: FxHashMap<u64, Entry>,
+    /// The files to send as soon as a sample needs them.
+    unsent: FxHashSet<u64>,
+    /// The files that `psym` is trusted to open, and may not have yet.
+    watched: FxHashSet<u64>,
+    /// Counts the changes to `unsent` that concern files which were mapped already.
+    generation: u64,
+    started_ns: u64,
+    swept_ns: u64,
+    swept_entries: usize,
+}
+
+struct Entry {
+    held: Arc<Held>,
+    /// When it was last mapped anew.
+    mapped_ns: u64,
+    /// It is unsent or sent, and not left to `psym`.
+    travels: bool,
+}
+
+impl Shelf {
+    pub(in crate::keeper) fn new(policy: Policy, debug_files: Option<DebugFiles>) -> Self {
+        Self {
+            policy,
+            debug_files,
+            entries: FxHashMap::default(),
+            unsent: FxHashSet::default(),
+            watched: FxHashSet::default(),
+            generation: 0,
+            started_ns: clock::now_ns(),
+            swept_ns: 0,
+            swept_entries: 0,
+        }
+    }
+
+    /// Notes that a process maps `held`.
+    pub(in crate::keeper) fn add(&mut self, held: &Arc<Held>, time_ns: u64) {
+        let entry = self.entries.entry(held.number).or_insert_with(|| {
+            let travels = match &held.contents {
+                Contents::Memory(_) => true,
+                Contents::Disk(disk) => {
+                    !disk.is_at_path() || self.policy.embeds(&disk.path, disk.stamp.size)
+                }
+            };
+            self.unsent.extend(travels.then_some(held.number));
+            Entry { held: held.clone(), mapped_ns: 0, travels }
+        });
+        entry.mapped_ns = time_ns.max(self.started_ns);
+        if self.policy.live && !entry.travels && time_ns > self.started_ns {
+            self.watched.insert(held.number);
+        }
+    }
+
+    pub(in crate::keeper) fn is_unsent(&self, held: &Held) -> bool {
+        self.unsent.contains(&held.number)
+    }
+
+    /// Changes whenever [`Shelf::is_unsent`] changes for a file that was added earlier.
+    pub(in crate::keeper) fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    /// Puts `held` in the stream, unless it is there already.
+    pub(in crate::keeper) fn send(&mut self, held: &Held, emit: Emit<'_>) -> io::Result<()> {
+        if !self.unsent.remove(&held.number) {
+            return Ok(());
+        }
+        self.generation += 1;
+        chunks::send(held, self.debug_files.as_ref(), emit)
+    }
+
+    pub(in crate::keeper) fn tick(&mut self, stream_ns: u64, emit: Emit<'_>) -> io::Result<()> {
+        self.check_watched();
+        let is_crowded = self.entries.len() > self.swept_entries + IDLE_FILES;
+        if is_crowded || stream_ns > self.swept_ns + SECOND {
+            self.sweep(stream_ns, emit)?;
+            (self.swept_ns, self.swept_entries) = (stream_ns, self.entries.len());
+        }
+        Ok(())
+    }
+
+    /// A file that leaves its path before `psym` can have opened it must travel after all.
+    fn check_watched(&mut self) {
+        let now_ns = clock::now_ns();
+        self.watched.retain(|number| {
+            let Some(entry) = self.entries.get_mut(number) else { return false };
+            if matches!(&entry.held.contents, Contents::Disk(disk) if !disk.is_at_path()) {
+                entry.travels = true;
+                self.unsent.insert(*number);
+                self.generation += 1;
+            }
+            !entry.travels && now_ns < entry.mapped_ns + UNOPENED_NS
+        });
+    }
+
+    fn sweep(&mut self, stream_ns: u64, emit: Emit<'_>) -> io::Result<()> {
+        let mut idle = Vec::new();
+        for (&number, entry) in &self.entries {
+            // A file that has lasted this long is not about to be rebuilt: leave room for others.
+            if let Contents::Disk(disk) = &entry.held.contents
+                && stream_ns > entry.mapped_ns + IDLE_NS
+            {
+                disk.take_snapshot();
+            }
+            if Arc::strong_count(&entry.held) == 1 {
+                idle.push((entry.mapped_ns, number));
+            }
+        }
+        idle.sort_unstable();
+        let expired = idle.partition_point(|(mapped_ns, _)| mapped_ns + IDLE_NS < stream_ns);
+        idle.truncate(expired.max(idle.len().saturating_sub(IDLE_FILES)));
+        idle.into_iter().try_for_each(|(_, number)| self.release(number, emit))
+    }
+
+    fn release(&mut self, file: u64, emit: Emit<'_>) -> io::Result<()> {
+        let Some(entry) = self.entries.remove(&file) else { return Ok(()) };
+        // A catcher may have taken it up again since it was counted.
+        if let Err(held) = Arc::try_unwrap(entry.held) {
+            self.entries.insert(file, Entry { held, ..entry });
+            return Ok(());
+        }
+        self.unsent.remove(&file);
+        emit(Record::Release(Release { file }))
+    }
+}

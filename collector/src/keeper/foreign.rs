@@ -1,0 +1,184 @@
+//! Does for a recording of perf's what the [`Keeper`](super::Keeper) does for a live one, as far as
+//! this machine can still vouch for it.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use perfpipe_formats::raw::{KernelImage, Mapping, Record, Source, Step};
+use perfpipe_formats::{End, Error, Header};
+use rustc_hash::FxHashMap;
+
+use super::jit::{self, Followers, Home};
+use super::kernel::{self, Kernel};
+use super::{Emit, elf, files, open, vdso};
+use crate::sys::loaded;
+
+/// Adds kernel names, the vDSO, perf maps and jitdumps to the records of a perf.data.
+pub struct Foreign<S> {
+    source: S,
+    owner: Option<u32>,
+    additions: Option<Additions>,
+    ready: VecDeque<Record>,
+    end: Option<End>,
+}
+
+/// What is known about the open recording.
+struct Additions {
+    header: Header,
+    /// The folder in which perf saves files by build id.
+    cache: Option<PathBuf>,
+    image: KernelImage,
+    /// Made when it is first needed, since that reads `/proc/kallsyms`.
+    kernel: Option<Kernel>,
+    /// The number of each vDSO, or 0, by its build id and whether it is 32-bit.
+    vdsos: FxHashMap<(Vec<u8>, bool), u64>,
+    home: Home,
+    jit: Followers,
+}
+
+impl<S: Source> Foreign<S> {
+    /// Perf maps are believed if they belong to root, to this user, or to `owner`, who should be
+    /// the owner of the perf.data.
+    pub fn new(source: S, owner: Option<u32>) -> Self {
+        Self { source, owner, additions: None, ready: VecDeque::new(), end: None }
+    }
+}
+
+impl<S: Source> Source for Foreign<S> {
+    fn open(&mut self) -> Result<Option<Header>, Error> {
+        let header = self.source.open()?;
+        self.additions = header.clone().map(|header| Additions::new(header, self.owner));
+        Ok(header)
+    }
+
+    fn step(&mut self) -> Step {
+        loop {
+            if let Some(record) = self.ready.pop_front() {
+                return Step::Record(record);
+            }
+            if let Some(end) = self.end.take() {
+                return Step::End(end);
+            }
+            let may_wait = self.source.is_drained();
+            let step = self.source.step();
+            let Some(additions) = &mut self.additions else { return step };
+            let emit = &mut |record| {
+                self.ready.push_back(record);
+                Ok(())
+            };
+            // Only `emit` can fail, and this one does not.
+            let _ = match step {
+                Step::Record(record) if may_wait => {
+                    additions.jit.poll_all(emit).and_then(|()| additions.pass(record, emit))
+                }
+                Step::Record(record) => additions.pass(record, emit),
+                Step::End(end) => {
+                    self.end = Some(end);
+                    additions.jit.poll_all(emit)
+                }
+            };
+        }
+    }
+
+    fn is_drained(&self) -> bool {
+        self.ready.is_empty() && self.end.is_none() && self.source.is_drained()
+    }
+}
+
+impl Additions {
+    fn new(header: Header, owner: Option<u32>) -> Self {
+        let named = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
+        Self {
+            header,
+            cache: named.or_else(|| Some(std::env::home_dir()?.join(".debug"))),
+            image: KernelImage::default(),
+            kernel: None,
+            vdsos: FxHashMap::default(),
+            home: Home::shared(owner),
+            jit: Followers::recorded(),
+        }
+    }
+
+    fn pass(&mut self, mut record: Record, emit: Emit<'_>) -> io::Result<()> {
+        self.jit.before(&record, emit)?;
+        match record {
+            Record::KernelImage(image) if image.module.is_empty() => {
+                self.image = image;
+                return Ok(());
+            }
+            Record::KernelImage(module) => {
+                self.kernel().add_module(module);
+                return Ok(());
+            }
+            Record::KernelSymbol(symbol) => return self.kernel().announce(symbol, emit),
+            Record::Sample(ref sample) if kernel::is_needed_by(sample) => {
+                self.kernel().before(sample, emit)?;
+            }
+            Record::Mapping(ref mut mapping) if !mapping.data => self.map(mapping, emit)?,
+            Record::Exit(exit) if exit.pid == exit.tid => self.jit.forget_if_sampled(exit.pid),
+            _ => {}
+        }
+        emit(record)
+    }
+
+    fn kernel(&mut self) -> &mut Kernel {
+        self.kernel.get_or_insert_with(|| {
+            Kernel::recorded(self.image.clone(), &self.header, self.cache.as_deref())
+        })
+    }
+
+    fn map(&mut self, mapping: &mut Mapping, emit: Emit<'_>) -> io::Result<()> {
+        let home = || Arc::new(self.home.for_child(mapping.pid));
+        if jit::is_generated(&mapping.path) || mapping.path.starts_with(b"/memfd:") {
+            self.jit.add_code(mapping.pid, home());
+        } else if jit::is_dump(&mapping.path) {
+            if let Ok(dump) = open::regular(OsStr::from_bytes(&mapping.path)) {
+                self.jit.add_dump(mapping.pid, dump, home());
+            }
+        } else if mapping.path == vdso::NAME {
+            mapping.file = self.send_vdso(mapping, emit)?;
+        }
+        Ok(())
+    }
+
+    /// Sends the image the first time, and returns its number, or 0 if it is nowhere to be had.
+    fn send_vdso(&mut self, mapping: &Mapping, emit: Emit<'_>) -> io::Result<u64> {
+        let key = (mapping.build_id.clone(), vdso::is_32_bit(mapping));
+        if let Some(&number) = self.vdsos.get(&key) {
+            return Ok(number);
+        }
+        let image = self.own_vdso(mapping).or_else(|| self.saved_vdso(&mapping.build_id));
+        let number = if image.is_some() { self.vdsos.len() as u64 + 1 } else { 0 };
+        self.vdsos.insert(key, number);
+        image.map_or(Ok(()), |image| files::send_bytes(number, &image, emit))?;
+        Ok(number)
+    }
+
+    fn own_vdso(&self, mapping: &Mapping) -> Option<Bytes> {
+        let image = loaded::own_vdso().filter(|_| !vdso::is_32_bit(mapping))?;
+        let is_the_one = if mapping.build_id.is_empty() {
+            kernel::is_running_image(&self.image, &self.header)
+        } else {
+            elf::build_id(image)? == mapping.build_id
+        };
+        is_the_one.then(|| Bytes::from_static(image))
+    }
+
+    fn saved_vdso(&self, build_id: &[u8]) -> Option<Bytes> {
+        let (first, rest) = build_id.split_at_checked(1)?;
+        let folder =
+            self.cache.as_ref()?.join(".build-id").join(elf::hex(first)).join(elf::hex(rest));
+        let mut image = Vec::new();
+        open::regular(folder.join("vdso"))
+            .ok()?
+            .take(vdso::MOST_BYTES)
+            .read_to_end(&mut image)
+            .ok()?;
+        (elf::build_id(&image[..])? == build_id).then(|| image.into())
+    }
+}

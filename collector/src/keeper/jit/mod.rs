@@ -1,0 +1,169 @@
+//! Follows the files in which JIT compilers describe their code. `psym` parses the bytes.
+
+mod home;
+mod tail;
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use perfpipe_formats::Notice;
+use perfpipe_formats::raw::{Fork, JitFormat, Record};
+use rustc_hash::FxHashMap;
+
+use super::{Emit, clock};
+pub(super) use home::Home;
+use home::Refusal;
+use tail::Tail;
+
+/// Whether a mapping with this name is memory that a program can put code in.
+pub(super) fn is_generated(path: &[u8]) -> bool {
+    const PREFIXES: [&[u8]; 7] =
+        [b"//anon", b"[anon", b"[heap]", b"[stack", b"/dev/zero", b"/anon_hugepage", b"/SYSV"];
+    path.is_empty() || PREFIXES.iter().any(|prefix| path.starts_with(prefix))
+}
+
+/// Whether this is the path of a jitdump.
+pub(super) fn is_dump(path: &[u8]) -> bool {
+    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    name.starts_with(b"jit-")
+        && name.strip_suffix(b" (deleted)").unwrap_or(name).ends_with(b".dump")
+}
+
+/// The processes that have generated code.
+pub(super) struct Followers {
+    by_pid: FxHashMap<u32, Follower>,
+    /// The processes run on this machine now, and the records have the times of its clock.
+    live: bool,
+}
+
+struct Follower {
+    home: Arc<Home>,
+    /// `home` is that of the parent, from which it has its code.
+    home_is_inherited: bool,
+    map: Option<Tail>,
+    dump: Option<Tail>,
+    /// What the files held at this time has been sent. `None` until the process is sampled.
+    polled_ns: Option<u64>,
+    was_refused: bool,
+}
+
+impl Followers {
+    pub(super) fn live() -> Self {
+        Self { by_pid: FxHashMap::default(), live: true }
+    }
+
+    /// For a recording that was made earlier. Files are read again only by [`Followers::poll_all`].
+    pub(super) fn recorded() -> Self {
+        Self { live: false, ..Self::live() }
+    }
+
+    /// Notes that a process has memory for generated code.
+    pub(super) fn add_code(&mut self, pid: u32, home: Arc<Home>) {
+        let follower = self.by_pid.entry(pid).or_insert_with(|| Follower::new(home.clone()));
+        if home.is_certain() {
+            (follower.home, follower.home_is_inherited) = (home, false);
+        }
+    }
+
+    /// Notes that a process writes the jitdump `file`.
+    pub(super) fn add_dump(&mut self, pid: u32, file: File, home: Arc<Home>) {
+        self.add_code(pid, home);
+        let Some(follower) = self.by_pid.get_mut(&pid) else { return };
+        let Ok(metadata) = file.metadata() else { return };
+        if !follower.dump.as_ref().is_some_and(|dump| dump.is(&metadata)) {
+            follower.dump = Some(Tail::new(file, &metadata, JitFormat::Jitdump));
+            follower.polled_ns = follower.polled_ns.map(|_| 0);
+        }
+    }
+
+    /// Sends what has to precede `record`.
+    pub(super) fn before(&mut self, record: &Record, emit: Emit<'_>) -> io::Result<()> {
+        match record {
+            Record::Sample(sample) => self.catch_up(sample.pid, sample.time_ns, emit),
+            Record::Fork(fork) if fork.pid != fork.parent_pid => self.fork(fork, emit),
+            Record::Comm(comm) if comm.exec => self.forget(comm.pid, emit),
+            Record::Exit(exit) if exit.pid == exit.tid => match self.by_pid.get_mut(&exit.pid) {
+                Some(follower) => follower.poll_if_sampled(exit.pid, emit),
+                None => Ok(()),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads a process's files a last time, and closes them.
+    pub(super) fn forget(&mut self, pid: u32, emit: Emit<'_>) -> io::Result<()> {
+        self.by_pid.remove(&pid).map_or(Ok(()), |mut follower| follower.poll_if_sampled(pid, emit))
+    }
+
+    /// Closes the files of a process that has exited, if they have been read.
+    pub(super) fn forget_if_sampled(&mut self, pid: u32) {
+        if self.by_pid.get(&pid).is_some_and(|follower| follower.polled_ns.is_some()) {
+            self.by_pid.remove(&pid);
+        }
+    }
+
+    /// Sends all that sampled processes have written by now.
+    pub(super) fn poll_all(&mut self, emit: Emit<'_>) -> io::Result<()> {
+        self.by_pid.iter_mut().try_for_each(|(&pid, follower)| follower.poll_if_sampled(pid, emit))
+    }
+
+    /// Records lag behind the clock, so that one look at the files serves a whole batch of samples.
+    fn catch_up(&mut self, pid: u32, time_ns: u64, emit: Emit<'_>) -> io::Result<()> {
+        let Some(follower) = self.by_pid.get_mut(&pid) else { return Ok(()) };
+        if follower.polled_ns.is_some_and(|polled_ns| time_ns <= polled_ns) {
+            return Ok(());
+        }
+        if std::mem::take(&mut follower.home_is_inherited) {
+            let own = self.live.then(|| Home::of(pid, time_ns)).filter(Home::is_certain);
+            follower.home = Arc::new(own.unwrap_or_else(|| follower.home.for_child(pid)));
+        }
+        follower.polled_ns = Some(if self.live { clock::now_ns() } else { u64::MAX });
+        follower.poll_if_sampled(pid, emit)
+    }
+
+    /// A child starts with its parent's code, and so with the names that the parent has given.
+    fn fork(&mut self, fork: &Fork, emit: Emit<'_>) -> io::Result<()> {
+        self.forget(fork.pid, emit)?;
+        self.catch_up(fork.parent_pid, fork.time_ns, emit)?;
+        if let Some(parent) = self.by_pid.get(&fork.parent_pid) {
+            let child = Follower { home_is_inherited: true, ..Follower::new(parent.home.clone()) };
+            self.by_pid.insert(fork.pid, child);
+        }
+        Ok(())
+    }
+}
+
+impl Follower {
+    fn new(home: Arc<Home>) -> Self {
+        let (map, dump, polled_ns) = (None, None, None);
+        Self { home, home_is_inherited: false, map, dump, polled_ns, was_refused: false }
+    }
+
+    fn poll_if_sampled(&mut self, pid: u32, emit: Emit<'_>) -> io::Result<()> {
+        if self.polled_ns.is_none() {
+            return Ok(());
+        }
+        if let Some(Err(refusal)) = self.dump.as_ref().map(|dump| self.home.admit(dump.owner())) {
+            self.dump = None;
+            self.refuse(pid, "jitdump", refusal, emit)?;
+        }
+        match self.home.new_map(self.map.as_ref()) {
+            Ok(None) => {}
+            Ok(Some(map)) => self.map = Some(map),
+            Err(refusal) => self.refuse(pid, "perf map", refusal, emit)?,
+        }
+        [&mut self.map, &mut self.dump]
+            .into_iter()
+            .flatten()
+            .try_for_each(|tail| tail.send(pid, emit))
+    }
+
+    fn refuse(&mut self, pid: u32, what: &str, why: Refusal, emit: Emit<'_>) -> io::Result<()> {
+        if std::mem::replace(&mut self.was_refused, true) {
+            return Ok(());
+        }
+        let text = format!("the {what} of process {pid} is not used: {why}");
+        emit(Record::Notice(Notice { text }))
+    }
+}
