@@ -28,9 +28,18 @@ pub(super) fn is_mangled(name: &[u8]) -> bool {
 
 /// The name as people read it, without hashes. One that is not mangled comes back as it is.
 pub(super) fn demangle(name: &[u8]) -> String {
+    demangle_with(name, DemangleOptions::new())
+}
+
+/// The same without a C++ function's parameters and return type.
+pub(super) fn demangle_bare(name: &[u8]) -> String {
+    demangle_with(name, DemangleOptions::new().no_params().no_return_type())
+}
+
+fn demangle_with(name: &[u8], options: DemangleOptions) -> String {
     let name = text(name);
     let name = without_link_time_hash(&name);
-    let demangled = is_mangled(name.as_bytes()).then(|| rust(name).or_else(|| cpp(name)));
+    let demangled = is_mangled(name.as_bytes()).then(|| rust(name).or_else(|| cpp(name, options)));
     demangled.flatten().unwrap_or_else(|| name.to_owned())
 }
 
@@ -57,13 +66,11 @@ fn rust(name: &str) -> Option<String> {
     Some(out.0)
 }
 
-fn cpp(name: &str) -> Option<String> {
+fn cpp(name: &str, options: DemangleOptions) -> Option<String> {
     let parse = ParseOptions::default().recursion_limit(RECURSION);
     let symbol = cpp_demangle::Symbol::new_with_options(name.as_bytes(), &parse).ok()?;
     let mut out = Bounded::default();
-    symbol
-        .structured_demangle(&mut out, &DemangleOptions::new().recursion_limit(RECURSION))
-        .ok()?;
+    symbol.structured_demangle(&mut out, &options.recursion_limit(RECURSION)).ok()?;
     Some(out.0)
 }
 

@@ -1,10 +1,12 @@
 //! Everything that is known about one ELF file: its bytes, its names and its instructions.
-#![allow(dead_code)]
 
+mod code;
 mod demangle;
 mod dwarf;
+mod frames;
 mod go;
 mod image;
+mod probe;
 mod relocations;
 mod search;
 mod symbols;
@@ -12,12 +14,13 @@ mod symbols;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
-use perfpipe_formats::named::Access;
-
 use crate::LinkAddress;
+use code::Accesses;
+pub use code::{Accessed, Flow, Instruction};
 use dwarf::Dwarf;
 use go::Go;
 pub use image::{Image, ImageError, Section, open_regular};
+pub use probe::{Location, ProbeError, ProbeSite, ValueKind, ValueType, Variable};
 use search::{DebugFile, Finder};
 pub use search::{DebugSearch, Download};
 use symbols::Symbols;
@@ -70,20 +73,6 @@ pub struct GoFrame {
     pub start: LinkAddress,
 }
 
-/// The memory that an instruction has just used.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Accessed {
-    /// Where the instruction is.
-    pub instruction: LinkAddress,
-    /// The run-time address of the data.
-    pub address: u64,
-    /// Its length in bytes.
-    pub size: u32,
-    /// What was done to it.
-    pub access: Access,
-}
-
 /// A program or library together with its debug info. Nothing is read until it is asked for.
 pub struct Binary {
     image: Arc<Image>,
@@ -92,6 +81,7 @@ pub struct Binary {
     symbols: OnceLock<Symbols>,
     dwarf: OnceLock<Option<Dwarf>>,
     go: OnceLock<Option<Go>>,
+    accesses: Accesses,
 }
 
 impl Binary {
@@ -104,6 +94,7 @@ impl Binary {
             symbols: OnceLock::new(),
             dwarf: OnceLock::new(),
             go: OnceLock::new(),
+            accesses: Accesses::default(),
         }
     }
 
@@ -176,17 +167,6 @@ impl Binary {
     /// How to find the caller of the Go code at `address`.
     pub fn go_frame(&self, address: LinkAddress) -> Option<GoFrame> {
         self.go()?.frame(&self.image, address.0)
-    }
-
-    /// The memory that the instruction before `ip` used, if the registers at `ip` still tell.
-    pub fn data_access(
-        &self,
-        _ip: LinkAddress,
-        _function_start: LinkAddress,
-        _register: &dyn Fn(u32) -> Option<u64>,
-        _bias: u64,
-    ) -> Option<Accessed> {
-        None
     }
 
     fn separate(&self) -> Option<&DebugFile> {

@@ -9,7 +9,7 @@ use super::unit::{LineProgram, Sections, Slice};
 const PATH_BYTES: usize = 16 << 20;
 
 /// A line in a file, which is known by its number in the unit.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Position {
     pub(super) file: u32,
     pub(super) line: u32,
@@ -18,6 +18,10 @@ pub(super) struct Position {
 impl Position {
     pub(super) fn new(file: u64, line: u64) -> Self {
         Self { file: file.try_into().unwrap_or(u32::MAX), line: line.try_into().unwrap_or(0) }
+    }
+
+    pub(super) fn of(row: &gimli::LineRow) -> Self {
+        Self::new(row.file_index(), row.line().map_or(0, u64::from))
     }
 }
 
@@ -64,7 +68,7 @@ fn read_rows(
     let mut program = program.rows();
     let mut first = 0;
     while let Some((_, row)) = program.next_row()? {
-        let position = Position::new(row.file_index(), row.line().map_or(0, u64::from));
+        let position = Position::of(row);
         match &mut rows[first..] {
             [(start, _), ..] if row.end_sequence() => {
                 let start = *start;
@@ -74,7 +78,7 @@ fn read_rows(
             [] if row.end_sequence() => {}
             // Of several rows at one address, only the last has any code.
             [.., (address, last)] if *address == row.address() => *last = position,
-            [.., (_, last)] if (last.file, last.line) == (position.file, position.line) => {}
+            [.., (_, last)] if *last == position => {}
             _ => rows.push((row.address(), position)),
         }
     }

@@ -7,10 +7,13 @@
 mod functions;
 mod intervals;
 mod lines;
+mod locations;
 mod scopes;
 mod spelling;
 mod split;
+mod statements;
 mod unit;
+mod variables;
 
 use std::fmt::Display;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -25,6 +28,7 @@ use functions::{Calls, Function, Functions, Instance};
 use intervals::{Intervals, Unsorted};
 use lines::{Lines, Position};
 use split::{Package, Split};
+pub(super) use statements::{LineSearch, Point};
 use unit::{Cache, FOR_NAMES, File, Need, Node, Unit};
 
 /// A compressed section of this size is worth a thread.

@@ -128,13 +128,9 @@ impl Speller {
     }
 
     fn parameters(&mut self, function: &Node<'_>) {
-        let unpacked = function.children().flat_map(|child| match child.entry.tag {
-            gimli::DW_TAG_GNU_formal_parameter_pack => child.children().collect(),
-            _ => vec![child],
-        });
         let (mut separator, mut is_const) = ("", false);
         self.push("(");
-        for parameter in unpacked.take(ENTRIES as usize) {
+        for parameter in function.unpacked_children().take(ENTRIES as usize) {
             let declared = || without(parameter.follow(gimli::DW_AT_type), &QUALIFIERS);
             match parameter.entry.tag {
                 gimli::DW_TAG_formal_parameter

@@ -15,7 +15,6 @@ use crate::binary::lock;
 pub(super) type Slice<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
 pub(super) type Sections<'a> = gimli::Dwarf<Slice<'a>>;
 pub(super) type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>, usize>;
-pub(super) type Value<'a> = AttributeValue<Slice<'a>, usize>;
 pub(super) type LineProgram<'a> = gimli::IncompleteLineProgram<Slice<'a>, usize>;
 
 /// The sections that naming reads, the largest first.
@@ -243,6 +242,14 @@ impl<'a> Node<'a> {
             origin.or_else(|| node.follow(gimli::DW_AT_specification))
         };
         std::iter::successors(Some(self.clone()), origin).take(LENGTH)
+    }
+
+    /// The children, with each of gcc's packs of template parameters replaced by what it holds.
+    pub(super) fn unpacked_children(&self) -> impl Iterator<Item = Self> {
+        self.children().flat_map(|child| match child.entry.tag {
+            gimli::DW_TAG_GNU_formal_parameter_pack => child.children().collect(),
+            _ => vec![child],
+        })
     }
 
     pub(super) fn children(&self) -> impl Iterator<Item = Self> {

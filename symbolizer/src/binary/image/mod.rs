@@ -36,6 +36,9 @@ pub enum ImageError {
     /// Its headers or a compressed section make no sense.
     #[error("damaged ELF file: {0}")]
     Damaged(String),
+    /// It is not the file that was recorded.
+    #[error("it has changed since the recording: its build id differs")]
+    OtherBuild,
 }
 
 /// The contents of a section, decompressed.

@@ -35,6 +35,21 @@ pub struct Download<'a> {
 
 pub(super) type Progress = Box<dyn Fn(Download<'_>) + Send + Sync>;
 
+/// What can be asked for.
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    DebugInfo,
+    Executable,
+}
+
+/// One file to get.
+struct Request<'a> {
+    build_id: &'a [u8],
+    binary: &'a Path,
+    /// Its path under the cache, and under `buildid/` on a server.
+    name: String,
+}
+
 struct Server {
     url: String,
     /// A server that fails is not asked again, so that it costs one time-out and not one a file.
@@ -71,14 +86,20 @@ impl Debuginfod {
         })
     }
 
-    /// The debug file with `build_id`, from the cache or from the first server that has it.
+    /// The file with `build_id`, from the cache or from the first server that has it.
     pub(super) fn find(
         &self,
+        kind: Kind,
         build_id: &[u8],
         binary: &Path,
         warn: &dyn Fn(&str),
     ) -> Option<(PathBuf, Image)> {
-        let path = self.cache.join(hex(build_id)).join("debuginfo");
+        let name = match kind {
+            Kind::DebugInfo => format!("{}/debuginfo", hex(build_id)),
+            Kind::Executable => format!("{}/executable", hex(build_id)),
+        };
+        let path = self.cache.join(&name);
+        let request = Request { build_id, binary, name };
         match Image::open(&path) {
             Ok(image) if image.build_id() == build_id => return Some((path, image)),
             _ if is_recent_miss(&path) => return None,
@@ -90,7 +111,7 @@ impl Debuginfod {
                 all_answered = false;
                 continue;
             }
-            match self.download(server, build_id, binary, &path) {
+            match self.download(server, &request, &path) {
                 Ok(Some(image)) => return Some((path, image)),
                 Ok(None) => {}
                 Err(error) => {
@@ -113,15 +134,15 @@ impl Debuginfod {
     fn download(
         &self,
         server: &Server,
-        build_id: &[u8],
-        binary: &Path,
+        request: &Request<'_>,
         path: &Path,
     ) -> io::Result<Option<Image>> {
+        let &Request { build_id, binary, ref name } = request;
         let give_up = |error: io::Error| {
             server.has_failed.store(true, Ordering::Relaxed);
             error
         };
-        let url = format!("{}/buildid/{}/debuginfo", server.url, hex(build_id));
+        let url = format!("{}/buildid/{name}", server.url);
         let body = match self.agent().get(url).call() {
             Ok(response) => response.into_body(),
             Err(ureq::Error::StatusCode(404)) => return Ok(None),

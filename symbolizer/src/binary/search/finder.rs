@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::{DebugSearch, Place};
+use super::{DebugSearch, Kind, Place};
 use crate::binary::image::{Image, array, string_at};
 use crate::binary::lock;
 
@@ -54,7 +54,7 @@ impl Finder {
         let mut places = self.search.by_build_id(build_id);
         if let Some((name, _)) = link {
             let beside = self.folder().join(name);
-            places.extend(self.in_named_folders(name));
+            places.extend(self.search.in_named_folders(name));
             places.push(Place::System(beside.clone()));
             places.push(Place::System(self.folder().join(".debug").join(name)));
             places.extend(self.search.in_debug_folders(&beside));
@@ -74,7 +74,7 @@ impl Finder {
     pub(in crate::binary) fn shared(&self, debug: &DebugFile) -> Option<DebugFile> {
         let (name, id) = shared_link(&debug.image)?;
         let mut places = self.search.by_build_id(id);
-        places.extend(self.in_named_folders(name));
+        places.extend(self.search.in_named_folders(name));
         if let Ok(inside) = name.strip_prefix(super::SYSTEM_FOLDER) {
             places.extend(self.search.in_debug_folders(inside));
         } else if name.is_absolute() {
@@ -99,7 +99,7 @@ impl Finder {
     /// The `.dwp` file that gathers the binary's split DWARF, of which `matches` is the judge.
     pub(in crate::binary) fn package(&self, matches: impl Fn(&Image) -> bool) -> Option<DebugFile> {
         let beside = self.binary.with_added_extension("dwp");
-        let mut places = self.in_named_folders(&beside);
+        let mut places = self.search.in_named_folders(&beside);
         places.push(Place::System(beside.clone()));
         places.extend(self.search.in_debug_folders(&beside));
         self.first(&places, matches)
@@ -112,7 +112,7 @@ impl Finder {
         name: &Path,
         matches: impl Fn(&Image) -> bool,
     ) -> Option<DebugFile> {
-        let mut places = self.in_named_folders(name);
+        let mut places = self.search.in_named_folders(name);
         places.extend(self.search.folders.iter().map(|named| Place::Here(named.join(name))));
         places.push(Place::System(self.folder().join(folder).join(name)));
         places.push(Place::System(self.folder().join(name)));
@@ -140,12 +140,6 @@ impl Finder {
         self.binary.parent().unwrap_or(Path::new("/"))
     }
 
-    /// The last part of `path`, directly in each folder that the user named.
-    fn in_named_folders(&self, path: &Path) -> Vec<Place> {
-        let folders = self.search.folders.iter();
-        folders.filter_map(|folder| Some(Place::Here(folder.join(path.file_name()?)))).collect()
-    }
-
     fn first(&self, places: &[Place], matches: impl Fn(&Image) -> bool) -> Option<DebugFile> {
         if let Some(given) = lock(&self.given).iter().find(|given| matches(&given.image)) {
             return Some(given.clone());
@@ -169,7 +163,7 @@ impl Finder {
     }
 
     fn download(&self, build_id: &[u8]) -> Option<DebugFile> {
-        let (path, image) = self.search.download(build_id, &self.binary)?;
+        let (path, image) = self.search.download(Kind::DebugInfo, build_id, &self.binary)?;
         Some(DebugFile { path, image: Arc::new(image) })
     }
 }

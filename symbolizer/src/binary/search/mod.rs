@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use super::hex;
 use super::image::{Image, ImageError, open_regular_in};
-use debuginfod::Debuginfod;
+use crate::LinkAddress;
 pub use debuginfod::Download;
+use debuginfod::{Debuginfod, Kind};
 pub(super) use finder::{DebugFile, Finder};
 
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
@@ -70,6 +71,50 @@ impl DebugSearch {
         }
     }
 
+    /// The folder under which the profiled system's files are, if it is not this system.
+    pub fn sysroot(&self) -> Option<&Path> {
+        self.sysroot.as_deref()
+    }
+
+    /// Opens the binary that was recorded at `path` with `build_id`, which may be empty, or else a
+    /// copy of it. Also gives the path of what was opened. An error is about `path`.
+    pub fn open_recorded(
+        &self,
+        path: &Path,
+        build_id: &[u8],
+    ) -> Result<(PathBuf, Image), ImageError> {
+        let place = Place::System(path.to_owned());
+        let error = match self.read(&place) {
+            Ok(image) if build_id.is_empty() || image.build_id() == build_id => {
+                return Ok((self.path(&place), image));
+            }
+            Ok(_) => ImageError::OtherBuild,
+            Err(error) => error,
+        };
+        self.copy_of(build_id, path).ok_or(error)
+    }
+
+    /// A copy of the binary that was at `path` with `build_id`: in a folder of debug files, in
+    /// perf's cache, or from debuginfod.
+    pub fn copy_of(&self, build_id: &[u8], path: &Path) -> Option<(PathBuf, Image)> {
+        let link = build_id_link(build_id)?;
+        let mut places = self.in_debug_folders(&link);
+        places.extend(self.in_named_folders(path));
+        places.extend(self.in_debug_folders(path));
+        if let Some(cached) = std::env::home_dir().map(|home| home.join(".debug").join(&link)) {
+            places.extend([cached.join("elf"), cached.join("vdso"), cached].map(Place::Here));
+        }
+        // A debug file has the same build id, but not the code.
+        let has_code = |image: &Image| {
+            let mut code = image.segments().filter(|&(_, is_code)| is_code);
+            code.any(|(range, _)| {
+                !image.bytes_at(LinkAddress(range.end.wrapping_sub(1))).is_empty()
+            })
+        };
+        self.first_with(&places, build_id, has_code)
+            .or_else(|| self.download(Kind::Executable, build_id, path))
+    }
+
     /// The uncompressed kernel with `build_id`, whose `uname -r` is `release`.
     pub fn vmlinux(&self, build_id: &[u8], release: &str) -> Option<(PathBuf, Image)> {
         if build_id.is_empty() {
@@ -89,10 +134,18 @@ impl DebugSearch {
         let mut places = self.by_build_id(build_id);
         places.extend(names.iter().flat_map(|name| self.in_debug_folders(Path::new(name))));
         places.extend(in_system.map(|path| Place::System(path.into())));
+        self.first_with(&places, build_id, |image| image.has_section(".symtab"))
+            .or_else(|| self.download(Kind::DebugInfo, build_id, Path::new("vmlinux")))
+    }
+
+    fn first_with(
+        &self,
+        places: &[Place],
+        build_id: &[u8],
+        is_useful: impl Fn(&Image) -> bool,
+    ) -> Option<(PathBuf, Image)> {
         let mut found = places.iter().filter_map(|it| Some((self.path(it), self.read(it).ok()?)));
-        found
-            .find(|(_, image)| image.build_id() == build_id && image.has_section(".symtab"))
-            .or_else(|| self.download(build_id, Path::new("vmlinux")))
+        found.find(|(_, image)| image.build_id() == build_id && is_useful(image))
     }
 
     fn warn(&self, message: &str) {
@@ -109,8 +162,14 @@ impl DebugSearch {
     }
 
     fn by_build_id(&self, build_id: &[u8]) -> Vec<Place> {
-        let Some((first, rest)) = build_id.split_first() else { return Vec::new() };
-        self.in_debug_folders(Path::new(&format!(".build-id/{first:02x}/{}.debug", hex(rest))))
+        let link = build_id_link(build_id).map(|link| link.with_extension("debug"));
+        link.map_or_else(Vec::new, |link| self.in_debug_folders(&link))
+    }
+
+    /// The last part of `path`, directly in each folder that the user named.
+    fn in_named_folders(&self, path: &Path) -> Vec<Place> {
+        let folders = self.folders.iter();
+        folders.filter_map(|folder| Some(Place::Here(folder.join(path.file_name()?)))).collect()
     }
 
     /// The name by which the user knows `place`.
@@ -143,8 +202,13 @@ impl DebugSearch {
         None
     }
 
-    fn download(&self, build_id: &[u8], binary: &Path) -> Option<(PathBuf, Image)> {
+    fn download(&self, kind: Kind, build_id: &[u8], binary: &Path) -> Option<(PathBuf, Image)> {
         let client = self.debuginfod.as_ref().filter(|_| !build_id.is_empty())?;
-        client.find(build_id, binary, &|message| self.warn(message))
+        client.find(kind, build_id, binary, &|message| self.warn(message))
     }
+}
+
+fn build_id_link(build_id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = build_id.split_first()?;
+    Some(format!(".build-id/{first:02x}/{}", hex(rest)).into())
 }
