@@ -21,7 +21,7 @@ const NAME: [u8; 16] = *b"perfpipe_stack\0\0";
 ///
 /// # Safety
 /// Each address in `attr` must be valid for what the command does with it.
-unsafe fn bpf<T>(command: u32, attr: &mut T) -> io::Result<i32> {
+pub(super) unsafe fn bpf<T>(command: u32, attr: &mut T) -> io::Result<i32> {
     // SAFETY: `attr` is writable for the size given, and the caller vouches for what it points to.
     match unsafe { libc::syscall(libc::SYS_bpf, command, attr as *mut T, size_of::<T>()) } {
         -1 => Err(io::Error::last_os_error()),
@@ -33,7 +33,7 @@ unsafe fn bpf<T>(command: u32, attr: &mut T) -> io::Result<i32> {
 ///
 /// # Safety
 /// As for [`bpf`], and the command must return a file descriptor.
-unsafe fn create<T>(command: u32, attr: &mut T) -> io::Result<OwnedFd> {
+pub(super) unsafe fn create<T>(command: u32, attr: &mut T) -> io::Result<OwnedFd> {
     // SAFETY: the caller's promises; the descriptor is new, so nothing else owns it.
     unsafe { bpf(command, attr).map(|fd| OwnedFd::from_raw_fd(fd)) }
 }
