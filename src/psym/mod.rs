@@ -1,15 +1,142 @@
 //! The command line of `psym`.
 
+mod progress;
+mod sink;
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::process::ExitCode;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
-use crate::shell::{self, Status};
+use anyhow::Context;
+use perfpipe_formats::raw::{self, Source};
+use perfpipe_symbolizer::binary::{Binary, DebugSearch, Image};
+use perfpipe_symbolizer::{Error, Options, symbolize};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-/// psym
+use crate::shell::{self, Input, Inputs, Messages, Status, units};
+use sink::Files;
+
+const EXAMPLES: &str = "\
+Examples:
+  pcollect -a | psym | pfold | flamegraph > out.svg
+  psym run.raw -o run.named            name a saved recording, and keep the result
+  psym perf.data | preport             read what perf recorded
+  psym --sysroot /mnt/device run.raw | pfold
+  pcollect -a | psym --rotate 60s -o '%h-%t.named'
+
+With DEBUGINFOD_URLS set, missing debug info is fetched from those servers.";
+
+/// Unwinds and names the stacks of a raw stream or of perf.data, and writes a named stream
 #[derive(clap::Parser)]
-#[command(name = "psym", version)]
-pub struct Args {}
+#[command(name = "psym", version, after_help = EXAMPLES)]
+pub struct Args {
+    /// Raw streams or perf.data files; standard input by default
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    /// Write to FILE; %h is the host, %p the process id, %q{VAR} an environment variable
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+
+    /// Start a new file after each TIME of the recording; in -o, %n is its number and %t its
+    /// start in milliseconds since 1970
+    #[arg(long, value_name = "TIME", value_parser = units::seconds, requires = "output")]
+    rotate: Option<Duration>,
+
+    /// Give inlined calls no frames of their own
+    #[arg(long)]
+    no_inline: bool,
+
+    /// Also look for debug info in DIR; may be repeated
+    #[arg(long, value_name = "DIR")]
+    debug_dir: Vec<PathBuf>,
+
+    /// Look for the profiled machine's files under DIR
+    #[arg(long, visible_alias = "symfs", value_name = "DIR")]
+    sysroot: Option<PathBuf>,
+
+    /// Take the kernel's lines and inlined calls from FILE
+    #[arg(short = 'k', long, value_name = "FILE")]
+    vmlinux: Option<PathBuf>,
+
+    /// Unwind on N threads; the output is the same for any N [default: the cores, up to 16]
+    #[arg(short, long, visible_alias = "threads", value_name = "N")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=256))]
+    jobs: Option<u16>,
+
+    /// Print only warnings and errors
+    #[arg(short, long)]
+    quiet: bool,
+}
 
 /// Runs the tool.
 pub fn main() -> ExitCode {
-    shell::run(Status::TROUBLE, |Args {}| anyhow::bail!("not written yet"))
+    shell::run(Status::TROUBLE, run)
+}
+
+fn run(args: Args) -> anyhow::Result<Status> {
+    let messages = Messages::new("psym", args.quiet);
+    let inputs = Inputs::new(&args.files, "pcollect -- COMMAND | psym | pfold")?;
+    let options = options(&args, &messages)?;
+    let mut files = Files::new(args.output, args.rotate.is_some(), &messages)?;
+    // Each mapped file stays open. With fewer descriptors, those past the limit are reported.
+    let limit = getrlimit(Resource::Nofile);
+    let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+
+    let reading = Arc::new(Mutex::new(String::new()));
+    let name = Arc::clone(&reading);
+    let sources = inputs.paths().to_vec().into_iter().map(move |path| {
+        let input = Input::open(&path).map_err(io::Error::other)?;
+        name.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&input.name);
+        source(input)
+    });
+    let ledger = symbolize(sources, &mut files, &options).map_err(|error| match error {
+        Error::Input(error) => {
+            let name = reading.lock().unwrap_or_else(PoisonError::into_inner).clone();
+            anyhow::Error::new(error).context(name)
+        }
+        error => error.into(),
+    })?;
+
+    messages.note(&ledger);
+    if let Some(advice) = ledger.advice() {
+        messages.note(advice);
+    }
+    files.finish(messages.status_of(&ledger))
+}
+
+fn source(input: Input) -> Result<Box<dyn Source>, perfpipe_formats::Error> {
+    Ok(Box::new(raw::Reader::new(input)))
+}
+
+fn options(args: &Args, messages: &Messages) -> anyhow::Result<Options> {
+    anyhow::ensure!(args.rotate != Some(Duration::ZERO), "--rotate needs a time above zero");
+    for folder in args.debug_dir.iter().chain(&args.sysroot) {
+        folder
+            .read_dir()
+            .with_context(|| format!("cannot read the folder {}", folder.display()))?;
+    }
+    let warnings = messages.clone();
+    let search = DebugSearch::default()
+        .with_debug_dirs(args.debug_dir.iter().cloned())
+        .with_sysroot(args.sysroot.clone())
+        .with_debuginfod(progress::of_downloads(messages))
+        .with_warnings(move |text| warnings.warn(text));
+    let mut options = Options::default();
+    options.search = Arc::new(search);
+    options.inline = !args.no_inline;
+    options.rotate = args.rotate;
+    options.threads =
+        args.jobs.and_then(|n| NonZeroUsize::new(n.into())).unwrap_or(options.threads);
+    if let Some(path) = &args.vmlinux {
+        let image = Image::open(path).with_context(|| {
+            format!("cannot use {} (a compressed vmlinuz will not do)", path.display())
+        })?;
+        let binary = Binary::new(image, path, Arc::clone(&options.search));
+        options.vmlinux = Some((path.clone(), Arc::new(binary)));
+    }
+    Ok(options)
 }

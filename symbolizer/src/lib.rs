@@ -1,8 +1,23 @@
-//! Unwinds stacks and names their frames.
+//! Unwinds stacks and names their frames: turns a raw stream into a named one.
+//!
+//! Records pass through three stages. `track` follows processes through time, on one thread;
+//! `worker` unwinds samples and looks up names, on many; `emit` writes them out in their order.
 
 #![deny(unsafe_code)]
 
 mod address;
 pub mod binary;
+mod chunk;
+mod emit;
+mod jit;
+mod module;
+mod options;
+mod pipeline;
+mod sites;
+mod track;
+mod unwind;
+mod worker;
 
 pub use address::{FileOffset, LinkAddress};
+pub use options::{Error, Options, Sink};
+pub use pipeline::symbolize;

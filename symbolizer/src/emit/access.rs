@@ -1,0 +1,78 @@
+//! Describes a sample's memory access: its kind, its instruction and its variable.
+
+use std::io;
+
+use perfpipe_formats::named::{Access, DataAccess};
+use perfpipe_formats::{Event, EventKind};
+
+use super::frames::{Frames, define_module};
+use super::stream::Stream;
+use crate::address::{LinkAddress, RunAddress};
+use crate::chunk::Taken;
+use crate::unwind::Found;
+
+/// The bits of the kernel's `perf_mem_data_src` that say what the operation was.
+const SOURCE_LOAD: u64 = 0x02;
+const SOURCE_STORE: u64 = 0x04;
+/// The bits of [`Event::breakpoint_access`].
+const WATCHES_WRITES: u32 = 2;
+
+/// `leaf` is the sample's innermost user frame.
+pub(super) fn describe(
+    stream: &mut Stream<'_, '_>,
+    frames: &mut Frames,
+    taken: &Taken,
+    leaf: Option<&Found>,
+) -> io::Result<Option<DataAccess>> {
+    let (sample, space) = (&*taken.sample, &*taken.space);
+    if sample.data_address == 0 && sample.data_source == 0 && taken.estimate.is_none() {
+        return Ok(None);
+    }
+    let (access, size) =
+        reported(&stream.header().events[sample.event as usize], sample.data_source);
+    let mut data = DataAccess {
+        address: sample.data_address,
+        source: sample.data_source,
+        latency: sample.latency,
+        access: access.into(),
+        size,
+        ..DataAccess::default()
+    };
+    if let (Some(estimate), Some(leaf)) = (&taken.estimate, leaf) {
+        let behind = leaf.place.address.wrapping_sub(estimate.instruction.0);
+        let instruction = RunAddress(leaf.address.0.wrapping_sub(behind));
+        data.instruction = frames.instruction(stream, instruction, space, sample.time_ns)?;
+        data.access = estimate.access.into();
+        if data.address == 0 {
+            (data.address, data.size, data.estimated) = (estimate.address, estimate.size, true);
+        }
+    }
+    // A file's data follows its code, at the same displacement from where it was linked.
+    let variable = space.at_or_below(RunAddress(data.address)).and_then(|area| {
+        let module = area.module()?;
+        let binary = module.binary()?;
+        let link = LinkAddress(data.address.wrapping_sub(area.displacement(binary.image())?));
+        Some((module, link, binary.variable(link)?))
+    });
+    if let Some((module, link, symbol)) = variable {
+        data.variable = stream.writer.string(&symbol.name)?;
+        data.variable_offset = link.0.saturating_sub(symbol.start.0);
+        data.module = define_module(stream, module)?;
+    }
+    Ok(Some(data))
+}
+
+/// The kind and size of the access, as far as the hardware or the event tells.
+fn reported(event: &Event, source: u64) -> (Access, u32) {
+    if event.kind() == EventKind::Breakpoint {
+        let only_writes = event.breakpoint_access == WATCHES_WRITES;
+        return (if only_writes { Access::Write } else { Access::Unknown }, event.breakpoint_bytes);
+    }
+    let access = match (source & SOURCE_LOAD != 0, source & SOURCE_STORE != 0) {
+        (true, true) => Access::ReadWrite,
+        (true, false) => Access::Read,
+        (false, true) => Access::Write,
+        (false, false) => Access::Unknown,
+    };
+    (access, 0)
+}

@@ -1,0 +1,145 @@
+//! Gives each address its frame in the named stream.
+
+use std::io;
+
+use perfpipe_formats::Header;
+use perfpipe_formats::named::{self, Frame, FrameId, ModuleId};
+use rustc_hash::FxHashMap;
+
+use super::generated::Generated;
+use super::kernel::Kernel;
+use super::stream::Stream;
+use crate::Options;
+use crate::address::{LinkAddress, RunAddress};
+use crate::module::{Content, Module, Naming};
+use crate::track::Space;
+use crate::unwind::{Found, Place};
+
+pub(super) struct Frames {
+    pub(super) kernel: Kernel,
+    pub(super) generated: Generated,
+    ids: FxHashMap<Place, FrameId>,
+    /// What the worker of the current chunk has looked up.
+    offered: FxHashMap<Place, Naming>,
+    inline: bool,
+}
+
+impl Frames {
+    pub(super) fn new(header: &Header, options: &Options) -> Self {
+        let (generated, ids, offered) = Default::default();
+        Self {
+            kernel: Kernel::new(header, options),
+            generated,
+            ids,
+            offered,
+            inline: options.inline,
+        }
+    }
+
+    pub(super) fn offer(&mut self, names: &mut FxHashMap<Place, Naming>) {
+        self.offered = std::mem::take(names);
+    }
+
+    pub(super) fn forget_definitions(&mut self) {
+        self.ids.clear();
+        self.kernel.forget_definitions();
+        self.generated.forget_definitions();
+    }
+
+    /// The frame of `found`, in a process whose memory at `time_ns` was `space`.
+    #[inline]
+    pub(super) fn user(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        found: Found,
+        space: &Space,
+        time_ns: u64,
+    ) -> io::Result<FrameId> {
+        match self.ids.get(&found.place) {
+            Some(&id) => Ok(id),
+            None if found.place.module == Place::JIT => {
+                self.generated.frame(stream, space.process(), found.place.address, time_ns)
+            }
+            None => self.define(stream, found, space),
+        }
+    }
+
+    /// The frame of an instruction that no walk has come to, such as the end of a branch.
+    pub(super) fn instruction(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        address: RunAddress,
+        space: &Space,
+        time_ns: u64,
+    ) -> io::Result<FrameId> {
+        let place = match space.area(address) {
+            None if (address.0 as i64) < 0 => return self.kernel.frame(stream, address.0),
+            None => Place { module: Place::NOWHERE, address: address.0 },
+            Some(area) => {
+                area.module().map_or(Place { module: Place::JIT, address: address.0 }, |it| {
+                    let offset = area.file_offset(address);
+                    let link = it.binary().and_then(|binary| binary.image().link_address(offset));
+                    Place { module: it.serial, address: link.map_or(offset.0, |link| link.0) }
+                })
+            }
+        };
+        self.user(stream, Found { place, address }, space, time_ns)
+    }
+
+    fn define(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        found: Found,
+        space: &Space,
+    ) -> io::Result<FrameId> {
+        let address = found.place.address;
+        // A frame that was returned to at the first byte of a mapping lies one byte before it.
+        let module = [0, 1]
+            .into_iter()
+            .filter_map(|past| space.module(RunAddress(found.address.0.wrapping_add(past))))
+            .find(|module| module.serial == found.place.module);
+        let frame = match module {
+            Some(module) => self.in_module(stream, module, found.place)?,
+            None => {
+                Frame { unnamed: true, ..stream.plain_frame(0, address, address, "[unknown]")? }
+            }
+        };
+        let id = stream.writer.frame(frame)?;
+        self.ids.insert(found.place, id);
+        Ok(id)
+    }
+
+    fn in_module(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        module: &Module,
+        place: Place,
+    ) -> io::Result<Frame> {
+        let (id, address) = (define_module(stream, module)?, place.address);
+        if let Content::KernelPage = module.content() {
+            return stream.plain_frame(id, address, address, &module.name());
+        }
+        let naming = self.offered.remove(&place);
+        match naming.unwrap_or_else(|| module.naming(LinkAddress(address), self.inline)) {
+            Naming::Known(names) => stream.named_frame(id, address, &names),
+            Naming::Unnamed(start) => {
+                if let Some(trouble) = module.trouble() {
+                    stream.warn(format!(
+                        "{} {trouble}, so its frames have no names; `pcollect --self-contained` \
+                         keeps such files, and --sysroot or --debug-dir finds copies",
+                        module.path().display()
+                    ))?;
+                }
+                let start = start.map_or(address, |start| start.0);
+                let name = format!("{}+{start:#x}", module.name());
+                Ok(Frame { unnamed: true, ..stream.plain_frame(id, address, start, &name)? })
+            }
+        }
+    }
+}
+
+pub(super) fn define_module(stream: &mut Stream<'_, '_>, module: &Module) -> io::Result<ModuleId> {
+    let name = stream.writer.string(&module.name())?;
+    let (path, build_id) = (module.path.clone(), module.build_id.clone());
+    stream.writer.module(&named::Module { name, path, build_id, ..named::Module::default() })
+}

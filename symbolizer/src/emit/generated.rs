@@ -1,0 +1,185 @@
+//! Names the code that processes generate, whose names may come early, late, or change.
+//!
+//! A frame that has no name yet is provisional, and is renamed when one comes. So is a named one
+//! that is later than all that a jitdump has told, since its compiler may have reused the address
+//! and not yet flushed the record that says so. Such frames are made anew from time to time, so
+//! that a late record can rename the samples after it and leave those before.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io;
+use std::rc::Rc;
+
+use perfpipe_formats::named::{Frame, FrameId, ModuleKind};
+
+use super::hints::Runtime;
+use super::ranges::Ranges;
+use super::stream::Stream;
+use crate::jit::{Function, News};
+use crate::track::ProcessKey;
+
+const UNNAMED: &str = "[jit]";
+/// Frames are made anew after this long at first, and then after this share of the time for which
+/// the jitdump has been silent.
+const SHORTEST_SPELL_NS: u64 = 10_000_000;
+const SPELLS_PER_SILENCE: u64 = 32;
+
+#[derive(Default)]
+struct Process {
+    functions: Rc<Ranges<Function>>,
+    /// Those loaded after the latest sample, in order of time.
+    coming: VecDeque<Function>,
+    latest_sample_ns: u64,
+    known_until_ns: Option<u64>,
+    spell_ends_ns: u64,
+    ids: BTreeMap<u64, FrameId>,
+    /// The provisional frames, by address and the time of their first sample.
+    waiting: BTreeMap<(u64, u64), FrameId>,
+    runtime: Runtime,
+}
+
+#[derive(Default)]
+pub(super) struct Generated {
+    processes: BTreeMap<ProcessKey, Process>,
+}
+
+impl Generated {
+    pub(super) fn runtime(&mut self, process: ProcessKey) -> &mut Runtime {
+        &mut self.processes.entry(process).or_default().runtime
+    }
+
+    pub(super) fn frame(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        process: ProcessKey,
+        address: u64,
+        time_ns: u64,
+    ) -> io::Result<FrameId> {
+        let process = self.processes.entry(process).or_default();
+        process.advance(time_ns);
+        if let Some(&id) = process.ids.get(&address) {
+            return Ok(id);
+        }
+        let function = process.functions.get(address).map(|(_, function)| function);
+        let provisional =
+            function.is_none() || process.known_until_ns.is_some_and(|ns| ns < time_ns);
+        let frame = describe(stream, address, function)?;
+        let id = stream.writer.frame(Frame { provisional, ..frame })?;
+        if provisional {
+            process.waiting.insert((address, time_ns), id);
+        }
+        process.ids.insert(address, id);
+        Ok(id)
+    }
+
+    pub(super) fn learn(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        process: ProcessKey,
+        news: News,
+    ) -> io::Result<()> {
+        let process = self.processes.entry(process).or_default();
+        process.runtime.has_names = true;
+        if let Some(trouble) = news.trouble {
+            process.runtime.trouble.get_or_insert(trouble);
+        }
+        let mut named_late = Vec::new();
+        for function in news.functions {
+            if function.since_ns.is_some_and(|since_ns| since_ns > process.latest_sample_ns) {
+                process.coming.push_back(function);
+                continue;
+            }
+            let waiting = process.waiting.range((function.start, 0)..(function.end, 0));
+            for (&(address, time_ns), &id) in waiting {
+                if function.since_ns.is_none_or(|since_ns| since_ns <= time_ns) {
+                    let frame = describe(stream, address, Some(&function))?;
+                    stream.writer.rename(id, Frame { provisional: true, ..frame })?;
+                    named_late.extend(function.since_ns.is_none().then_some((address, time_ns)));
+                }
+            }
+            process.place(function);
+        }
+        // In a perf map, the first name after a sample is the nearest in time. Later lines are
+        // about code that has taken its place.
+        for key in named_late {
+            process.waiting.remove(&key);
+        }
+        if news.known_until_ns > process.known_until_ns {
+            (process.known_until_ns, process.spell_ends_ns) = (news.known_until_ns, 0);
+        }
+        Ok(())
+    }
+
+    pub(super) fn inherit(&mut self, parent: ProcessKey, child: ProcessKey) {
+        if let Some(parent) = self.processes.get(&parent).filter(|it| it.runtime.has_names) {
+            let functions = Rc::clone(&parent.functions);
+            let child = self.processes.entry(child).or_default();
+            (child.functions, child.runtime.has_names) = (functions, true);
+        }
+    }
+
+    pub(super) fn retire(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        process: ProcessKey,
+    ) -> io::Result<()> {
+        let advice = self.processes.remove(&process).and_then(|process| process.runtime.advice());
+        advice.map_or(Ok(()), |advice| stream.warn(advice))
+    }
+
+    pub(super) fn retire_all(&mut self, stream: &mut Stream<'_, '_>) -> io::Result<()> {
+        while let Some(&process) = self.processes.keys().next() {
+            self.retire(stream, process)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn forget_definitions(&mut self) {
+        for process in self.processes.values_mut() {
+            process.ids.clear();
+            process.waiting.clear();
+        }
+    }
+}
+
+impl Process {
+    fn advance(&mut self, time_ns: u64) {
+        self.latest_sample_ns = self.latest_sample_ns.max(time_ns);
+        while let Some(function) = self.coming.pop_front_if(|it| it.since_ns <= Some(time_ns)) {
+            self.place(function);
+        }
+        let silence_ns = self.known_until_ns.map_or(0, |ns| time_ns.saturating_sub(ns));
+        if silence_ns > 0 && time_ns >= self.spell_ends_ns {
+            self.ids.clear();
+            let spell_ns = SHORTEST_SPELL_NS.max(silence_ns / SPELLS_PER_SILENCE);
+            self.spell_ends_ns = time_ns.saturating_add(spell_ns);
+        }
+    }
+
+    fn place(&mut self, function: Function) {
+        let range = function.start..function.end;
+        let functions = Rc::make_mut(&mut self.functions);
+        let changed = functions.clear(range.clone());
+        functions.insert(range, function);
+        self.ids.extract_if(changed, |_, _| true).for_each(drop);
+    }
+}
+
+fn describe(
+    stream: &mut Stream<'_, '_>,
+    address: u64,
+    function: Option<&Function>,
+) -> io::Result<Frame> {
+    let module = stream.virtual_module(UNNAMED, ModuleKind::Jit)?;
+    let Some(function) = function else {
+        return Ok(Frame {
+            unnamed: true,
+            ..stream.plain_frame(module, address, address, UNNAMED)?
+        });
+    };
+    let mut frame = stream.plain_frame(module, address, function.start, &function.name)?;
+    if let Some(line) = function.line(address) {
+        frame.locations[0].file = stream.writer.string(&line.file)?;
+        frame.locations[0].line = line.number;
+    }
+    Ok(frame)
+}

@@ -1,0 +1,159 @@
+//! The last stage: numbers frames and stacks, and writes the named stream in the input's order.
+
+mod access;
+mod frames;
+mod generated;
+mod hints;
+mod kernel;
+mod ranges;
+mod samples;
+mod stream;
+mod waits;
+
+use std::cell::RefCell;
+use std::io;
+
+use perfpipe_formats::raw::Record;
+use perfpipe_formats::{End, Ledger};
+
+use crate::chunk::{Chunk, Entry};
+use crate::{Error, Options, Sink};
+use frames::Frames;
+use samples::Samples;
+use stream::Stream;
+use waits::Waits;
+
+/// Past this size of definitions, the stream starts afresh, so that no stage's memory grows for good.
+const DEFINITION_BYTES: usize = 48 << 20;
+
+/// Writes one named stream for each recording in `chunks`, or more if they are to be rotated.
+pub(crate) fn write_streams(
+    chunks: impl Iterator<Item = Result<Chunk, Error>>,
+    sink: &mut dyn Sink,
+    options: &Options,
+) -> Result<Ledger, Error> {
+    let sink = RefCell::new(sink);
+    let mut ledger = Ledger::default();
+    let mut open: Option<Emitter<'_, '_>> = None;
+    for chunk in chunks {
+        let mut chunk = chunk?;
+        let mut write = || {
+            let mut emitter = match open.take() {
+                Some(emitter) => emitter,
+                None => Emitter::new(Stream::begin(&sink, &chunk.header)?, options),
+            };
+            match emitter.write(&mut chunk)? {
+                Some(end) => ledger.merge(&emitter.finish(&end)?),
+                None => open = Some(emitter),
+            }
+            Ok(())
+        };
+        write().map_err(Error::Output)?;
+    }
+    Ok(ledger)
+}
+
+/// The state of one recording.
+struct Emitter<'a, 'sink> {
+    stream: Stream<'a, 'sink>,
+    samples: Samples,
+    waits: Waits,
+    rotate_ns: Option<u64>,
+}
+
+impl<'a, 'sink> Emitter<'a, 'sink> {
+    fn new(stream: Stream<'a, 'sink>, options: &Options) -> Self {
+        let header = stream.header();
+        let (samples, waits) = (Samples::new(Frames::new(header, options)), Waits::new(header));
+        let rotate_ns = options.rotate.map(|every| (every.as_nanos() as u64).max(1));
+        Self { stream, samples, waits, rotate_ns }
+    }
+
+    /// Returns the recording's end, if the chunk has it.
+    fn write(&mut self, chunk: &mut Chunk) -> io::Result<Option<End>> {
+        self.samples.frames.offer(&mut chunk.names);
+        for entry in chunk.entries.drain(..) {
+            match entry {
+                Entry::Start => {}
+                Entry::Sample(taken) => {
+                    self.make_room(taken.sample.time_ns)?;
+                    let frames = &chunk.frames[taken.frames.clone()];
+                    if let Some(taken) = self.waits.unless_leaving(taken, frames) {
+                        self.samples.write(&mut self.stream, taken, frames)?;
+                    }
+                }
+                Entry::Switch(switch, who) => {
+                    self.make_room(switch.time_ns)?;
+                    if let Some(wait) = self.waits.switch(&switch, &who) {
+                        self.samples.write_wait(&mut self.stream, &wait, switch.time_ns)?;
+                    }
+                    self.samples.write_switch(&mut self.stream, &switch, &who)?;
+                }
+                Entry::Exit(tid) => {
+                    self.waits.forget(tid);
+                    self.samples.forget_thread(tid);
+                }
+                Entry::Jit(process, news) => {
+                    self.samples.frames.generated.learn(&mut self.stream, process, news)?;
+                }
+                Entry::Inherit { parent, child } => {
+                    self.samples.frames.generated.inherit(parent, child)
+                }
+                Entry::Retire(process) => {
+                    self.samples.frames.generated.retire(&mut self.stream, process)?;
+                }
+                Entry::Warning(text) => self.stream.warn(text)?,
+                Entry::Other(record) => self.pass_on(*record)?,
+                Entry::End(end) => return Ok(Some(end)),
+            }
+        }
+        if chunk.is_last_for_now {
+            self.stream.writer.flush()?;
+        }
+        Ok(None)
+    }
+
+    fn pass_on(&mut self, record: Record) -> io::Result<()> {
+        let (writer, kernel) = (&mut self.stream.writer, &mut self.samples.frames.kernel);
+        match record {
+            Record::Lost(lost) => writer.lost(&lost)?,
+            Record::Throttle(throttle) => writer.throttle(&throttle)?,
+            Record::Total(total) => writer.total(&total)?,
+            Record::Notice(notice) => writer.notice(&notice)?,
+            Record::KernelImage(image) => kernel.add_image(image),
+            Record::KernelSymbol(symbol) => kernel.add_symbol(symbol),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Before a record of time `now_ns`, starts the next stream or drops the definitions if due.
+    fn make_room(&mut self, now_ns: u64) -> io::Result<()> {
+        let elapsed_ns = now_ns.saturating_sub(self.stream.header().start_ns);
+        if let Some(every_ns) = self.rotate_ns.filter(|&every_ns| elapsed_ns >= every_ns) {
+            let seam_ns = now_ns - elapsed_ns % every_ns;
+            self.write_open_waits(seam_ns)?;
+            self.stream.rotate(seam_ns)?;
+        } else if self.stream.writer.tables().bytes() > DEFINITION_BYTES {
+            self.stream.writer.reset()?;
+        } else {
+            return Ok(());
+        }
+        self.samples.forget_definitions();
+        Ok(())
+    }
+
+    fn write_open_waits(&mut self, until_ns: u64) -> io::Result<()> {
+        for wait in self.waits.open() {
+            self.samples.write_wait(&mut self.stream, wait, until_ns)?;
+            wait.since_ns = until_ns;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, end: &End) -> io::Result<Ledger> {
+        self.write_open_waits(end.time_ns)?;
+        self.samples.frames.generated.retire_all(&mut self.stream)?;
+        self.stream.finish(end)
+    }
+}

@@ -1,0 +1,238 @@
+//! Writes samples, reusing the outer frames that a thread's stack shares with its previous one.
+
+use std::io;
+use std::sync::Arc;
+
+use perfpipe_formats::limits::STACK_DEPTH;
+use perfpipe_formats::named::{self, FrameId, Mode, Sample, StackEnd, StackId, ThreadId};
+use perfpipe_formats::{EventKind, raw};
+use rustc_hash::FxHashMap;
+
+use super::access;
+use super::frames::Frames;
+use super::stream::Stream;
+use super::waits::Wait;
+use crate::address::RunAddress;
+use crate::chunk::{Taken, Who};
+use crate::unwind::{Found, Place};
+
+/// Exits can be lost, so the memory of threads is dropped when there are this many.
+const REMEMBERED_THREADS: usize = 1 << 15;
+
+/// What is kept of a thread's previous sample.
+#[derive(Default)]
+struct Previous {
+    identity: Option<(Arc<Who>, ThreadId)>,
+    /// Its user frames, outermost first, each with the stack that ends there.
+    path: Vec<(Place, FrameId, StackId)>,
+}
+
+pub(super) struct Samples {
+    pub(super) frames: Frames,
+    threads: FxHashMap<u32, Previous>,
+    new_frames: Vec<FrameId>,
+}
+
+impl Samples {
+    pub(super) fn new(frames: Frames) -> Self {
+        Self { frames, threads: FxHashMap::default(), new_frames: Vec::new() }
+    }
+
+    pub(super) fn forget_thread(&mut self, tid: u32) {
+        self.threads.remove(&tid);
+    }
+
+    pub(super) fn forget_definitions(&mut self) {
+        self.threads.clear();
+        self.frames.forget_definitions();
+    }
+
+    pub(super) fn write(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        mut taken: Taken,
+        frames: &[Found],
+    ) -> io::Result<()> {
+        let thread = self.thread(stream, &taken.who)?;
+        let (stack, end) = self.stack(stream, &taken, frames)?;
+        let fields = std::mem::take(&mut taken.sample.fields);
+        let raw = &*taken.sample;
+        // A tracepoint that fires in an interrupt is no less real for having found the CPU idle.
+        let is_idle =
+            raw.tid == 0 && stream.header().events[raw.event as usize].kind() == EventKind::Counter;
+        let mode = match raw.mode() {
+            raw::Mode::User => Mode::User,
+            raw::Mode::Guest => Mode::Guest,
+            _ if is_idle => Mode::Idle,
+            _ => Mode::Kernel,
+        };
+        let mut sample = Sample {
+            time_ns: raw.time_ns,
+            event: raw.event,
+            thread,
+            cpu: raw.cpu,
+            period: raw.period,
+            stack,
+            mode: mode.into(),
+            end: end.into(),
+            fields,
+            data: access::describe(stream, &mut self.frames, &taken, frames.first())?,
+            branches: self.branches(stream, &taken)?,
+            is_32_bit: raw.is_32_bit,
+            ..Sample::default()
+        };
+        if raw.readings.is_empty() {
+            return stream.writer.sample(&sample);
+        }
+        // Each member of a group gets a sample of its own, weighed by how far it has advanced.
+        let mut fields = std::mem::take(&mut sample.fields);
+        for reading in raw.readings.iter().filter(|it| it.delta != 0 || it.event == raw.event) {
+            (sample.event, sample.period) = (reading.event, reading.delta);
+            sample.fields =
+                if reading.event == raw.event { std::mem::take(&mut fields) } else { Vec::new() };
+            stream.writer.sample(&sample)?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn write_wait(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        wait: &Wait,
+        until_ns: u64,
+    ) -> io::Result<()> {
+        if until_ns <= wait.since_ns {
+            return Ok(());
+        }
+        let thread = self.thread(stream, &wait.who)?;
+        let (stack, end) = match &wait.stack {
+            Some((taken, frames)) => self.stack(stream, taken, frames)?,
+            None => (0, StackEnd::NotRecorded),
+        };
+        stream.writer.sample(&Sample {
+            time_ns: wait.since_ns,
+            event: wait.event,
+            thread,
+            cpu: Some(wait.cpu),
+            period: until_ns - wait.since_ns,
+            stack,
+            mode: Mode::Kernel.into(),
+            end: end.into(),
+            state: wait.state.into(),
+            ..Sample::default()
+        })
+    }
+
+    pub(super) fn write_switch(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        switch: &raw::Switch,
+        who: &Arc<Who>,
+    ) -> io::Result<()> {
+        let raw::Switch { time_ns, cpu, out, preempted, .. } = *switch;
+        let thread = self.thread(stream, who)?;
+        stream.writer.switch(&named::Switch { time_ns, thread, cpu, out, preempted })
+    }
+
+    fn thread(&mut self, stream: &mut Stream<'_, '_>, who: &Arc<Who>) -> io::Result<ThreadId> {
+        if self.threads.len() > REMEMBERED_THREADS {
+            self.threads.clear();
+        }
+        let identity = &mut self.threads.entry(who.tid).or_default().identity;
+        if let Some((_, id)) = identity.as_ref().filter(|(known, _)| Arc::ptr_eq(known, who)) {
+            return Ok(*id);
+        }
+        let writer = &mut stream.writer;
+        let (name, process_name) = (writer.string(&who.name)?, writer.string(&who.process_name)?);
+        let id = writer.thread(named::Thread { pid: who.pid, tid: who.tid, name, process_name })?;
+        *identity = Some((Arc::clone(who), id));
+        Ok(id)
+    }
+
+    fn stack(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        taken: &Taken,
+        frames: &[Found],
+    ) -> io::Result<(StackId, StackEnd)> {
+        let raw = &*taken.sample;
+        let chain = match raw.mode() {
+            raw::Mode::Guest => return Ok((0, taken.end)),
+            raw::Mode::Kernel if raw.kernel_chain.is_empty() => std::slice::from_ref(&raw.ip),
+            _ => &raw.kernel_chain[..raw.kernel_chain.len().min(STACK_DEPTH - frames.len())],
+        };
+        let is_cut = !matches!(taken.end, StackEnd::Root | StackEnd::NotRecorded);
+        let (user, end) = if is_cut && frames.len() <= 1 && self.frames.kernel.has_no_program(chain)
+        {
+            (0, StackEnd::Root)
+        } else {
+            (self.user_stack(stream, taken, frames)?, taken.end)
+        };
+        let Some((&innermost, callers)) = chain.split_first() else { return Ok((user, end)) };
+        self.new_frames.clear();
+        for &caller in callers.iter().rev() {
+            self.new_frames.push(self.frames.kernel.caller(stream, caller)?);
+        }
+        self.new_frames.push(self.frames.kernel.frame(stream, innermost)?);
+        Ok((stream.writer.stack(user, &self.new_frames)?, end))
+    }
+
+    fn user_stack(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        taken: &Taken,
+        frames: &[Found],
+    ) -> io::Result<StackId> {
+        if frames.is_empty() {
+            return Ok(0);
+        }
+        let (space, time_ns) = (&*taken.space, taken.sample.time_ns);
+        let path = &mut self.threads.entry(taken.who.tid).or_default().path;
+        let (mut shared, mut is_generated) = (0, false);
+        for (&(place, id, _), &found) in path.iter().zip(frames.iter().rev()) {
+            is_generated |= found.place.module == Place::JIT;
+            // The same address in generated code may have become another function.
+            if place != found.place
+                || place.module == Place::JIT
+                    && id != self.frames.user(stream, found, space, time_ns)?
+            {
+                break;
+            }
+            shared += 1;
+        }
+        path.truncate(shared);
+        self.new_frames.clear();
+        for &found in frames[..frames.len() - shared].iter().rev() {
+            is_generated |= found.place.module == Place::JIT;
+            let id = self.frames.user(stream, found, space, time_ns)?;
+            self.new_frames.push(id);
+            path.push((found.place, id, 0));
+        }
+        let parent = shared.checked_sub(1).map_or(0, |last| path[last].2);
+        let stack = stream.writer.stack(parent, &self.new_frames)?;
+        let mut ending_here = stack;
+        for step in path[shared..].iter_mut().rev() {
+            step.2 = ending_here;
+            ending_here = stream.writer.tables().parent(ending_here);
+        }
+        let runtime = self.frames.generated.runtime(space.process());
+        runtime.count(&taken.who, space, is_generated, taken.end != StackEnd::Root);
+        Ok(stack)
+    }
+
+    fn branches(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        taken: &Taken,
+    ) -> io::Result<Vec<named::Branch>> {
+        let mut frame = |address| {
+            self.frames.instruction(stream, RunAddress(address), &taken.space, taken.sample.time_ns)
+        };
+        let branches = taken.sample.branches.iter();
+        branches
+            .map(|it| {
+                Ok(named::Branch { from: frame(it.from)?, to: frame(it.to)?, flags: it.flags })
+            })
+            .collect()
+    }
+}

@@ -1,0 +1,122 @@
+//! A file of code that processes have mapped, proven to be the one that ran.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use rustc_hash::FxHashSet;
+
+use crate::address::LinkAddress;
+use crate::binary::{Binary, DebugSearch, Names};
+use crate::unwind::Abi;
+use crate::unwind::rules::{Cfi, Sources};
+
+/// Bounds the memory spent on not looking a name up twice.
+const CLAIMS: usize = 1 << 20;
+
+/// What a module's bytes are, or why there are none.
+pub(crate) enum Content {
+    Binary(Box<Binary>),
+    /// The cause, worded to follow the file's path.
+    Missing(String),
+    /// A page that the kernel provides, and that no file describes.
+    KernelPage,
+}
+
+pub(crate) struct Module {
+    pub(crate) serial: u32,
+    pub(crate) path: Vec<u8>,
+    pub(crate) build_id: Vec<u8>,
+    content: Content,
+    search: Arc<DebugSearch>,
+    /// A copy of a missing file, found by its build id.
+    substitute: OnceLock<Option<Binary>>,
+    cfi: Cfi,
+    claimed: Mutex<FxHashSet<u64>>,
+}
+
+/// What an address is called.
+pub(crate) enum Naming {
+    Known(Names),
+    /// No symbol covers it. Its function starts here, if a table says so.
+    Unnamed(Option<LinkAddress>),
+}
+
+impl Module {
+    pub(crate) fn new(
+        serial: u32,
+        path: Vec<u8>,
+        mut build_id: Vec<u8>,
+        content: Content,
+        search: Arc<DebugSearch>,
+    ) -> Self {
+        if let Content::Binary(binary) = &content {
+            build_id = binary.image().build_id().to_vec();
+        }
+        let (substitute, cfi, claimed) = Default::default();
+        Self { serial, path, build_id, content, search, substitute, cfi, claimed }
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.path))
+    }
+
+    /// The name to show.
+    pub(crate) fn name(&self) -> String {
+        let name = self.path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        String::from_utf8_lossy(name.strip_suffix(b" (deleted)").unwrap_or(name)).into_owned()
+    }
+
+    pub(crate) fn content(&self) -> &Content {
+        &self.content
+    }
+
+    /// The file's bytes as they ran. Looking for a substitute can take long.
+    pub(crate) fn binary(&self) -> Option<&Binary> {
+        match &self.content {
+            Content::Binary(binary) if !binary.image().has_changed() => Some(binary),
+            Content::Missing(_) if !self.build_id.is_empty() => {
+                let find = || {
+                    let (_, image) = self.search.copy_of(&self.build_id, self.path())?;
+                    Some(Binary::new(image, self.path(), Arc::clone(&self.search)))
+                };
+                self.substitute.get_or_init(find).as_ref()
+            }
+            _ => None,
+        }
+    }
+
+    /// Why the frames in this module cannot be named, if the cause is its file.
+    pub(crate) fn trouble(&self) -> Option<&str> {
+        match &self.content {
+            _ if self.binary().is_some() => None,
+            Content::Binary(_) => Some("was rewritten while it was being read"),
+            Content::Missing(cause) => Some(cause),
+            Content::KernelPage => None,
+        }
+    }
+
+    pub(crate) fn sources<'a>(&'a self, binary: &'a Binary) -> Option<Sources<'a>> {
+        Some(Sources { binary, cfi: &self.cfi, abi: Abi::of(binary.image().arch()?)? })
+    }
+
+    /// Where the function around `address` starts, by the unwind tables.
+    pub(crate) fn function_start(&self, binary: &Binary, at: LinkAddress) -> Option<LinkAddress> {
+        self.cfi.function_start(binary, self.sources(binary)?.abi, at)
+    }
+
+    pub(crate) fn naming(&self, address: LinkAddress, inline: bool) -> Naming {
+        let Some(binary) = self.binary() else { return Naming::Unnamed(None) };
+        match binary.names(address, inline) {
+            Some(names) => Naming::Known(names),
+            None => Naming::Unnamed(self.function_start(binary, address)),
+        }
+    }
+
+    /// True for the first thread that offers to look up the names of `address`.
+    pub(crate) fn claim(&self, address: u64) -> bool {
+        let mut claimed = self.claimed.lock().unwrap_or_else(PoisonError::into_inner);
+        claimed.len() < CLAIMS && claimed.insert(address)
+    }
+}

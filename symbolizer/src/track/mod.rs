@@ -1,0 +1,157 @@
+//! The first stage: follows processes through time, and gives each sample its process's state.
+
+mod catalog;
+mod embedded;
+mod processes;
+mod space;
+
+use std::sync::Arc;
+
+use perfpipe_formats::named::StackEnd;
+use perfpipe_formats::raw::{self, Record, Source, Step};
+use perfpipe_formats::{EventKind, Header};
+pub(crate) use processes::ProcessKey;
+pub(crate) use space::{Backing, Space};
+
+use crate::binary::DebugSearch;
+use crate::chunk::{Chunk, Entry, Taken};
+use crate::unwind::{Abi, ProbedCall};
+use catalog::Catalog;
+use embedded::Assembly;
+use processes::Processes;
+
+/// A chunk's stacks should still be in a cache when a worker reads them.
+const CHUNK_STACK_BYTES: usize = 1 << 20;
+const CHUNK_ENTRIES: usize = 512;
+
+pub(crate) struct Tracker {
+    catalog: Catalog,
+    processes: Processes,
+    assembly: Assembly,
+    header: Arc<Header>,
+    /// For each event, whether it marks the entry of a function that has a return probe.
+    guards_return: Vec<bool>,
+    entries: Vec<Entry>,
+    stack_bytes: usize,
+}
+
+impl Tracker {
+    pub(crate) fn new(search: Arc<DebugSearch>) -> Self {
+        let (processes, assembly, header, guards_return, entries) = Default::default();
+        let catalog = Catalog::new(search);
+        Self { catalog, processes, assembly, header, guards_return, entries, stack_bytes: 0 }
+    }
+
+    /// The chunks of the recording that `source` has just opened.
+    pub(crate) fn follow(
+        &mut self,
+        header: Header,
+        source: &mut dyn Source,
+    ) -> impl Iterator<Item = Chunk> {
+        let returns = header.events.iter().filter(|event| event.kind() == EventKind::Uretprobe);
+        let returns: rustc_hash::FxHashSet<_> = returns.map(|event| &event.probe).collect();
+        self.guards_return = (header.events.iter())
+            .map(|event| event.kind() == EventKind::Uprobe && returns.contains(&event.probe))
+            .collect();
+        self.catalog.begin(&header);
+        self.processes.clear();
+        self.assembly = Assembly::default();
+        self.header = Arc::new(header);
+        self.entries.push(Entry::Start);
+        let mut is_over = false;
+        std::iter::from_fn(move || {
+            while !is_over {
+                match source.step() {
+                    Step::Record(record) => self.apply(record),
+                    Step::End(end) => {
+                        self.entries.push(Entry::End(end));
+                        is_over = true;
+                    }
+                }
+                let is_last_for_now = source.is_drained();
+                let is_full =
+                    self.entries.len() >= CHUNK_ENTRIES || self.stack_bytes >= CHUNK_STACK_BYTES;
+                if is_over || is_full || is_last_for_now {
+                    return Some(self.take_chunk(is_last_for_now));
+                }
+            }
+            None
+        })
+    }
+
+    fn take_chunk(&mut self, is_last_for_now: bool) -> Chunk {
+        self.stack_bytes = 0;
+        let next = Vec::with_capacity(self.entries.len());
+        let entries = std::mem::replace(&mut self.entries, next);
+        let (frames, names) = Default::default();
+        Chunk { header: Arc::clone(&self.header), entries, frames, names, is_last_for_now }
+    }
+
+    fn apply(&mut self, record: Record) {
+        let time_ns = record.time_ns();
+        match record {
+            Record::Sample(sample) => self.sample(sample),
+            Record::Switch(switch) => {
+                let who = Arc::clone(&self.processes.thread(switch.pid, switch.tid).0.who);
+                self.entries.push(Entry::Switch(switch, who));
+            }
+            Record::Comm(comm) => self.processes.rename(&comm),
+            Record::Fork(fork) => {
+                let keys = self.processes.fork(&fork);
+                self.entries.extend(keys.map(|(parent, child)| Entry::Inherit { parent, child }));
+            }
+            Record::Exit(exit) => {
+                self.processes.exit(&exit);
+                self.entries.push(Entry::Exit(exit.tid));
+            }
+            Record::Mapping(mapping) => {
+                let backing = self.catalog.backing(&mapping);
+                self.processes.map(&mapping, backing);
+                self.catalog.drop_unused(|| self.processes.modules());
+            }
+            Record::FileChunk(chunk) => self.file_chunk(&chunk),
+            Record::Release(release) => self.catalog.release(release.file),
+            Record::JitData(data) => {
+                let (process, news) = self.processes.jit_data(&data);
+                self.entries.push(Entry::Jit(process, news));
+            }
+            other => self.entries.push(Entry::Other(Box::new(other))),
+        }
+        self.entries.extend(self.processes.retire(time_ns.unwrap_or(0)).map(Entry::Retire));
+    }
+
+    fn sample(&mut self, sample: Box<raw::Sample>) {
+        self.catalog.attach_debug_files();
+        let (thread, space) = self.processes.thread(sample.pid, sample.tid);
+        let probed_calls = thread.probed_calls.clone();
+        if self.guards_return[sample.event as usize]
+            && let Some(abi) = Abi::of_sample(self.header.architecture(), &sample)
+            && let Some(call) = ProbedCall::entered(abi, &sample)
+        {
+            thread.enter(call, space);
+        }
+        if !self.header.events[sample.event as usize].internal {
+            self.stack_bytes += sample.stack.iter().map(|region| region.bytes.len()).sum::<usize>();
+            let (who, space) = (Arc::clone(&thread.who), Arc::clone(space));
+            let (frames, end, estimate) = (0..0, StackEnd::NotRecorded, None);
+            let taken = Taken { sample, who, space, probed_calls, frames, end, estimate };
+            self.entries.push(Entry::Sample(taken));
+        }
+    }
+
+    fn file_chunk(&mut self, chunk: &raw::FileChunk) {
+        let replaced = self.assembly.add(chunk).and_then(|image| match image {
+            Some(image) => self.catalog.embed(chunk, image),
+            None => Ok(None),
+        });
+        match replaced {
+            Ok(Some((old, new))) => self.processes.replace(old, &new),
+            Ok(None) => {}
+            Err(cause) => {
+                let path = self.catalog.path_of(chunk);
+                let text = format!("the stream's copy of {path} is of no use: {cause}");
+                self.entries.push(Entry::Warning(text));
+            }
+        }
+    }
+}

@@ -1,0 +1,219 @@
+//! The live processes and threads, with their names and address spaces.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use perfpipe_formats::raw::{Comm, Exit, Fork, JitData, Mapping};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::space::{Area, Backing, Space};
+use crate::address::RunAddress;
+use crate::chunk::Who;
+use crate::jit;
+use crate::module::{Content, Module};
+use crate::unwind::ProbedCall;
+
+/// The kernel still samples a thread after its exit record, and Java's names come later still.
+const LINGER_NS: u64 = 3_000_000_000;
+/// The kernel itself probes no returns nested more deeply.
+const PROBED_CALLS: usize = 64;
+
+/// One program in one process. Unlike a pid, it is never reused.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct ProcessKey(u64);
+
+pub(super) struct Thread {
+    pub(super) who: Arc<Who>,
+    /// Outermost first. Calls that have returned stay until a later one takes their place.
+    pub(super) probed_calls: Vec<ProbedCall>,
+    exit_ns: u64,
+}
+
+impl Thread {
+    pub(super) fn enter(&mut self, call: ProbedCall, space: &Space) {
+        // A probed function that ends by jumping to another has been diverted already.
+        let module = space.module(RunAddress(call.return_address));
+        if module.is_some_and(|module| matches!(module.content(), Content::KernelPage)) {
+            return;
+        }
+        self.probed_calls.retain(|outer| outer.caller_sp > call.caller_sp);
+        if self.probed_calls.len() < PROBED_CALLS {
+            self.probed_calls.push(call);
+        }
+    }
+}
+
+struct Process {
+    name: Arc<str>,
+    space: Arc<Space>,
+    threads: FxHashMap<u32, Thread>,
+    jit: jit::Decoder,
+}
+
+#[derive(Default)]
+pub(super) struct Processes {
+    by_pid: FxHashMap<u32, Process>,
+    exited: VecDeque<Exit>,
+    retired: Vec<ProcessKey>,
+    /// The last number given to a process or to a version of a space.
+    counter: u64,
+}
+
+impl Processes {
+    /// Forgets a recording. Numbers go on, since workers still have the old ones cached.
+    pub(super) fn clear(&mut self) {
+        *self = Self { counter: self.counter, ..Self::default() };
+    }
+
+    /// A thread, known before or not, and its process's memory.
+    pub(super) fn thread(&mut self, pid: u32, tid: u32) -> (&mut Thread, &Arc<Space>) {
+        let Process { name, space, threads, .. } = self.process(pid);
+        let thread = threads.entry(tid).or_insert_with(|| new_thread(pid, tid, name, name));
+        if !Arc::ptr_eq(&thread.who.process_name, name) {
+            thread.who = Arc::new(Who { process_name: Arc::clone(name), ..(*thread.who).clone() });
+        }
+        (thread, space)
+    }
+
+    pub(super) fn rename(&mut self, comm: &Comm) {
+        let Comm { pid, tid, .. } = *comm;
+        let name: Arc<str> = String::from_utf8_lossy(&comm.name).into();
+        if comm.exec {
+            self.start_process(pid, Arc::clone(&name), Space::default());
+        } else if pid == tid {
+            self.process(pid).name = Arc::clone(&name);
+        }
+        let (thread, _) = self.thread(pid, tid);
+        thread.who = Arc::new(Who { name, ..(*thread.who).clone() });
+    }
+
+    /// Returns the parent and the child if a process is born.
+    pub(super) fn fork(&mut self, fork: &Fork) -> Option<(ProcessKey, ProcessKey)> {
+        let Fork { pid, tid, parent_pid, parent_tid, .. } = *fork;
+        let parent = self.by_pid.get(&parent_pid);
+        let creator = parent.and_then(|parent| parent.threads.get(&parent_tid));
+        let name = creator.map(|it| &it.who.name).or(parent.map(|it| &it.name)).cloned();
+        let name = name.unwrap_or_else(|| placeholder(pid));
+        let mut probed_calls = Vec::new();
+        let is_process = pid != parent_pid && pid == tid;
+        let parent_key = parent.map(|parent| parent.space.process).filter(|_| is_process);
+        if is_process {
+            probed_calls.extend(creator.into_iter().flat_map(|it| &it.probed_calls));
+            let space = parent.map(|parent| Space::clone(&parent.space)).unwrap_or_default();
+            self.start_process(pid, Arc::clone(&name), space);
+        }
+        let process = self.process(pid);
+        let thread = Thread { probed_calls, ..new_thread(pid, tid, &name, &process.name) };
+        process.threads.insert(tid, thread);
+        Some((parent_key?, process.space.process))
+    }
+
+    pub(super) fn exit(&mut self, exit: &Exit) {
+        let (thread, _) = self.thread(exit.pid, exit.tid);
+        thread.who = Arc::new(Who { has_exited: true, ..(*thread.who).clone() });
+        thread.exit_ns = exit.time_ns;
+        self.exited.push_back(*exit);
+    }
+
+    /// Applies a mapping, whose `backing` is `None` if it holds no code.
+    pub(super) fn map(&mut self, mapping: &Mapping, backing: Option<Backing>) {
+        let Mapping { pid, start, offset, .. } = *mapping;
+        let end = start.saturating_add(mapping.length);
+        let current = &self.process(pid).space;
+        // JIT compilers switch their pages between writable and executable all the time.
+        let is_still_generated = !matches!(backing, Some(Backing::File(_)))
+            && (current.area(RunAddress(start)))
+                .is_some_and(|area| area.module().is_none() && end <= area.end);
+        if start == end || is_still_generated || backing.is_none() && !current.overlaps(start, end)
+        {
+            return;
+        }
+        let space = self.change(pid);
+        space.remove(start, end);
+        if let Some(backing) = backing {
+            space.insert(Area { start, end, offset, backing });
+        }
+    }
+
+    pub(super) fn jit_data(&mut self, data: &JitData) -> (ProcessKey, jit::News) {
+        let process = self.process(data.pid);
+        let (key, news) = (process.space.process, process.jit.decode(data));
+        if !process.space.has_stubs && news.functions.iter().any(jit::Function::is_stub) {
+            self.change(data.pid).has_stubs = true;
+        }
+        (key, news)
+    }
+
+    pub(super) fn replace(&mut self, old: u32, new: &Arc<Module>) {
+        let maps_it = |process: &Process| process.space.modules().any(|it| it.serial == old);
+        let affected = self.by_pid.iter().filter(|(_, process)| maps_it(process));
+        for pid in affected.map(|(&pid, _)| pid).collect::<Vec<_>>() {
+            self.change(pid).replace(old, new);
+        }
+    }
+
+    /// The serial numbers of the modules that are mapped.
+    pub(super) fn modules(&self) -> FxHashSet<u32> {
+        let modules = self.by_pid.values().flat_map(|process| process.space.modules());
+        modules.map(|module| module.serial).collect()
+    }
+
+    /// Drops the threads that exited long before `now_ns`, and gives the processes that are over.
+    pub(super) fn retire(&mut self, now_ns: u64) -> impl Iterator<Item = ProcessKey> {
+        while let Some(exit) =
+            self.exited.pop_front_if(|exit| now_ns.saturating_sub(exit.time_ns) > LINGER_NS)
+        {
+            let Some(process) = self.by_pid.get_mut(&exit.pid) else { continue };
+            // The thread's number may have gone to a new one since.
+            let is_same = |thread: &Thread| thread.who.has_exited && thread.exit_ns == exit.time_ns;
+            if process.threads.get(&exit.tid).is_some_and(is_same) {
+                process.threads.remove(&exit.tid);
+                // The switch away from a thread that has been reaped carries this as its number.
+                process.threads.remove(&u32::MAX);
+            }
+            if process.threads.is_empty() {
+                self.retired.push(process.space.process);
+                self.by_pid.remove(&exit.pid);
+            }
+        }
+        self.retired.drain(..)
+    }
+
+    fn process(&mut self, pid: u32) -> &mut Process {
+        self.by_pid.entry(pid).or_insert_with(|| {
+            self.counter += 1;
+            new_process(self.counter, placeholder(pid), Space::default())
+        })
+    }
+
+    fn start_process(&mut self, pid: u32, name: Arc<str>, space: Space) {
+        self.counter += 1;
+        let former = self.by_pid.insert(pid, new_process(self.counter, name, space));
+        self.retired.extend(former.map(|process| process.space.process));
+    }
+
+    fn change(&mut self, pid: u32) -> &mut Space {
+        self.counter += 1;
+        let version = self.counter;
+        let space = Arc::make_mut(&mut self.process(pid).space);
+        space.version = version;
+        space
+    }
+}
+
+fn new_process(key: u64, name: Arc<str>, mut space: Space) -> Process {
+    space.process = ProcessKey(key);
+    let (threads, jit) = Default::default();
+    Process { name, space: Arc::new(space), threads, jit }
+}
+
+fn new_thread(pid: u32, tid: u32, name: &Arc<str>, process_name: &Arc<str>) -> Thread {
+    let (name, process_name) = (Arc::clone(name), Arc::clone(process_name));
+    let who = Arc::new(Who { pid, tid, name, process_name, has_exited: false });
+    Thread { who, probed_calls: Vec::new(), exit_ns: 0 }
+}
+
+/// The name of a process that the stream has not named, as perf has it.
+fn placeholder(pid: u32) -> Arc<str> {
+    if pid == 0 { "swapper".into() } else { format!(":{}", pid as i32).into() }
+}

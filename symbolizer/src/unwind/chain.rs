@@ -1,0 +1,112 @@
+//! Follows lists of return addresses that the kernel or the processor made.
+//!
+//! The kernel follows frame pointers blindly, and passes over any function that keeps none. So a
+//! chain is believed only up to such a function.
+
+use perfpipe_formats::named::StackEnd;
+
+use super::frame::{Frame, Thread};
+use super::rule::Rule;
+use super::walk::{USER_DEPTH, Walk};
+use super::{Code, Site};
+use crate::address::{Arrival, RunAddress};
+
+impl<C: Code> Walk<'_, C> {
+    /// Takes the stack from the kernel's chain, which holds at most `limit` entries.
+    pub(crate) fn along_chain(&mut self, limit: usize) -> StackEnd {
+        let Some((&pc, mut callers)) = self.sample.user_chain.split_first() else {
+            return StackEnd::NoRegisters;
+        };
+        let mut site = self.push_stopped(pc);
+        if self.code.rule(site.rule).keeps_frame_pointer() == Some(false) {
+            // A leaf often has no frame, and the chain then lacks only the leaf's own caller.
+            let mut thread = Thread::new(self.abi, self.sample);
+            self.skipped.clear();
+            let Some(Ok((caller, caller_site))) =
+                thread.innermost().map(|leaf| self.by_rule(&mut thread, &leaf, &site))
+            else {
+                return self.follow(None, callers, limit);
+            };
+            if caller.fp != self.abi.sampled(self.sample, self.abi.fp) {
+                callers = &[];
+            }
+            self.push(&caller, &caller_site);
+            site = caller_site;
+        }
+        self.follow(Some(site), callers, limit)
+    }
+
+    /// Takes the stack from the processor's record of the calls in progress.
+    pub(crate) fn along_branches(&mut self, pc: u64) -> StackEnd {
+        let mut site = self.push_stopped(pc);
+        for branch in self.sample.branches.iter().take(USER_DEPTH - 1) {
+            site = self.push_stopped(branch.from);
+        }
+        self.end_of_chain(Some(site), StackEnd::DepthLimit)
+    }
+
+    /// Adds the frame of a thread that was stopped at `pc`.
+    pub(crate) fn push_stopped(&mut self, pc: u64) -> Site {
+        let site = self.code.site(RunAddress(pc), Arrival::Stopped);
+        self.push(&Frame { arrival: Arrival::Stopped, ..Frame::returning(pc, 0, None) }, &site);
+        site
+    }
+
+    /// Goes on from `frame`, whose caller is not in the copy, if the kernel's chain passes through
+    /// that very frame. `end` is the reason to give if the root stays out of reach.
+    pub(super) fn past_copy(
+        &mut self,
+        thread: &mut Thread<'_>,
+        frame: &Frame,
+        site: &Site,
+        end: StackEnd,
+    ) -> StackEnd {
+        let mut fp = self.abi.sampled(self.sample, self.abi.fp);
+        let mut callers = self.sample.user_chain.get(1..).unwrap_or_default();
+        // Retracing the kernel's steps through the copy tells which entry belongs to which frame.
+        while fp != frame.fp {
+            let (Some(record), Some(_)) = (fp, callers.split_off_first()) else { return end };
+            fp = thread.word(record, 0).ok();
+        }
+        let is_linked = fp.is_some() && !callers.is_empty();
+        if is_linked
+            && self.follow_chain(Some(*site), callers).is_some_and(|last| self.is_root(&last))
+        {
+            return StackEnd::Root;
+        }
+        end
+    }
+
+    fn follow(&mut self, site: Option<Site>, callers: &[u64], limit: usize) -> StackEnd {
+        let before = self.frames.len();
+        let last = self.follow_chain(site, callers);
+        let entries = self.sample.user_chain.len() + self.sample.kernel_chain.len();
+        let is_at_limit = self.frames.len() - before == callers.len() && entries >= limit;
+        let end = if is_at_limit { StackEnd::DepthLimit } else { StackEnd::BrokenChain };
+        self.end_of_chain(last, end)
+    }
+
+    /// Adds the `callers` of the frame at `site` that can be believed, and returns the last site.
+    fn follow_chain(&mut self, mut site: Option<Site>, callers: &[u64]) -> Option<Site> {
+        for &pc in callers.iter().take(USER_DEPTH.saturating_sub(self.frames.len())) {
+            let rule = site.map(|site| self.code.rule(site.rule));
+            if rule.is_some_and(|r| *r == Rule::Root || r.keeps_frame_pointer() == Some(false)) {
+                break;
+            }
+            let Ok((caller, caller_site)) = self.land(Frame::returning(pc, 0, None)) else { break };
+            self.push(&caller, &caller_site);
+            site = Some(caller_site);
+        }
+        site
+    }
+
+    fn end_of_chain(&mut self, last: Option<Site>, otherwise: StackEnd) -> StackEnd {
+        if last.is_some_and(|last| self.is_root(&last)) { StackEnd::Root } else { otherwise }
+    }
+
+    /// The C library often keeps no frame pointers, so that a whole chain ends just inside it.
+    fn is_root(&mut self, last: &Site) -> bool {
+        *self.code.rule(last.rule) == Rule::Root
+            || self.frames.last().is_some_and(|&frame| self.code.starts_threads(frame))
+    }
+}

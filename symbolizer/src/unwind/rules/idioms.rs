@@ -1,0 +1,116 @@
+//! Recognises the few pieces of code whose shape the kernel or the ABI fixes.
+
+use iced_x86::{Decoder, DecoderOptions, FlowControl};
+use perfpipe_formats::Arch;
+
+use crate::address::LinkAddress;
+use crate::binary::{Binary, Image};
+use crate::unwind::registers::Abi;
+use crate::unwind::rule::{Cfa, Recover, Table};
+
+/// The C libraries' functions that call `main` and a thread's function.
+pub(super) const THREAD_STARTERS: &[&str] =
+    &["__libc_start_call_main", "__libc_start_main", "libc_start_main_stage2", "start_thread"];
+
+/// `makecontext` plants the start of one of these as a coroutine's return address.
+pub(super) const COROUTINE_EXITS: &[&str] = &["__start_context", "__startcontext"];
+
+/// The code to which a signal handler returns, and the registers that the kernel has saved above
+/// its stack pointer.
+struct SignalReturn {
+    arch: Arch,
+    code: &'static [u8],
+    first_slot: i32,
+    /// DWARF numbers, `PC`, or `OTHER` for a slot of no interest.
+    slots: &'static [u8],
+}
+
+const PC: u8 = 254;
+const OTHER: u8 = 255;
+const X86_64_SLOTS: &[u8] = &[8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, PC];
+const X86_SLOTS: &[u8] = &[7, 6, 5, 4, 3, 2, 1, 0, OTHER, OTHER, PC];
+const AARCH64_SLOTS: &[u8] = &[
+    0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24, 25,
+    26, 27, 28, 29, 30, 31, PC,
+];
+
+#[rustfmt::skip]
+const SIGNAL_RETURNS: &[SignalReturn] = &[
+    // mov $15, %rax; syscall
+    SignalReturn { arch: Arch::X86_64, code: b"\x48\xc7\xc0\x0f\0\0\0\x0f\x05", first_slot: 40, slots: X86_64_SLOTS },
+    SignalReturn { arch: Arch::X86_64, code: b"\xb8\x0f\0\0\0\x0f\x05", first_slot: 40, slots: X86_64_SLOTS },
+    // mov $173, %eax; int $0x80
+    SignalReturn { arch: Arch::X86, code: b"\xb8\xad\0\0\0\xcd\x80", first_slot: 176, slots: X86_SLOTS },
+    // pop %eax; mov $119, %eax; int $0x80
+    SignalReturn { arch: Arch::X86, code: b"\x58\xb8\x77\0\0\0\xcd\x80", first_slot: 20, slots: X86_SLOTS },
+    // mov x8, #139; svc #0
+    SignalReturn { arch: Arch::Aarch64, code: b"\x68\x11\x80\xd2\x01\0\0\xd4", first_slot: 312, slots: AARCH64_SLOTS },
+];
+
+/// The table of a signal's frame, if `pc` is where handlers return to. musl, Go and Arm's vDSO
+/// give that code no table.
+pub(super) fn signal_return(image: &Image, abi: &Abi, pc: LinkAddress) -> Option<Table> {
+    let code = image.bytes_at(pc);
+    let known =
+        SIGNAL_RETURNS.iter().find(|it| it.arch == abi.arch && code.starts_with(it.code))?;
+    let offsets = (known.first_slot..).step_by(abi.word.into());
+    let mut saved: Vec<_> =
+        known.slots.iter().copied().zip(offsets.map(Recover::AtCfaPlus)).collect();
+    let (_, return_address) = saved.pop()?;
+    saved.retain(|&(register, _)| register != OTHER);
+    let table = Table::new(abi, Cfa::RegisterPlus(abi.sp, 0), return_address, saved);
+    Some(Table { interrupts: true, keeps_frame_pointer: false, ..table })
+}
+
+/// Whether a call instruction can end at `pc`.
+pub(super) fn follows_call(image: &Image, abi: &Abi, pc: LinkAddress) -> bool {
+    let before =
+        |length: usize| image.bytes_at(LinkAddress(pc.0.wrapping_sub(length as u64))).get(..length);
+    if abi.has_link_register() {
+        return before(4).and_then(<[u8]>::first_chunk).is_some_and(|&bytes| {
+            let instruction = u32::from_le_bytes(bytes);
+            // BL, then BLR and its forms that authenticate.
+            instruction >> 26 == 0b10_0101 || instruction & 0xfeff_f000 == 0xd63f_0000
+        });
+    }
+    before(5).is_some_and(|bytes| bytes[0] == 0xe8)
+        || (2..=7).filter_map(before).filter(|bytes| bytes[0] == 0xff).any(|bytes| {
+            let instruction =
+                Decoder::new(8 * u32::from(abi.word), bytes, DecoderOptions::NONE).decode();
+            instruction.len() == bytes.len()
+                && instruction.flow_control() == FlowControl::IndirectCall
+        })
+}
+
+/// Whether the code at `entry` begins as only a program's start-up code does: by clearing the frame
+/// pointer, or by passing on the stack pointer, where the kernel has put the arguments.
+pub(super) fn is_start_up(image: &Image, abi: &Abi, entry: LinkAddress) -> bool {
+    let openings: &[&[u8]] = match abi.arch {
+        Arch::Aarch64 => &[b"\x1d\0\x80\xd2", b"\xe0\x03\0\x91"],
+        _ => &[b"\x31\xed", b"\x48\x89\xe7", b"\x89\xe0"],
+    };
+    let code = image.bytes_at(entry);
+    // A landing pad for branch protection may come first.
+    let code = &code[..code.len().min(12)];
+    openings.iter().any(|opening| memchr::memmem::find(code, opening).is_some())
+}
+
+/// If `address` is in a stub of the procedure linkage table, the stub's start and how many words
+/// its callers have pushed after the return address.
+pub(super) fn linkage_stub(image: &Image, address: LinkAddress) -> Option<(LinkAddress, i32)> {
+    const STUB_BYTES: u64 = 16;
+    [".plt", ".plt.sec", ".iplt"].into_iter().find_map(|name| {
+        let section = image.section(name)?;
+        let offset = address.0.checked_sub(section.address.0)?;
+        // The first stub, which pushes too, is where the others go to have their symbol bound.
+        let binds = offset < STUB_BYTES && matches!(section.bytes, [0xff, 0x35 | 0xb3, ..]);
+        (offset < section.bytes.len() as u64)
+            .then(|| (LinkAddress(address.0 - offset % STUB_BYTES), i32::from(binds)))
+    })
+}
+
+pub(super) fn is_named(binary: &Binary, address: LinkAddress, names: &[&str]) -> bool {
+    binary.symbol(address).is_some_and(|symbol| {
+        names.contains(&symbol.name.strip_suffix(".abi0").unwrap_or(&symbol.name))
+    })
+}

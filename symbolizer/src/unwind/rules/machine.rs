@@ -1,0 +1,192 @@
+//! Runs x86 instructions on symbols instead of numbers, to see what they do to the stack.
+
+use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
+
+use crate::unwind::registers::Abi;
+
+const GENERAL: usize = 16;
+/// More stores than this are spills, which are of no interest.
+const SLOTS: usize = 24;
+
+/// A register's value when the run began, plus a constant.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Sum(pub(super) u8, pub(super) i32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Value {
+    Unknown,
+    Is(Sum),
+    /// What memory held at this address when the run began.
+    At(Sum),
+}
+
+impl Value {
+    fn plus(self, amount: i64) -> Self {
+        let Self::Is(Sum(base, offset)) = self else { return Self::Unknown };
+        let offset = i32::try_from(amount).ok().and_then(|amount| offset.checked_add(amount));
+        offset.map_or(Self::Unknown, |offset| Self::Is(Sum(base, offset)))
+    }
+}
+
+/// The registers, by DWARF number, and the stores made so far.
+#[derive(Clone)]
+pub(super) struct Machine {
+    abi: &'static Abi,
+    registers: [Value; GENERAL],
+    stores: Vec<(Sum, Value)>,
+    /// The frame pointer was zeroed without being saved, which marks a thread's outermost frame.
+    pub(super) is_outermost: bool,
+}
+
+impl Machine {
+    pub(super) fn new(abi: &'static Abi) -> Self {
+        let registers = std::array::from_fn(|number| Value::Is(Sum(number as u8, 0)));
+        Self { abi, registers, stores: Vec::new(), is_outermost: false }
+    }
+
+    /// The registers that a function must hand back as it found them.
+    pub(super) fn preserved(&self) -> &'static [u8] {
+        if self.abi.word == 8 { &[3, 6, 12, 13, 14, 15] } else { &[3, 5, 6, 7] }
+    }
+
+    pub(super) fn register(&self, number: u8) -> Value {
+        self.registers[usize::from(number)]
+    }
+
+    pub(super) fn load(&self, address: Value) -> Value {
+        let Value::Is(address) = address else { return Value::Unknown };
+        let stored = self.stores.iter().find(|(at, _)| *at == address);
+        stored.map_or(Value::At(address), |&(_, value)| value)
+    }
+
+    /// The first place where `value` was stored and still is.
+    pub(super) fn slot_of(&self, value: Value) -> Option<Sum> {
+        self.stores.iter().find(|(_, stored)| *stored == value).map(|&(at, _)| at)
+    }
+
+    pub(super) fn push(&mut self, value: Value) {
+        self.move_sp(-i64::from(self.abi.word));
+        self.store(self.register(self.abi.sp), value);
+    }
+
+    pub(super) fn run(&mut self, instruction: &Instruction, info: &mut InstructionInfoFactory) {
+        let target = self.whole_register(instruction, 0);
+        let amount = instruction.try_immediate(1).ok().map(|amount| i64::from(amount as i32));
+        match (instruction.mnemonic(), target, amount) {
+            (Mnemonic::Push, ..) => self.push(self.operand(instruction, 0)),
+            (Mnemonic::Pop, ..) => {
+                let value = self.pop();
+                self.assign(instruction, value);
+            }
+            (Mnemonic::Leave, ..) => {
+                self.set(self.abi.sp, self.register(self.abi.fp));
+                let value = self.pop();
+                self.set(self.abi.fp, value);
+            }
+            (Mnemonic::Mov, ..) => self.assign(instruction, self.operand(instruction, 1)),
+            (Mnemonic::Lea, ..) => self.assign(instruction, self.address(instruction)),
+            (Mnemonic::Add, Some(to), Some(by)) => self.set(to, self.register(to).plus(by)),
+            (Mnemonic::Sub, Some(to), Some(by)) => self.set(to, self.register(to).plus(-by)),
+            // 32-bit code learns its own address by calling the next instruction.
+            (Mnemonic::Call, ..) if instruction.near_branch_target() == instruction.next_ip() => {
+                self.push(Value::Unknown);
+            }
+            (Mnemonic::Call, ..) => {
+                let kept = self.preserved();
+                for number in (0..GENERAL as u8).filter(|n| *n != self.abi.sp && !kept.contains(n))
+                {
+                    self.registers[usize::from(number)] = Value::Unknown;
+                }
+            }
+            (Mnemonic::Pushf | Mnemonic::Pushfd | Mnemonic::Pushfq, ..) => {
+                self.push(Value::Unknown)
+            }
+            (Mnemonic::Popf | Mnemonic::Popfd | Mnemonic::Popfq, ..) => drop(self.pop()),
+            _ => self.run_other(instruction, info),
+        }
+    }
+
+    fn run_other(&mut self, instruction: &Instruction, info: &mut InstructionInfoFactory) {
+        let (fp, own_fp) = (self.abi.fp, Value::Is(Sum(self.abi.fp, 0)));
+        self.is_outermost |= instruction.mnemonic() == Mnemonic::Xor
+            && instruction.op0_register() == instruction.op1_register()
+            && self.number(instruction.op0_register()) == Some(fp)
+            && self.slot_of(own_fp).is_none()
+            && self.registers.iter().filter(|value| **value == own_fp).count() == 1;
+        for used in info.info(instruction).used_registers() {
+            if let Some(number) = self.number(used.register())
+                && !matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
+            {
+                self.set(number, Value::Unknown);
+            }
+        }
+    }
+
+    fn set(&mut self, number: u8, value: Value) {
+        self.registers[usize::from(number)] = value;
+    }
+
+    fn move_sp(&mut self, amount: i64) {
+        self.set(self.abi.sp, self.register(self.abi.sp).plus(amount));
+    }
+
+    fn pop(&mut self) -> Value {
+        let top = self.register(self.abi.sp);
+        let value = self.load(top);
+        self.stores.retain(|&(at, _)| Value::Is(at) != top);
+        self.move_sp(self.abi.word.into());
+        value
+    }
+
+    fn store(&mut self, address: Value, value: Value) {
+        let Value::Is(address) = address else { return };
+        if let Some(slot) = self.stores.iter_mut().find(|(at, _)| *at == address) {
+            slot.1 = value;
+        } else if self.stores.len() < SLOTS {
+            self.stores.push((address, value));
+        }
+    }
+
+    /// Writes `value` to the first operand.
+    fn assign(&mut self, instruction: &Instruction, value: Value) {
+        if instruction.op0_kind() == OpKind::Memory {
+            self.store(self.address(instruction), value);
+        } else if let Some(number) = self.number(instruction.op0_register()) {
+            let is_whole = self.whole_register(instruction, 0).is_some();
+            self.set(number, if is_whole { value } else { Value::Unknown });
+        }
+    }
+
+    fn operand(&self, instruction: &Instruction, index: u32) -> Value {
+        match self.whole_register(instruction, index) {
+            Some(number) => self.register(number),
+            None if instruction.op_kind(index) == OpKind::Memory => {
+                self.load(self.address(instruction))
+            }
+            None => Value::Unknown,
+        }
+    }
+
+    fn address(&self, instruction: &Instruction) -> Value {
+        match self.number(instruction.memory_base()) {
+            Some(base) if instruction.memory_index() == Register::None => {
+                self.register(base).plus((instruction.memory_displacement32() as i32).into())
+            }
+            _ => Value::Unknown,
+        }
+    }
+
+    fn whole_register(&self, instruction: &Instruction, index: u32) -> Option<u8> {
+        let register = instruction.op_register(index);
+        let is_whole = instruction.op_kind(index) == OpKind::Register
+            && register.size() == usize::from(self.abi.word);
+        self.number(register).filter(|_| is_whole)
+    }
+
+    /// The DWARF number of the general register that `register` is part of.
+    fn number(&self, register: Register) -> Option<u8> {
+        let encoding = register.is_gpr().then(|| register.full_register().number())?;
+        let reordered = [0, 2, 1, 3, 7, 6, 4, 5].get(encoding).filter(|_| self.abi.word == 8);
+        Some(reordered.copied().unwrap_or(encoding as u8))
+    }
+}

@@ -1,0 +1,225 @@
+//! Walks from a sample's registers to its root, one frame at a time.
+
+use perfpipe_formats::limits::STACK_DEPTH;
+use perfpipe_formats::named::StackEnd;
+use perfpipe_formats::raw::{Mode, Sample};
+
+use super::frame::{Frame, Thread};
+use super::registers::Abi;
+use super::rule::{Landing, Quick, Rule, Table};
+use super::{Code, Found, Site};
+use crate::address::{Arrival, RunAddress};
+
+/// Leaves room for the kernel's frames.
+pub(super) const USER_DEPTH: usize = STACK_DEPTH - STACK_DEPTH / 8;
+/// Signals and coroutines move a walk to another stack, which may lie lower. A loop does too.
+const STACK_SWITCHES: u32 = 64;
+
+/// A call in progress whose return address a return probe has replaced.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct ProbedCall {
+    /// The stack pointer once it has returned.
+    pub(crate) caller_sp: u64,
+    pub(crate) return_address: u64,
+}
+
+impl ProbedCall {
+    /// The call that `sample`, taken at a function's first instruction, is in.
+    pub(crate) fn entered(abi: &Abi, sample: &Sample) -> Option<Self> {
+        let mut thread = Thread::new(abi, sample);
+        let frame = thread.innermost()?;
+        let (caller, _) = thread.by_table(&frame, &Table::frameless(abi, 0)).ok()?;
+        Some(Self { caller_sp: caller.sp, return_address: caller.pc })
+    }
+}
+
+/// The unwinding of one sample.
+pub(crate) struct Walk<'a, C> {
+    pub(crate) code: &'a mut C,
+    pub(crate) sample: &'a Sample,
+    pub(crate) abi: &'static Abi,
+    pub(crate) probed_calls: &'a [ProbedCall],
+    /// The bits of a return address that are not a pointer authentication code.
+    pub(crate) address_mask: u64,
+    /// Receives the frames, innermost first. It starts empty.
+    pub(crate) frames: &'a mut Vec<Found>,
+    /// Scratch space: the CFA and rule of each frame whose saved registers are not read yet.
+    pub(crate) skipped: &'a mut Vec<(u64, u32)>,
+}
+
+type Step = Result<(Frame, Site), StackEnd>;
+
+impl<'a, C: Code> Walk<'a, C> {
+    /// Unwinds through the copy of the stack, and returns why there are no more frames.
+    pub(crate) fn through_copy(&mut self) -> StackEnd {
+        let end = self.starting(Arrival::Stopped);
+        // Inside a system call or a probe's trap, the sampled address lies after an instruction
+        // that is still running, and may even lie past the end of its function.
+        let in_trap = self.sample.mode() == Mode::Kernel && self.frames.len() == 1;
+        if !in_trap || matches!(end, StackEnd::Root | StackEnd::CopyFull | StackEnd::CopyShort) {
+            return end;
+        }
+        let leaf = self.frames.remove(0);
+        if self.starting(Arrival::Returning) == StackEnd::Root {
+            return StackEnd::Root;
+        }
+        self.frames.clear();
+        self.frames.push(leaf);
+        end
+    }
+
+    fn starting(&mut self, arrival: Arrival) -> StackEnd {
+        let mut thread = Thread::new(self.abi, self.sample);
+        let Some(mut frame) = thread.innermost() else { return StackEnd::NoRegisters };
+        frame.arrival = arrival;
+        let mut site = self.code.site(RunAddress(frame.pc), arrival);
+        let mut switches = 0;
+        self.skipped.clear();
+        loop {
+            self.push(&frame, &site);
+            if self.frames.len() >= USER_DEPTH {
+                return StackEnd::DepthLimit;
+            }
+            let step = match site.quick {
+                Some(quick) if frame.knows_sp => self.quickly(&mut thread, &frame, &site, quick),
+                _ => self.by_rule(&mut thread, &frame, &site),
+            };
+            let (caller, caller_site) = match step {
+                Ok(step) => step,
+                Err(end @ (StackEnd::CopyFull | StackEnd::CopyShort)) => {
+                    return self.past_copy(&mut thread, &frame, &site, end);
+                }
+                Err(end) => return end,
+            };
+            switches += u32::from(caller.sp <= frame.sp);
+            if switches > STACK_SWITCHES {
+                return StackEnd::BadUnwindInfo;
+            }
+            (frame, site) = (caller, caller_site);
+        }
+    }
+
+    pub(super) fn push(&mut self, frame: &Frame, site: &Site) {
+        let address = RunAddress(frame.arrival.instruction(frame.pc));
+        self.frames.push(Found { place: site.place, address });
+    }
+
+    #[inline]
+    fn quickly(
+        &mut self,
+        thread: &mut Thread<'_>,
+        frame: &Frame,
+        site: &Site,
+        quick: Quick,
+    ) -> Step {
+        let caller = thread.by_quick(frame, quick)?;
+        self.skipped.push((caller.sp, site.rule));
+        self.land(caller)
+    }
+
+    pub(super) fn by_rule(&mut self, thread: &mut Thread<'_>, frame: &Frame, site: &Site) -> Step {
+        match self.code.rule(site.rule) {
+            Rule::Root => Err(StackEnd::Root),
+            Rule::Stop(end) => Err(*end),
+            Rule::Table(_) => self.by_table(thread, frame, site, 0),
+            Rule::Inferred(tables) => {
+                let mut failure = StackEnd::NoUnwindInfo;
+                for index in 0..tables.len() {
+                    match self.by_table(thread, frame, site, index) {
+                        Ok(step) => return Ok(step),
+                        // No frame pointer leads around a frame that is known to lack one.
+                        Err(end @ (StackEnd::CopyFull | StackEnd::CopyShort)) => failure = end,
+                        Err(_) => {}
+                    }
+                }
+                if failure != StackEnd::NoUnwindInfo {
+                    return Err(failure);
+                }
+                self.by_frame_pointer(thread, frame, failure)
+            }
+            Rule::Generated => {
+                let linked = thread.link_pushed_frame(frame);
+                self.by_frame_pointer(thread, &linked, StackEnd::BrokenChain)
+            }
+            Rule::SwitchesStack if frame.fp == Some(0) => Err(StackEnd::Root),
+            Rule::SwitchesStack => {
+                let caller = thread.by_frame_pointer(frame)?;
+                self.leave_registers(thread);
+                self.land(caller)
+            }
+        }
+    }
+
+    fn by_table(
+        &mut self,
+        thread: &mut Thread<'_>,
+        frame: &Frame,
+        site: &Site,
+        index: usize,
+    ) -> Step {
+        for (cfa, rule) in self.skipped.drain(..) {
+            if let Rule::Table(table) = self.code.rule(rule) {
+                thread.restore_saved(cfa, table);
+            }
+        }
+        let (table, is_inferred) = match self.code.rule(site.rule) {
+            Rule::Table(table) => (table, false),
+            Rule::Inferred(tables) => (&tables[index], true),
+            _ => return Err(StackEnd::BadUnwindInfo),
+        };
+        let (caller, registers) = thread.by_table(frame, table)?;
+        if is_inferred && caller.pc == 0 {
+            return Err(StackEnd::NoUnwindInfo);
+        }
+        let step = self.land(caller)?;
+        thread.registers = registers;
+        Ok(step)
+    }
+
+    /// A step along a register that may hold anything; `broken` is why it is refused.
+    fn by_frame_pointer(
+        &mut self,
+        thread: &mut Thread<'_>,
+        frame: &Frame,
+        broken: StackEnd,
+    ) -> Step {
+        if !frame.may_have_frame_pointer(self.abi) {
+            return Err(broken);
+        }
+        let caller = thread.by_frame_pointer(frame)?;
+        self.leave_registers(thread);
+        self.land(caller).map_err(|_| broken)
+    }
+
+    /// Nothing says where a frame without a table has put its caller's registers.
+    fn leave_registers(&mut self, thread: &mut Thread<'_>) {
+        self.skipped.clear();
+        thread.registers = Default::default();
+    }
+
+    /// Accepts `caller` if a frame can be at its address.
+    #[inline]
+    pub(super) fn land(&mut self, mut caller: Frame) -> Step {
+        caller.pc &= self.address_mask;
+        let site = self.code.site(RunAddress(caller.pc), caller.arrival);
+        match site.landing.check() {
+            Ok(()) => Ok((caller, site)),
+            Err(_) => self.land_elsewhere(caller, site),
+        }
+    }
+
+    #[cold]
+    fn land_elsewhere(&mut self, mut caller: Frame, mut site: Site) -> Step {
+        let probed = self.probed_calls.iter().find(|call| call.caller_sp == caller.sp);
+        match (probed, site.landing) {
+            (Some(call), Landing::ProbeTrampoline | Landing::Unmapped) => {
+                caller.pc = call.return_address & self.address_mask;
+                site = self.code.site(RunAddress(caller.pc), caller.arrival);
+            }
+            // Coroutine libraries end a stack with a null return address.
+            _ if caller.pc == 0 && self.frames.len() > 1 => return Err(StackEnd::Root),
+            _ => {}
+        }
+        site.landing.check().map(|()| (caller, site))
+    }
+}
