@@ -124,6 +124,7 @@ const LOAD_WIDE: u8 = 0x18;
 const LOAD: u8 = 0x61;
 const STORE_NUMBER: u8 = 0x62;
 const STORE: u8 = 0x63;
+const ATOMIC: u8 = 0xc3;
 const JUMP: u8 = 0x05;
 const ARITHMETIC: u8 = 0x07;
 const FROM_REGISTER: u8 = 0x08;
@@ -160,6 +161,11 @@ impl Asm {
             Operand::Number(number) => (STORE_NUMBER, 0, number),
         };
         self.put(code | to.size_code, to.base as u8, from, to.offset, number)
+    }
+
+    /// Swaps `register` with `place`, atomically.
+    pub(super) fn exchange(&mut self, place: Place, register: Register) -> &mut Self {
+        self.put(ATOMIC | place.size_code, place.base as u8, register as u8, place.offset, 0xe1)
     }
 
     pub(super) fn address_of(&mut self, to: Register, place: Place) -> &mut Self {

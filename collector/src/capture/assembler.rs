@@ -8,20 +8,22 @@ use perfpipe_formats::kernel::Head;
 use perfpipe_formats::limits;
 use perfpipe_formats::raw::{Region, Sample};
 
+use rustc_hash::FxHashMap;
+
 use super::piece::{self, Piece};
 
 /// The kernel's number of the stack pointer among the sampled registers.
 const STACK_POINTER: u32 = if cfg!(target_arch = "aarch64") { 31 } else { 7 };
-/// A sample can be interrupted by another, from a soft interrupt, an interrupt or an NMI.
-const NESTING: usize = 4;
+/// A few stacks wait at once when samples interrupt each other. More than this are left over from
+/// hits that gave no sample.
+const MOST_WAITING: usize = 16;
 
-/// Follows one ring. It must see every record, in order, since it mirrors the program's shadow.
+/// Follows one ring. It must see every record, in order, since it mirrors the program's shadows.
 pub(crate) struct Assembler {
     outlet_id: u64,
     /// Where the piece starts in one of the outlet's samples.
     piece_offset: usize,
-    shadow: Vec<u8>,
-    memory: Memory,
+    lanes: FxHashMap<u32, Lane>,
     /// Whole stacks whose samples are still to come, the latest last.
     waiting: Vec<Stack>,
 }
@@ -34,9 +36,8 @@ struct Stack {
 }
 
 impl Assembler {
-    pub(super) fn new(outlet_id: u64, piece_offset: usize, shadow_bytes: usize) -> Self {
-        let shadow = vec![0; shadow_bytes];
-        Self { outlet_id, piece_offset, shadow, memory: Memory::default(), waiting: Vec::new() }
+    pub(super) fn new(outlet_id: u64, piece_offset: usize) -> Self {
+        Self { outlet_id, piece_offset, lanes: FxHashMap::default(), waiting: Vec::new() }
     }
 
     /// Looks at the ring's next record, head included. Returns whether it was a piece of a stack,
@@ -63,13 +64,36 @@ impl Assembler {
         let (tid, stack_pointer) = (sample.tid, sample.register(STACK_POINTER));
         let is_its_own =
             |stack: &Stack| stack.tid == tid && Some(stack.stack_pointer) == stack_pointer;
-        match self.waiting.pop().filter(is_its_own) {
-            Some(stack) => (sample.stack, sample.stack_full) = (stack.regions, stack.is_full),
-            None => self.waiting.clear(),
+        if let Some(index) = self.waiting.iter().rposition(is_its_own) {
+            let stack = self.waiting.remove(index);
+            (sample.stack, sample.stack_full) = (stack.regions, stack.is_full);
         }
     }
 
     fn add(&mut self, piece: &Piece, fresh: &[u8], tid: u32) {
+        let lane = self.lanes.entry(piece.lane).or_insert_with(|| Lane {
+            shadow: vec![0; piece.shadow_bytes as usize],
+            memory: Memory::default(),
+        });
+        lane.add(piece, fresh);
+        if piece.flags & piece::LAST != 0 {
+            if self.waiting.len() == MOST_WAITING {
+                self.waiting.remove(0);
+            }
+            let regions = std::mem::take(&mut lane.memory).into_regions();
+            let is_full = piece.flags & piece::FULL != 0;
+            self.waiting.push(Stack { tid, stack_pointer: piece.stack_pointer, regions, is_full });
+        }
+    }
+}
+
+struct Lane {
+    shadow: Vec<u8>,
+    memory: Memory,
+}
+
+impl Lane {
+    fn add(&mut self, piece: &Piece, fresh: &[u8]) {
         if piece.flags & piece::FIRST != 0 {
             self.memory = Memory::default();
         }
@@ -84,17 +108,7 @@ impl Assembler {
             (address, same) = (address.wrapping_add(held.len() as u64), same - held.len());
         }
         self.memory.append(address, fresh, &wanted);
-        if let Some(held) = self.shadow[slot(address)..].get_mut(..fresh.len()) {
-            held.copy_from_slice(fresh);
-        }
-        if piece.flags & piece::LAST != 0 {
-            if self.waiting.len() == NESTING {
-                self.waiting.remove(0);
-            }
-            let regions = std::mem::take(&mut self.memory).into_regions();
-            let is_full = piece.flags & piece::FULL != 0;
-            self.waiting.push(Stack { tid, stack_pointer: piece.stack_pointer, regions, is_full });
-        }
+        self.shadow[slot(address)..][..fresh.len()].copy_from_slice(fresh);
     }
 }
 
@@ -143,5 +157,66 @@ impl Memory {
             bytes: rest.split_to((span.end - span.start) as usize),
         };
         self.spans.iter().map(region).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::capture::piece::{FIRST, LAST};
+
+    fn piece(flags: u32, address: u64, same: u32, wanted: Range<u64>) -> Piece {
+        let (low, high) = (wanted.start, wanted.end);
+        Piece { flags, address, same, low, high, shadow_bytes: 16, ..Piece::default() }
+    }
+
+    fn stack_of(assembler: &mut Assembler, tid: u32) -> Vec<(u64, Vec<u8>)> {
+        let mut sample = Sample {
+            tid,
+            register_mask: 1 << STACK_POINTER,
+            registers: vec![0],
+            ..Sample::default()
+        };
+        assembler.complete(&mut sample);
+        sample.stack.into_iter().map(|region| (region.address, region.bytes.into())).collect()
+    }
+
+    #[test]
+    fn unchanged_memory_comes_from_the_shadow_even_of_an_abandoned_stack() {
+        let mut assembler = Assembler::new(0, 0);
+        assembler.add(&piece(FIRST, 12, 0, 12..40), b"abcd", 1);
+        assembler.add(&piece(0, 16, 0, 12..40), b"efgh", 1);
+        assembler.add(&piece(FIRST | LAST, 28, 8, 29..38), b"ijkl", 2);
+        assert_eq!(stack_of(&mut assembler, 1), []);
+        assert_eq!(stack_of(&mut assembler, 2), [(29, b"bcdefghij".into())]);
+    }
+
+    #[test]
+    fn a_range_inside_the_next_is_not_repeated() {
+        let mut assembler = Assembler::new(0, 0);
+        assembler.add(&piece(FIRST, 4, 0, 4..6), b"ef", 1);
+        assembler.add(&piece(LAST, 0, 0, 0..8), b"abcdefgh", 1);
+        let expected = [(4, b"ef".into()), (0, b"abcd".into()), (6, b"gh".into())];
+        assert_eq!(stack_of(&mut assembler, 1), expected);
+    }
+
+    #[test]
+    fn interleaved_lanes_stay_apart_and_each_stack_is_given_once() {
+        let mut assembler = Assembler::new(0, 0);
+        let probe = |piece| Piece { lane: 1, ..piece };
+        assembler.add(&probe(piece(FIRST, 0, 0, 0..4)), b"ab", 1);
+        assembler.add(&piece(FIRST | LAST, 0, 0, 0..2), b"xy", 2);
+        assembler.add(&probe(piece(LAST, 2, 0, 0..4)), b"cd", 1);
+        assert_eq!(stack_of(&mut assembler, 2), [(0, b"xy".into())]);
+        assert_eq!(stack_of(&mut assembler, 1), [(0, b"abcd".into())]);
+        assert_eq!(stack_of(&mut assembler, 1), []);
+    }
+
+    #[test]
+    fn a_stack_whose_sample_was_lost_goes_to_no_other() {
+        let mut assembler = Assembler::new(0, 0);
+        assembler.add(&piece(FIRST | LAST, 0, 0, 0..2), b"ab", 1);
+        assert!(!assembler.accept(&u64::from(abi::PERF_RECORD_LOST).to_le_bytes()));
+        assert_eq!(stack_of(&mut assembler, 1), []);
     }
 }

@@ -8,27 +8,28 @@ mod asm;
 mod assembler;
 pub(crate) mod btf;
 mod kernel;
+mod loader;
 mod piece;
 mod program;
 
+use std::collections::hash_map::Entry;
+use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::{fs, io};
 
 pub(crate) use assembler::Assembler;
-use kernel::Kernel;
+use loader::{Loader, Obstacle};
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
+use perfpipe_formats::EventKind;
 use perfpipe_formats::kernel::Head;
-use perfpipe_formats::{EventKind, limits};
+use rustc_hash::FxHashMap;
 
 use crate::events::ResolvedEvent;
-use crate::sys::bpf::{self, EventArray, Program, ProgramKind};
+use crate::sys::bpf::{self, ProgramKind};
+use crate::sys::perf::EventFd;
+use crate::target::Subject;
 
 /// The most that a sample copies unless the user says otherwise.
 pub(crate) const DEFAULT_STACK_BYTES: u32 = 1 << 20;
-
-/// With many CPUs each shadow shrinks, down to the smallest size, to keep all within the total.
-const ALL_SHADOWS_BYTES: u32 = 32 << 20;
-const SMALLEST_SHADOW_BYTES: u32 = 256 << 10;
 
 /// The fields that say where a record comes from. Each takes one word.
 const IDENTITY: u64 = (abi::PERF_SAMPLE_IDENTIFIER
@@ -43,52 +44,63 @@ const IDENTITY: u64 = (abi::PERF_SAMPLE_IDENTIFIER
 #[error("stacks end at the kernel's 64 KiB copy: {0}")]
 pub(crate) struct Unavailable(#[from] Obstacle);
 
-#[derive(Debug, thiserror::Error)]
-enum Obstacle {
-    #[error("deeper ones need BPF, which takes root, or CAP_BPF and CAP_PERFMON")]
-    NotPermitted,
-    #[error("deeper ones are copied only on x86-64 and aarch64")]
-    Architecture,
-    #[error("deeper ones need a kernel built with CONFIG_DEBUG_INFO_BTF ({0})")]
-    NoTypes(io::Error),
-    #[error("this kernel's {0} has no {1}, which deeper ones need")]
-    Member(&'static str, &'static str),
-    #[error("deeper ones need BPF as in Linux 5.17 or later, and the kernel said: {0}")]
-    Refused(String),
-}
-
-impl From<io::Error> for Obstacle {
-    fn from(error: io::Error) -> Self {
-        match error.raw_os_error() {
-            Some(libc::EPERM) => Self::NotPermitted,
-            _ => Self::Refused(error.to_string()),
-        }
-    }
-}
-
-/// The loaded program. Stacks are copied until it is dropped.
+/// The loaded programs. Stacks are copied until it is dropped.
 pub(crate) struct Capture {
-    program: OwnedFd,
-    outlets: EventArray,
-    shadow_bytes: u32,
+    loader: Loader,
+    for_counters: OwnedFd,
+    for_probes: Option<OwnedFd>,
+    /// By a probe's id, the event that keeps the program on it.
+    probes: FxHashMap<u64, EventFd>,
 }
 
 impl Capture {
     /// Loads a program that copies at most `stack_bytes` of each stack.
     pub(crate) fn new(stack_bytes: u32) -> Result<Self, Unavailable> {
-        Ok(Self::load(stack_bytes.min(limits::STACK_BYTES as u32))?)
+        let loader = Loader::new(stack_bytes)?;
+        let for_counters = loader.load(ProgramKind::PerfEvent)?;
+        Ok(Self { loader, for_counters, for_probes: None, probes: FxHashMap::default() })
     }
 
-    /// Whether the program can run on `event`. On a tracepoint or a probe it would run at every
-    /// hit in every process, before any filter.
+    /// Whether the program can run on `event`. On a tracepoint or a kprobe it would run in every
+    /// process, and the kernel would silently drop the hits that interrupt it. It also runs before
+    /// any filter.
     pub(crate) fn serves(event: &ResolvedEvent) -> bool {
-        use EventKind::{Breakpoint, Counter, OffCpu};
-        matches!(event.description.kind(), Counter | Breakpoint | OffCpu)
+        match event.description.kind() {
+            EventKind::Counter | EventKind::Breakpoint | EventKind::OffCpu => true,
+            EventKind::Uprobe | EventKind::Uretprobe => event.filter.is_none(),
+            _ => false,
+        }
     }
 
-    /// Makes the program run for the samples of `event`, and of the events that inherit from it.
-    pub(crate) fn attach(&self, event: BorrowedFd<'_>) -> io::Result<()> {
-        bpf::attach(event, self.program.as_fd())
+    /// Makes the program run for the samples of `event`, which was opened with `attr` for `subject`
+    /// on `cpu`, and of the events that inherit from it.
+    pub(crate) fn attach(
+        &mut self,
+        event: &EventFd,
+        attr: &perf_event_attr,
+        subject: &Subject,
+        cpu: u32,
+    ) -> io::Result<()> {
+        if attr.type_ != abi::PERF_TYPE_TRACEPOINT {
+            return bpf::attach(event.as_fd(), self.for_counters.as_fd());
+        }
+        // A probe runs its program once for all its events. That of an inherited event would be
+        // taken away when the first child exits, so an idle twin holds it.
+        if let Entry::Vacant(entry) = self.probes.entry(attr.config) {
+            let program = match &mut self.for_probes {
+                Some(program) => program,
+                none => {
+                    none.insert(self.loader.load(ProgramKind::Probe).map_err(io::Error::other)?)
+                }
+            };
+            let mut idle =
+                perf_event_attr { type_: attr.type_, config: attr.config, ..Default::default() };
+            idle.set_disabled(1);
+            let twin = EventFd::open(&idle, subject, Some(cpu), None)?;
+            bpf::attach(twin.as_fd(), program.as_fd())?;
+            entry.insert(twin);
+        }
+        Ok(())
     }
 
     /// Sends the stacks of `cpu` through `outlet`, which was opened with `attr` and has the id `id`.
@@ -99,37 +111,10 @@ impl Capture {
         id: u64,
         attr: &perf_event_attr,
     ) -> io::Result<Assembler> {
-        self.outlets.set(cpu, outlet)?;
+        self.loader.outlets.set(cpu, outlet)?;
         let identity_bytes = 8 * (attr.sample_type & IDENTITY).count_ones() as usize;
         let piece_offset = Head::BYTES + identity_bytes + size_of::<u32>();
-        Ok(Assembler::new(id, piece_offset, self.shadow_bytes as usize))
-    }
-
-    fn load(stack_bytes: u32) -> Result<Self, Obstacle> {
-        // This comes first because it is the quickest to be refused.
-        let types = bpf::load_types(&btf::one_function("stack"))?;
-        let kernel = Kernel::running()?;
-        let cpus = cpu_slots()?;
-        let share = 1 << (ALL_SHADOWS_BYTES / cpus).ilog2();
-        let shadow_bytes = stack_bytes.next_power_of_two().min(share).max(SMALLEST_SHADOW_BYTES);
-        let workspaces = bpf::create_array(program::workspace_bytes(shadow_bytes), cpus)?;
-        let outlets = EventArray::new(cpus)?;
-        let code = program::write(&program::Settings {
-            kernel: &kernel,
-            workspaces: workspaces.as_fd(),
-            outlets: outlets.fd(),
-            stack_bytes: stack_bytes as i32,
-            shadow_bytes: shadow_bytes as i32,
-        });
-        let functions: Vec<_> = code.functions.iter().map(|&at| [at, btf::ONE_FUNCTION]).collect();
-        let program = Program {
-            kind: ProgramKind::PerfEvent,
-            instructions: &code.instructions,
-            types: types.as_fd(),
-            functions: &functions,
-        };
-        let program = program.load(&mut []).map_err(|error| explain(&program, error))?;
-        Ok(Self { program, outlets, shadow_bytes })
+        Ok(Assembler::new(id, piece_offset))
     }
 }
 
@@ -149,34 +134,4 @@ pub(crate) fn outlet_attr(sampled: &perf_event_attr) -> perf_event_attr {
     attr.set_use_clockid(sampled.use_clockid());
     attr.set_sample_id_all(sampled.sample_id_all());
     attr
-}
-
-/// One more than the highest number of a CPU that is present.
-fn cpu_slots() -> io::Result<u32> {
-    let list = fs::read_to_string("/sys/devices/system/cpu/present")?;
-    let last = list.trim().rsplit([',', '-']).next().and_then(|last| last.parse::<u16>().ok());
-    last.map(|last| u32::from(last) + 1).ok_or_else(|| io::Error::other("no list of CPUs"))
-}
-
-/// Loads a refused program again, for the verifier's last words.
-fn explain(program: &Program<'_>, error: io::Error) -> Obstacle {
-    let mut log = vec![0; 8 << 20];
-    drop(program.load(&mut log));
-    let log = String::from_utf8_lossy(&log[..memchr::memchr(0, &log).unwrap_or(0)]);
-    match log.lines().rev().find(|line| !line.starts_with("processed ")) {
-        Some(line) => Obstacle::Refused(line.to_owned()),
-        None => error.into(),
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_kernel_accepts_the_program_at_any_size() {
-        for stack_bytes in [0, 8, 100_000, DEFAULT_STACK_BYTES, u32::MAX] {
-            Capture::new(stack_bytes).unwrap();
-        }
-    }
 }

@@ -29,6 +29,10 @@ pub(super) struct Piece {
     pub(super) same: u32,
     pub(super) fresh: u32,
     pub(super) flags: u32,
+    /// Runs of the program that may overlap on one CPU are in different lanes, each with a shadow.
+    pub(super) lane: u32,
+    /// A power of two.
+    pub(super) shadow_bytes: u32,
 }
 
 impl Piece {
@@ -46,6 +50,8 @@ impl Piece {
             same: half(offset_of!(Self, same))?,
             fresh: half(offset_of!(Self, fresh))?,
             flags: half(offset_of!(Self, flags))?,
+            lane: half(offset_of!(Self, lane))?,
+            shadow_bytes: half(offset_of!(Self, shadow_bytes))?,
         };
         Some((piece, rest.get(..piece.fresh as usize)?))
     }

@@ -79,6 +79,7 @@ pub(crate) fn load_types(btf: &[u8]) -> io::Result<OwnedFd> {
 /// What a program is run by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ProgramKind {
+    Probe = 2,
     PerfEvent = 7,
 }
 

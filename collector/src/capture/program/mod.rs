@@ -9,6 +9,7 @@ mod signal;
 mod top;
 
 use std::mem::offset_of;
+use std::ops::Range;
 use std::os::fd::BorrowedFd;
 
 use super::asm::Register::{self, Frame, R0, R1, R2, R3, R4, R6, R7, R8, R9};
@@ -21,7 +22,7 @@ const PAGE: i32 = 4096;
 /// x86-64 code may keep values this far below its stack pointer.
 const RED_ZONE: i32 = if cfg!(target_arch = "x86_64") { 128 } else { 0 };
 
-/// The address of this CPU's [`Workspace`], in every function.
+/// The address of this run's [`Workspace`], in every function.
 const WORK: Register = R6;
 /// The sampled task, in the main function.
 const TASK: Register = R9;
@@ -31,9 +32,10 @@ const SHARED: i32 = -16;
 const SHARED_CONTEXT: i32 = 0;
 const SHARED_WORK: i32 = 8;
 
-/// What the program keeps for each CPU. The kernel never runs it twice at once on one CPU.
+/// What the program keeps for each lane of each CPU.
 #[repr(C)]
 struct Workspace {
+    is_taken: u64,
     /// The stack pointer on the thread's own stack, and the goroutine register that goes with it.
     own_pointer: u64,
     goroutine: u64,
@@ -74,9 +76,11 @@ const BIAS: Place = piece_half(offset_of!(Piece, bias));
 const SAME: Place = piece_half(offset_of!(Piece, same));
 const FRESH: Place = piece_half(offset_of!(Piece, fresh));
 const FLAGS: Place = piece_half(offset_of!(Piece, flags));
+const LANE: Place = piece_half(offset_of!(Piece, lane));
+const SHADOW_BYTES: Place = piece_half(offset_of!(Piece, shadow_bytes));
 const PAGE_AT: i32 = offset_of!(Workspace, page) as i32;
 
-/// The size of one CPU's workspace.
+/// The size of one workspace.
 pub(super) fn workspace_bytes(shadow_bytes: u32) -> u32 {
     size_of::<Workspace>() as u32 + shadow_bytes + PAGE as u32
 }
@@ -84,6 +88,8 @@ pub(super) fn workspace_bytes(shadow_bytes: u32) -> u32 {
 /// All that the program depends on.
 pub(super) struct Settings<'a> {
     pub(super) kernel: &'a Kernel,
+    /// The program takes the first that is free. `workspaces` has that many for each CPU.
+    pub(super) lanes: Range<u32>,
     pub(super) workspaces: BorrowedFd<'a>,
     pub(super) outlets: BorrowedFd<'a>,
     pub(super) stack_bytes: i32,
@@ -94,18 +100,19 @@ pub(super) struct Settings<'a> {
 pub(super) fn write(settings: &Settings<'_>) -> Code {
     let mut asm = Asm::default();
     let a = &mut asm;
-    let [main, keep_sample, copy, copy_page, note_mapping, search, search_32] = a.labels();
+    let [main, release, keep_sample, copy, copy_page, note_mapping, search, search_32] = a.labels();
 
     a.function(main);
-    find_workspace(a, settings, keep_sample);
-    start_stack(a, settings, keep_sample);
+    take_workspace(a, settings, keep_sample);
+    start_stack(a, settings, release);
     signal::leave_alternate_stack(a, settings.kernel, [search, search_32], copy);
     top::choose_own_range(a, settings, note_mapping);
     a.place(copy);
     repeat(a, settings.stack_bytes / PAGE + 8, copy_page);
     copy::finish(a, settings);
+    a.place(release).load(R1, work!(error)).store(work!(error), 0).store(work!(is_taken), 0);
     // The kernel has counted a piece that did not fit as a lost record: it stands for the sample.
-    a.load(R1, work!(error)).jump_if(R1, Test::Differs, -libc::ENOSPC, keep_sample);
+    a.jump_if(R1, Test::Differs, -libc::ENOSPC, keep_sample);
     a.exit_with(0);
     a.place(keep_sample).exit_with(1);
 
@@ -118,13 +125,19 @@ pub(super) fn write(settings: &Settings<'_>) -> Code {
     asm.finish()
 }
 
-fn find_workspace(a: &mut Asm, settings: &Settings<'_>, none: Label) {
-    let key = Frame.half(SHARED - 4);
+fn take_workspace(a: &mut Asm, settings: &Settings<'_>, none: Label) {
+    let (key, taken) = (Frame.half(SHARED - 4), a.label());
     a.store(Frame.word(SHARED + SHARED_CONTEXT), R1);
-    a.call(Helper::CpuNumber).store(key, R0);
-    a.set_map(R1, settings.workspaces).address_of(R2, key).call(Helper::MapLookup);
-    a.jump_if(R0, Test::Equal, 0, none);
-    a.set(WORK, R0).store(Frame.word(SHARED + SHARED_WORK), WORK);
+    a.call(Helper::CpuNumber).set(R7, R0).mul(R7, settings.lanes.len() as i32);
+    for lane in settings.lanes.clone() {
+        a.store(key, R7).add(R7, 1);
+        a.set_map(R1, settings.workspaces).address_of(R2, key).call(Helper::MapLookup);
+        a.jump_if(R0, Test::Equal, 0, none).set(WORK, R0).store(LANE, lane as i32);
+        a.set(R1, 1).exchange(work!(is_taken), R1).jump_if(R1, Test::Equal, 0, taken);
+    }
+    a.jump(none);
+    a.place(taken).store(Frame.word(SHARED + SHARED_WORK), WORK);
+    a.store(SHADOW_BYTES, settings.shadow_bytes);
 }
 
 /// Notes the user registers and resets the workspace. Kernel threads go to `no_stack`.
@@ -148,7 +161,7 @@ fn start_stack(a: &mut Asm, settings: &Settings<'_>, no_stack: Label) {
     }
     a.call(Helper::PidAndTid).mul(R0, SPREAD).store(BIAS, R0);
     a.store(FLAGS, piece::FIRST as i32).store(work!(budget), settings.stack_bytes);
-    for place in [work!(cursor), work!(end), work!(next_high), work!(error), work!(piece.address)] {
+    for place in [work!(cursor), work!(end), work!(next_high), work!(piece.address)] {
         a.store(place, 0);
     }
 }
