@@ -122,6 +122,11 @@ impl Speller {
 
     fn qualified(&mut self, node: &Node<'_>, unnamed: &str) {
         let name = node.origins().find_map(|origin| origin.string(gimli::DW_AT_name));
+        // gcc gives a structure that only a typedef names the mangled form of that name.
+        let mangled = node.string(gimli::DW_AT_linkage_name).filter(|it| !it.starts_with(b"<"));
+        if let (None, Some(mangled)) = (name, mangled) {
+            return self.push(&demangle(&[b"_Z", mangled].concat()));
+        }
         let name = name.map_or_else(|| unnamed.to_owned(), text);
         self.scope_of(&node.origins().last().unwrap_or_else(|| node.clone()), &name);
         self.push(&name);

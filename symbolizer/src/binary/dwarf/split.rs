@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
-use gimli::{DwarfPackage, DwoId};
+use gimli::{DwarfPackage, DwoId, SectionId};
 
 use super::unit::{Cache, File, Need, Sections, Slice, Unit};
 use crate::binary::image::Image;
@@ -65,11 +65,15 @@ fn sections<'a>(
     parent: &Sections<'a>,
     need: Need,
 ) -> Option<Sections<'a>> {
-    let read = |id: gimli::SectionId| gimli::Result::Ok(need.read(image, id, id.dwo_name()));
     if image.has_section(".debug_cu_index") {
-        let empty = Slice::new(&[], gimli::LittleEndian);
-        return DwarfPackage::load(read, empty).ok()?.find_cu(id, parent).ok()?;
+        // The index has each unit's part of every section, needed or not.
+        let slice = |bytes| Slice::new(bytes, gimli::LittleEndian);
+        let read = |id: SectionId| {
+            gimli::Result::Ok(slice(id.dwo_name().map_or(&[], |name| image.contents(name))))
+        };
+        return DwarfPackage::load(read, slice(&[])).ok()?.find_cu(id, parent).ok()?;
     }
+    let read = |id: SectionId| gimli::Result::Ok(need.read(image, id, id.dwo_name()));
     let mut sections = Sections::load(read).ok()?;
     sections.make_dwo(parent);
     Some(sections)

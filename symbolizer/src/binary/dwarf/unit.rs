@@ -42,7 +42,7 @@ impl Need {
     pub(super) fn read<'a>(self, image: &'a Image, id: SectionId, name: Option<&str>) -> Slice<'a> {
         let is_needed = match id {
             SectionId::DebugLoc | SectionId::DebugLocLists => self == Self::Variables,
-            _ => id == SectionId::DebugCuIndex || FOR_NAMES.contains(&id),
+            _ => FOR_NAMES.contains(&id),
         };
         let bytes = name.filter(|_| is_needed).map_or(&[][..], |name| image.contents(name));
         Slice::new(bytes, gimli::LittleEndian)

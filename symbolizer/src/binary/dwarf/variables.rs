@@ -30,15 +30,12 @@ impl Dwarf {
         is_entry: bool,
         frame: Option<(u16, i64)>,
     ) -> Option<(Vec<Variable>, Option<ValueType>)> {
-        let Point { address, inline_depth } = point;
+        let Point { address, call } = point;
         let code = self.code_at(address)?;
         let (function, _) = self.functions(&code).at(address)?;
-        let calls: Vec<_> = self.calls(&code, function).at(address).collect();
-        let owner = calls.iter().rev().take(inline_depth).next_back();
-        let owner = owner.map_or(&function.instance, |call| &call.instance);
         self.with_unit(&code, Need::Variables, |unit| {
             let function = Node::new(unit.into(), function.instance.entry)?;
-            let owner = Node::new(function.unit.clone(), owner.entry)?;
+            let owner = Node::new(function.unit.clone(), call.unwrap_or(function.entry.offset))?;
             let moment = Moment::new(&function, address, is_entry, frame);
             Some((
                 variables(&owner, &moment),

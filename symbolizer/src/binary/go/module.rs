@@ -25,16 +25,20 @@ pub(super) fn find(image: &Image) -> Option<Go> {
         return describe(image, section.address, true);
     }
     // Another linker merges the table into a section of its own, where only its magic marks it.
-    image.section(".go.buildinfo")?;
-    let sections = [".data.rel.ro", ".rodata"].into_iter().filter_map(|name| image.section(name));
-    let candidates = sections.flat_map(|section| {
-        let starts = memmem::find_iter(section.bytes, b"\xff\xff\xff\0\0");
-        let starts = starts.filter_map(|at| at.checked_sub(1));
-        starts
-            .filter(move |&at| Table::parse(&section.bytes[at..]).is_some())
-            .map(move |at| LinkAddress(section.address.0.wrapping_add(at as u64)))
-    });
-    candidates.take(CANDIDATES).find_map(|address| describe(image, address, false))
+    if !image.has_go_note() && !image.has_section(".go.buildinfo") {
+        return None;
+    }
+    let starts = occurrences(image, b"\xff\xff\xff\0\0").map(|at| LinkAddress(at.wrapping_sub(1)));
+    let tables = starts.filter(|&start| Table::parse(image.bytes_at(start)).is_some());
+    tables.take(CANDIDATES).find_map(|address| describe(image, address, false))
+}
+
+/// The addresses at which `pattern` is loaded. Data comes last in a file, so this starts there.
+fn occurrences<'a>(image: &'a Image, pattern: &'a [u8]) -> impl Iterator<Item = u64> {
+    image.segments().rev().take(CANDIDATES).flat_map(move |(range, _)| {
+        let found = memmem::find_iter(image.bytes_at(LinkAddress(range.start)), pattern);
+        found.map(move |at| range.start.wrapping_add(at as u64))
+    })
 }
 
 /// `is_certain` says that the table at `address` is this program's even if no module refers to it.
@@ -67,11 +71,7 @@ fn module_words(image: &Image, table: &Table<'_>, address: u64) -> Option<[u64; 
     };
     let pattern: Vec<u8> =
         start.iter().flat_map(|it| it.to_le_bytes().into_iter().take(size)).collect();
-    let stored = [".go.module", ".noptrdata", ".data"].iter().find_map(|name| {
-        let section = image.section(name)?;
-        Some(section.address.0.wrapping_add(memmem::find(section.bytes, &pattern)? as u64))
-    });
-    if let Some(module) = stored {
+    if let Some(module) = occurrences(image, &pattern).next() {
         return Some(read(module));
     }
 

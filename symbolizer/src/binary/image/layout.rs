@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{FileHeader, NoteIterator, ProgramHeader, SectionHeader as _};
+use object::read::elf::{FileHeader, Note, ProgramHeader, SectionHeader as _};
 use perfpipe_formats::Arch;
 
 use super::compression::Packing;
@@ -41,6 +41,7 @@ pub(super) struct Layout {
     pub(super) arch: Option<Arch>,
     pub(super) entry: u64,
     pub(super) build_id: Vec<u8>,
+    pub(super) has_go_note: bool,
     pub(super) segments: Vec<Segment>,
     pub(super) sections: Vec<SectionHeader>,
 }
@@ -67,6 +68,8 @@ impl Layout {
 
         let notes = sections.iter().map(|it| it.notes(LE, file));
         let notes = notes.chain(programs.iter().map(|it| it.notes(LE, file)));
+        let notes = notes.flatten().flatten().flat_map(|it| it.map_while(Result::ok));
+        let notes: Vec<_> = notes.take(HEADERS).collect();
         let loaded = programs.iter().filter(|it| it.p_type(LE) == elf::PT_LOAD);
         let mut layout = Self {
             is_64_bit: header.is_type_64(),
@@ -77,7 +80,8 @@ impl Layout {
                 _ => None,
             },
             entry: header.e_entry(LE).into(),
-            build_id: notes.flatten().flatten().find_map(build_id).unwrap_or_default(),
+            build_id: notes.iter().find_map(build_id).unwrap_or_default(),
+            has_go_note: notes.iter().any(|note| note.name() == b"Go"),
             segments: loaded.map(segment).collect(),
             sections: sections.iter().map(|it| section::<Elf>(it, names)).collect(),
         };
@@ -174,10 +178,7 @@ fn section<Elf: FileHeader<Endian = LE>>(
     }
 }
 
-fn build_id<Elf: FileHeader<Endian = LE>>(mut notes: NoteIterator<'_, Elf>) -> Option<Vec<u8>> {
-    std::iter::from_fn(|| notes.next().ok()?)
-        .take(HEADERS)
-        .find(|note| note.n_type(LE) == elf::NT_GNU_BUILD_ID && note.name() == elf::ELF_NOTE_GNU)
-        .filter(|note| note.desc().len() <= BUILD_ID_BYTES)
-        .map(|note| note.desc().to_vec())
+fn build_id<Elf: FileHeader<Endian = LE>>(note: &Note<'_, Elf>) -> Option<Vec<u8>> {
+    let is_id = note.n_type(LE) == elf::NT_GNU_BUILD_ID && note.name() == elf::ELF_NOTE_GNU;
+    (is_id && note.desc().len() <= BUILD_ID_BYTES).then(|| note.desc().to_vec())
 }

@@ -161,12 +161,16 @@ impl Image {
         header.filter(|it| it.unpacked.get().is_none()).map_or(0, |it| it.size)
     }
 
+    pub(super) fn has_go_note(&self) -> bool {
+        self.layout.has_go_note
+    }
+
     pub(super) fn is_64_bit(&self) -> bool {
         self.layout.is_64_bit
     }
 
     /// The addresses of each segment, and whether it holds code.
-    pub(super) fn segments(&self) -> impl Iterator<Item = (Range<u64>, bool)> {
+    pub(super) fn segments(&self) -> impl DoubleEndedIterator<Item = (Range<u64>, bool)> {
         self.layout.segments.iter().map(|segment| {
             let end = segment.address.saturating_add(segment.memory_size);
             (segment.address..end, segment.is_executable)

@@ -91,7 +91,7 @@ impl Binary {
     /// with or without its parameters and outer namespaces.
     pub fn function_sites(&self, name: &str) -> Result<Vec<ProbeSite>, ProbeError> {
         let entries = functions::find(self, name)?.into_iter();
-        Ok(entries.filter_map(|address| self.site(Point { address, inline_depth: 0 })).collect())
+        Ok(entries.filter_map(|address| self.site(Point::in_real_function(address))).collect())
     }
 
     /// The first instruction of `line` in every function, real or inlined, that has it. `file` is
