@@ -7,6 +7,7 @@ pub mod count;
 mod error;
 pub mod events;
 pub mod keeper;
+pub mod record;
 mod refusal;
 mod sys;
 pub mod target;

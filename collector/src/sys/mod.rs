@@ -5,4 +5,5 @@
 pub(crate) mod bpf;
 pub(crate) mod loaded;
 pub(crate) mod perf;
+pub(crate) mod ring;
 pub(crate) mod spawn;

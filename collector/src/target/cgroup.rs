@@ -5,18 +5,33 @@ use std::path::{Path, PathBuf};
 
 use crate::Error;
 
-/// Opens the folders of `names`. One that lies within another is left out, since the kernel
-/// watches descendants too and would report it twice.
 pub(super) fn open_all(names: &[PathBuf]) -> Result<Vec<File>, Error> {
+    let open = |folder| File::open(folder).map_err(Error::during("open a cgroup"));
+    folders(names)?.into_iter().map(open).collect()
+}
+
+/// The threads in the cgroups and their descendants, in order.
+pub(super) fn threads(names: &[PathBuf]) -> Vec<u32> {
+    let (mut pending, mut threads) = (folders(names).unwrap_or_default(), Vec::<u32>::new());
+    while let Some(folder) = pending.pop() {
+        let read = |name| fs::read_to_string(folder.join(name));
+        let list = read("cgroup.threads").or_else(|_| read("tasks")).unwrap_or_default();
+        threads.extend(list.lines().filter_map(|line| line.parse::<u32>().ok()));
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        pending.extend(entries.map(|entry| entry.path()).filter(|path| path.is_dir()));
+    }
+    threads.sort_unstable();
+    threads
+}
+
+/// A cgroup within another is left out: the kernel watches descendants, and would report it twice.
+fn folders(names: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
     let mounts = fs::read_to_string("/proc/self/mounts").unwrap_or_default();
     let root = hierarchy(&mounts);
     let mut folders = names.iter().map(|name| find(name, root)).collect::<Result<Vec<_>, _>>()?;
     folders.sort();
     folders.dedup_by(|later, earlier| later.starts_with(earlier));
-    folders
-        .iter()
-        .map(|folder| File::open(folder).map_err(Error::during("open a cgroup")))
-        .collect()
+    Ok(folders)
 }
 
 fn find(name: &Path, root: Option<&Path>) -> Result<PathBuf, Error> {

@@ -32,6 +32,12 @@ pub(crate) fn online() -> io::Result<Vec<u32>> {
     }
 }
 
+/// The CPUs that are online, or could be brought online.
+pub(crate) fn present() -> io::Result<Vec<u32>> {
+    let text = std::fs::read_to_string("/sys/devices/system/cpu/present").unwrap_or_default();
+    parse(&text).ok().filter(|cpus| !cpus.is_empty()).map_or_else(online, Ok)
+}
+
 #[cfg(test)]
 mod tests {
     use super::parse;

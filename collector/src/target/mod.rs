@@ -60,10 +60,14 @@ impl Target {
         !self.is_tasks() && (self.all || self.cpus.is_some() || !self.cgroups.is_empty())
     }
 
+    pub(crate) fn watches_cpu(&self, cpu: u32) -> bool {
+        self.cpus.as_ref().is_none_or(|cpus| cpus.contains(&cpu))
+    }
+
     /// The CPUs to watch that are online now.
     pub(crate) fn online_cpus(&self) -> Result<Vec<u32>, Error> {
         let mut online = cpus::online().map_err(Error::during("list the online CPUs"))?;
-        online.retain(|cpu| self.cpus.as_ref().is_none_or(|cpus| cpus.contains(cpu)));
+        online.retain(|&cpu| self.watches_cpu(cpu));
         Ok(online)
     }
 
@@ -74,6 +78,14 @@ impl Target {
         threads.sort_unstable();
         threads.dedup();
         threads
+    }
+
+    /// The threads that belong to it now, in order; `None` if all do.
+    pub(crate) fn members(&self) -> Option<Vec<u32>> {
+        if self.cgroups.is_empty() {
+            return self.is_tasks().then(|| self.threads());
+        }
+        Some(cgroup::threads(&self.cgroups))
     }
 
     fn check_cpus(&self) -> Result<(), Error> {

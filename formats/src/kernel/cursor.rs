@@ -14,6 +14,10 @@ impl<'a> Cursor<'a> {
         Ok(self)
     }
 
+    pub(super) fn remaining(&self) -> usize {
+        self.0.len()
+    }
+
     pub(super) fn bytes(&mut self, length: u64) -> Result<&'a [u8], Malformed> {
         let length = usize::try_from(length).map_err(|_| Malformed::Short)?;
         self.0.split_off(..length).ok_or(Malformed::Short)

@@ -72,6 +72,12 @@ impl Layout {
         (self.sample_type & fields).count_ones().into()
     }
 
+    /// How many words precede the first field of a sample whose length varies.
+    pub(super) fn fixed_words_in_sample(&self) -> u64 {
+        use field::{ADDR, CPU, ID, IDENTIFIER, IP, PERIOD, STREAM_ID, TID, TIME};
+        self.count(IDENTIFIER | IP | TID | TIME | ADDR | ID | STREAM_ID | CPU | PERIOD)
+    }
+
     /// How many words precede a sample's id.
     pub(super) fn id_word_in_sample(&self) -> Option<u64> {
         use field::{ADDR, ID, IDENTIFIER, IP, TID, TIME};

@@ -3,6 +3,7 @@
 //! The collector reads them from live rings, and perf.data holds the same bytes. All numbers are
 //! little-endian.
 
+mod compact;
 mod cursor;
 mod deltas;
 mod layout;
@@ -116,6 +117,15 @@ impl Parser {
         if head.kind != SAMPLE {
             return side_band::parse(self, head, body);
         }
+        let (id, event) = self.origin_of_sample(body)?;
+        let sample = sample::parse(self, event, head, body)?;
+        let (time_ns, tid) = (sample.time_ns, sample.tid);
+        let reads_per_thread = self.layouts[event as usize].inherits;
+        Ok(Some(Parsed { record: Record::Sample(sample), time_ns, id, tid, reads_per_thread }))
+    }
+
+    /// The id and the event of the sample with this body.
+    fn origin_of_sample(&self, body: &[u8]) -> Result<(u64, u32), Malformed> {
         let id = match self.layouts[0].id_word_in_sample() {
             Some(word) => Cursor::new(body).after_words(word)?.u64()?,
             None => 0,
@@ -125,9 +135,6 @@ impl Parser {
             None if self.layouts.len() == 1 || id == 0 => 0,
             None => return Err(Malformed::UnknownId(id)),
         };
-        let sample = sample::parse(self, event, head, body)?;
-        let (time_ns, tid) = (sample.time_ns, sample.tid);
-        let reads_per_thread = self.layouts[event as usize].inherits;
-        Ok(Some(Parsed { record: Record::Sample(sample), time_ns, id, tid, reads_per_thread }))
+        Ok((id, event))
     }
 }

@@ -20,7 +20,7 @@ const CONTEXT_KERNEL: u64 = -128i64 as u64;
 const CONTEXT_USER: u64 = -512i64 as u64;
 const FIRST_CONTEXT: u64 = -4095i64 as u64;
 
-const ABI_NONE: u64 = 0;
+pub(super) const ABI_NONE: u64 = 0;
 const ABI_32: u64 = 1;
 
 pub(super) fn parse(
@@ -95,7 +95,7 @@ fn fixed_fields(
     })
 }
 
-fn readings(
+pub(super) fn readings(
     parser: &Parser,
     event: u32,
     cursor: &mut Cursor<'_>,
@@ -139,7 +139,7 @@ fn chains(cursor: &mut Cursor<'_>, sample: &mut Sample) -> Result<(), Malformed>
     Ok(())
 }
 
-fn branches(layout: &Layout, cursor: &mut Cursor<'_>) -> Result<Vec<Branch>, Malformed> {
+pub(super) fn branches(layout: &Layout, cursor: &mut Cursor<'_>) -> Result<Vec<Branch>, Malformed> {
     let count = cursor.u64()?;
     cursor.u64_if(layout.branch_sample_type & BRANCH_HW_INDEX != 0)?;
     let branches = (0..count)

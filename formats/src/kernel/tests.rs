@@ -45,10 +45,13 @@ fn a_sample_with_every_field() {
         &[0xaabb_ccdd << 32 | 4],
         &[1, 0, 0x50, 0x60, 2, 9],
         &[2, 0x7000, 0x41],
-        &[16, 0x1111, 0x2222, 8],
+        &[32, 0x1111, 0x2222, 0, 0, 8],
         &[9 << 32 | 35, 0x142],
     ];
-    let parsed = parser.parse(&record(SAMPLE, 1 | 1 << 14, &body.concat())).unwrap().unwrap();
+    let (whole, mut compact) = (record(SAMPLE, 1 | 1 << 14, &body.concat()), Vec::new());
+    parser.compact(&whole, &mut compact);
+    assert_eq!((compact.len(), parser.parse(&compact)), (whole.len() - 16, parser.parse(&whole)));
+    let parsed = parser.parse(&whole).unwrap().unwrap();
     let sample = sample_of(parsed.record);
     assert_eq!((sample.pid, sample.tid, sample.cpu, sample.time_ns), (10, 11, Some(3), 99));
     assert_eq!((sample.mode(), sample.exact_ip, sample.period), (Mode::Kernel, true, 1000));
@@ -108,14 +111,17 @@ proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, cases: 2000, ..Config::default() })]
 
     #[test]
-    fn no_record_panics(
+    fn no_record_panics_or_changes_when_compacted(
         attr in any::<[u64; 4]>(),
         (kind, misc) in (0u32..20, any::<u16>()),
         body in prop::collection::vec(prop_oneof![4 => 0u64..4, 1 => any::<u64>()], 0..40),
     ) {
         let parser = Parser::new(vec![layout(attr[0], attr[1], attr[2], attr[3])]);
         for kind in [kind, SAMPLE] {
-            if let Ok(Some(parsed)) = parser.parse(&record(kind, misc, &body)) {
+            let (whole, mut compact) = (record(kind, misc, &body), Vec::new());
+            parser.compact(&whole, &mut compact);
+            prop_assert_eq!(parser.parse(&compact), parser.parse(&whole));
+            if let Ok(Some(parsed)) = parser.parse(&whole) {
                 Deltas::default().apply(parsed);
             }
         }

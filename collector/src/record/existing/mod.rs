@@ -1,0 +1,41 @@
+//! Describes, from `/proc`, the tasks that were there before the kernel began to report on them.
+
+mod asleep;
+mod maps;
+
+use perfpipe_formats::raw::{Comm, Record};
+
+use crate::target::{Target, tasks};
+pub(super) use asleep::Sleepers;
+
+/// The processes of `target` that run already.
+pub(super) fn processes(target: &Target) -> Vec<u32> {
+    if target.is_cpu_wide() {
+        return tasks::processes();
+    }
+    let ids = target.pids.iter().chain(&target.tids);
+    let mut pids: Vec<u32> = ids.filter_map(|&id| tasks::process_of(id)).collect();
+    pids.sort_unstable();
+    pids.dedup();
+    pids
+}
+
+/// The names of all live threads of `pids`, and their mappings: with `data`, also those that are
+/// not executable.
+pub(super) fn describe(pids: &[u32], data: bool) -> Vec<Record> {
+    let mut records = Vec::new();
+    for &pid in pids {
+        let mut live_thread = None;
+        for tid in tasks::threads_of(pid) {
+            let Some(stat) = tasks::Stat::of(tid).filter(|stat| !stat.has_exited()) else {
+                continue;
+            };
+            records.push(Record::Comm(Comm { time_ns: 0, pid, tid, name: stat.name, exec: false }));
+            live_thread.get_or_insert(tid);
+        }
+        // A first thread that has exited shows no mappings, though the others still use them.
+        let mappings = live_thread.map(|tid| maps::read(pid, tid)).unwrap_or_default();
+        records.extend(mappings.into_iter().filter(|m| data || !m.data).map(Record::Mapping));
+    }
+    records
+}

@@ -1,0 +1,92 @@
+//! The far end of a ring's queue: parses its records one at a time, as the sorter asks for them.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crossbeam_channel::{Receiver, TryRecvError};
+use perf_event_open_sys::bindings::PERF_RECORD_LOST;
+use perfpipe_formats::kernel::{Head, Parsed, Parser};
+use perfpipe_formats::raw::Record;
+
+use super::{Carries, Chunk};
+
+pub(crate) struct Lane {
+    pub(super) cpu: u32,
+    /// The kernel keeps no count of lost records, so its LOST records are the only word of them.
+    pub(crate) passes_loss: bool,
+    carries: Carries,
+    parser: Arc<Parser>,
+    chunks: Receiver<Chunk>,
+    horizon_ns: Arc<AtomicU64>,
+    /// The chunk being read, and where its next record starts.
+    current: Option<(Chunk, usize)>,
+    is_closed: bool,
+    /// Records that could not be parsed.
+    pub(super) malformed: u64,
+}
+
+impl Lane {
+    pub(super) fn new(
+        cpu: u32,
+        carries: Carries,
+        parser: Arc<Parser>,
+        chunks: Receiver<Chunk>,
+        horizon_ns: Arc<AtomicU64>,
+    ) -> Self {
+        let (current, is_closed, passes_loss, malformed) = (None, false, false, 0);
+        Self {
+            cpu,
+            passes_loss,
+            carries,
+            parser,
+            chunks,
+            horizon_ns,
+            current,
+            is_closed,
+            malformed,
+        }
+    }
+
+    /// Every record from before this time is in the lane, or has passed through it.
+    pub(super) fn horizon_ns(&self) -> u64 {
+        if self.is_closed { u64::MAX } else { self.horizon_ns.load(Ordering::Acquire) }
+    }
+
+    /// Its tap has gone, and nothing is left.
+    pub(super) fn is_closed(&self) -> bool {
+        self.is_closed
+    }
+
+    /// The next record, if one has arrived.
+    pub(super) fn next(&mut self) -> Option<Parsed> {
+        loop {
+            let Some((chunk, start)) = &mut self.current else {
+                let chunk = self.chunks.try_recv();
+                self.is_closed = matches!(chunk, Err(TryRecvError::Disconnected));
+                self.current = Some((chunk.ok()?, 0));
+                continue;
+            };
+            let Some(head) = Head::of(&chunk.bytes[*start..]) else {
+                self.current = None;
+                continue;
+            };
+            let record = &chunk.bytes[*start..][..head.size.into()];
+            *start += record.len();
+            if head.kind == PERF_RECORD_LOST && !self.passes_loss {
+                continue;
+            }
+            match self.parser.parse(record) {
+                Ok(Some(parsed)) => return Some(self.completed(parsed)),
+                Ok(None) => {}
+                Err(_) => self.malformed += 1,
+            }
+        }
+    }
+
+    fn completed(&mut self, mut parsed: Parsed) -> Parsed {
+        if let Record::Lost(lost) = &mut parsed.record {
+            lost.side_band = self.carries == Carries::SideBand;
+        }
+        parsed
+    }
+}

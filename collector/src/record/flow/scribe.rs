@@ -1,0 +1,201 @@
+//! Writes the stream: the only part of a recording that may wait for its reader.
+
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossbeam_channel::Receiver;
+use perfpipe_formats::kernel::{Deltas, Parsed};
+use perfpipe_formats::raw::{Record, Writer};
+use perfpipe_formats::{End, Event, Header, Lost, Total};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::{Backlog, Carries, Lane, Sieve, Sorter};
+use crate::keeper::Keeper;
+use crate::record::Summary;
+
+/// Each flush ends a compressed batch, and small batches compress badly.
+const LEAST_BETWEEN_FLUSHES: Duration = Duration::from_millis(150);
+
+/// What the other threads tell the scribe.
+pub(crate) enum Message {
+    /// A drain has been through its rings.
+    Round,
+    /// There is a new ring.
+    Lane(Lane),
+    /// Write this now.
+    Record(Record),
+    /// The drains have ended.
+    Finish(Vec<Total>, End),
+}
+
+/// All that the scribe works with.
+pub(crate) struct Scribe {
+    pub(crate) header: Header,
+    /// Records that precede those of the rings.
+    pub(crate) prelude: Vec<Record>,
+    pub(crate) messages: Receiver<Message>,
+    pub(crate) sorter: Sorter,
+    pub(crate) sieve: Sieve,
+    pub(crate) keeper: Keeper,
+    pub(crate) backlog: Arc<Backlog>,
+    /// The event whose total is to say how much kernel time went unsampled.
+    pub(crate) blind_event: Option<usize>,
+    /// The output, if it is a pipe: its reader may leave while there is nothing to write.
+    pub(crate) pipe: Option<OwnedFd>,
+}
+
+/// The stages after the sorter.
+struct Pen<W> {
+    sieve: Sieve,
+    deltas: Deltas,
+    keeper: Keeper,
+    writer: Writer<W>,
+    latest_ns: u64,
+    tallies: Vec<Tally>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Tally {
+    samples: u64,
+    period: u64,
+    lost: u64,
+}
+
+impl Scribe {
+    pub(crate) fn run(mut self, output: impl Write) -> io::Result<Summary> {
+        let mut pen = Pen {
+            sieve: self.sieve,
+            deltas: Deltas::default(),
+            keeper: self.keeper,
+            writer: Writer::new(output, &self.header)?,
+            latest_ns: self.header.start_ns,
+            tallies: vec![Tally::default(); self.header.events.len()],
+        };
+        self.prelude.into_iter().try_for_each(|record| pen.write(record))?;
+        let mut flushed = Instant::now();
+        let (mut totals, end) = loop {
+            match self.messages.recv().map_err(io::Error::other)? {
+                Message::Lane(lane) => self.sorter.add(lane),
+                Message::Record(record) => pen.write(record)?,
+                Message::Finish(totals, end) => break (totals, end),
+                Message::Round => pen.catch_up(&mut self.sorter, &self.backlog)?,
+            }
+            if flushed.elapsed() >= LEAST_BETWEEN_FLUSHES {
+                self.pipe.iter().try_for_each(check_reader)?;
+                pen.flush()?;
+                flushed = Instant::now();
+            }
+        };
+        self.sorter.release(|_| true, |parsed, cpu| pen.take(parsed, cpu))?;
+        if let count @ 1.. = self.sorter.malformed() {
+            pen.write(Record::Lost(Lost { count, ..Lost::default() }))?;
+        }
+        for total in &mut totals {
+            let index = total.event as usize;
+            if self.blind_event == Some(index) {
+                let (event, tally) = (&self.header.events[index], pen.tallies[index]);
+                total.unseen_kernel_ns = unseen_ns(event, total, tally);
+            }
+        }
+        pen.finish(totals, end)
+    }
+}
+
+impl<W: Write> Pen<W> {
+    fn catch_up(&mut self, sorter: &mut Sorter, backlog: &Backlog) -> io::Result<()> {
+        let horizon_ns = sorter.horizon_ns();
+        let mut is_stuck = true;
+        let take = |parsed, cpu| {
+            is_stuck = false;
+            self.take(parsed, cpu)
+        };
+        sorter.release(|time_ns| time_ns <= horizon_ns, take)?;
+        // The horizon cannot advance while the queue is full of records from beyond it.
+        if is_stuck && sorter.horizon_ns() == horizon_ns {
+            let is_full = |_| backlog.is_full_for(Carries::Samples);
+            sorter.release(is_full, |parsed, cpu| self.take(parsed, cpu))?;
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, mut parsed: Parsed, cpu: u32) -> io::Result<()> {
+        if !self.sieve.keeps(&mut parsed, cpu) {
+            return Ok(());
+        }
+        if let Some(name) = self.sieve.introduction(&parsed.record) {
+            self.write(name)?;
+        }
+        let record = self.deltas.apply(parsed);
+        self.write(record)
+    }
+
+    fn write(&mut self, mut record: Record) -> io::Result<()> {
+        let events = self.tallies.len();
+        match &mut record {
+            Record::Sample(sample) => {
+                let tally = &mut self.tallies[sample.event as usize];
+                tally.samples += 1;
+                tally.period = tally.period.saturating_add(sample.period);
+            }
+            // The descriptors that take no samples have an index past the header's events.
+            Record::Lost(lost) if lost.event as usize >= events => {
+                (lost.event, lost.side_band) = (0, true);
+            }
+            Record::Lost(lost) if !lost.side_band => {
+                self.tallies[lost.event as usize].lost += lost.count;
+            }
+            Record::Throttle(throttle) if throttle.event as usize >= events => throttle.event = 0,
+            _ => {}
+        }
+        // An interrupt can write its record ahead of one that was stamped a moment earlier.
+        if let Some(time_ns) = time_of(&mut record) {
+            self.latest_ns = self.latest_ns.max(*time_ns);
+            *time_ns = self.latest_ns;
+        }
+        self.keeper.pass(record, &mut |record| self.writer.write(record))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.keeper.tick(&mut |record| self.writer.write(record))?;
+        self.writer.flush()
+    }
+
+    fn finish(mut self, totals: Vec<Total>, end: End) -> io::Result<Summary> {
+        self.keeper.finish(&mut |record| self.writer.write(record))?;
+        totals.into_iter().try_for_each(|total| self.writer.write(Record::Total(total)))?;
+        self.writer.finish(&End { time_ns: end.time_ns.max(self.latest_ns), ..end })?;
+        Ok(Summary {
+            samples: self.tallies.iter().map(|tally| tally.samples).sum(),
+            lost: self.tallies.iter().map(|tally| tally.lost).sum(),
+        })
+    }
+}
+
+fn time_of(record: &mut Record) -> Option<&mut u64> {
+    Some(match record {
+        Record::Sample(record) => &mut record.time_ns,
+        Record::Lost(record) => &mut record.time_ns,
+        Record::Throttle(record) => &mut record.time_ns,
+        Record::Comm(record) => &mut record.time_ns,
+        Record::Fork(record) => &mut record.time_ns,
+        Record::Exit(record) => &mut record.time_ns,
+        Record::Mapping(record) => &mut record.time_ns,
+        Record::Switch(record) => &mut record.time_ns,
+        _ => return None,
+    })
+}
+
+/// The counter runs in the kernel too, so what the samples do not account for was spent there.
+fn unseen_ns(event: &Event, total: &Total, tally: Tally) -> u64 {
+    let mean_period = tally.period.checked_div(tally.samples).unwrap_or(event.period);
+    let sample_ns = event.cpu_time_ns(mean_period).unwrap_or(0);
+    total.running_ns.saturating_sub(sample_ns.saturating_mul(tally.samples + tally.lost))
+}
+
+fn check_reader(pipe: &OwnedFd) -> io::Result<()> {
+    let mut fds = [PollFd::new(pipe, PollFlags::empty())];
+    let has_left = poll(&mut fds, Some(&Timespec::default())).is_ok_and(|ready| ready > 0);
+    if has_left { Err(io::ErrorKind::BrokenPipe.into()) } else { Ok(()) }
+}

@@ -1,0 +1,251 @@
+//! Opens the events for one subject on one CPU, and settles for less where the kernel insists.
+
+use std::io;
+
+use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
+use perfpipe_formats::kernel::Layout;
+use perfpipe_formats::{CallGraph, EventKind};
+
+use super::attrs::Common;
+use super::plan::lbr_refusal;
+use super::station::{Descriptor, Purpose, Start, Station};
+use crate::Error;
+use crate::events::{ResolvedEvent, Role, Scope};
+use crate::record::host::ARCH;
+use crate::refusal::{explain, is_denial, setting};
+use crate::sys::perf::{EventFd, attr_bytes};
+use crate::target::Subject;
+
+/// What has been learnt about an event by opening it.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Findings {
+    /// A descriptor is open, so its settings can no longer change.
+    is_open: bool,
+    /// The kernel cannot read its group in threads that inherit it.
+    no_inherit: bool,
+    /// It is in the header, but the kernel does not allow it.
+    pub(super) is_absent: bool,
+    /// Kernel mode is left out for lack of privilege.
+    pub(super) kernel_denied: bool,
+}
+
+/// Why nothing more can be opened for a subject.
+pub(super) enum Failure {
+    /// The thread has exited.
+    Gone,
+    Fatal(Error),
+}
+
+/// The events of a recording, and how to open them.
+pub(super) struct Opener {
+    pub(super) events: Vec<ResolvedEvent>,
+    pub(super) findings: Vec<Findings>,
+    pub(super) common: Common,
+    /// The subject is a command that has yet to `exec`.
+    pub(super) holds_command: bool,
+    /// Sampling starts with that `exec`.
+    pub(super) starts_at_exec: bool,
+    pub(super) wants_switches: bool,
+    pub(super) notices: Vec<String>,
+}
+
+impl Opener {
+    /// The layout of each event, and then that of the descriptors that take no samples.
+    pub(super) fn layouts(&self, on_threads: bool) -> Vec<Layout> {
+        let of_events = self.events.iter().zip(&self.findings).map(|(event, findings)| {
+            let base = event.counters.first().map(|counter| counter.attr).unwrap_or_default();
+            let mut attr = self.common.sampling(event, base);
+            attr.set_inherit((on_threads && !findings.no_inherit).into());
+            attr
+        });
+        let attrs = of_events.chain([self.common.side_band(&self.events)]);
+        attrs.map(|attr| Layout::new(attr_bytes(&attr), ARCH)).collect()
+    }
+
+    pub(super) fn open_side_band(
+        &self,
+        station: &mut Station,
+        subject: &Subject,
+    ) -> Result<(), Failure> {
+        let attr = self.common.side_band(&self.events);
+        let start = if self.holds_command { Start::AtExec } else { Start::Implied };
+        self.open_helper(station, subject, attr, Purpose::SideBand, start)
+    }
+
+    /// What starts the sampling of `subject`.
+    fn start_for(&self, subject: &Subject) -> Start {
+        match subject {
+            Subject::Thread(_) if self.starts_at_exec => Start::AtExec,
+            _ => Start::OnRequest,
+        }
+    }
+
+    fn open_helper(
+        &self,
+        station: &mut Station,
+        subject: &Subject,
+        mut attr: perf_event_attr,
+        purpose: Purpose,
+        start: Start,
+    ) -> Result<(), Failure> {
+        attr.set_inherit(matches!(subject, Subject::Thread(_)).into());
+        start.apply(&mut attr);
+        EventFd::open(&attr, subject, Some(station.cpu), None)
+            .and_then(|fd| station.add(Descriptor { fd, purpose, start, group_size: None }))
+            .map_err(|error| self.failure(0, subject, &error))
+    }
+
+    /// Opens the events that follow the target.
+    pub(super) fn open_on_target(
+        &mut self,
+        station: &mut Station,
+        subject: &Subject,
+    ) -> Result<(), Failure> {
+        if self.wants_switches {
+            let (attr, start) = (self.common.switches(), self.start_for(subject));
+            self.open_helper(station, subject, attr, Purpose::Switches, start)?;
+        }
+        self.open_events(station, subject, |scope| scope == Scope::Target)
+    }
+
+    /// Opens the events that need a whole CPU whatever the target is.
+    pub(super) fn open_on_cpu(&mut self, station: &mut Station) -> Result<(), Failure> {
+        self.open_events(station, &Subject::Everything, |scope| scope != Scope::Target)
+    }
+
+    fn open_events(
+        &mut self,
+        station: &mut Station,
+        subject: &Subject,
+        wanted: impl Fn(Scope) -> bool,
+    ) -> Result<(), Failure> {
+        // The last group, and where its leader is among the station's descriptors.
+        let mut leader: Option<(u32, usize)> = None;
+        for index in 0..self.events.len() {
+            if !wanted(self.events[index].scope) {
+                continue;
+            }
+            let group = self.events[index].description.group;
+            leader = leader.filter(|(led, _)| group != 0 && *led == group);
+            let leader_fd = leader.map(|(_, at)| &station.descriptors[at].fd);
+            let Some(fd) = self.open_event(index, subject, station.cpu, leader_fd)? else {
+                continue;
+            };
+            let event = &self.events[index];
+            if let Some(filter) = &event.filter {
+                fd.set_filter(filter).map_err(|error| bad_filter(event, &error))?;
+            }
+            let members = self.events.iter().filter(|other| other.description.group == group);
+            let descriptor = Descriptor {
+                fd,
+                purpose: Purpose::Event(index as u32),
+                start: leader.map_or(self.start_for(subject), |_| Start::Implied),
+                group_size: (event.role == Role::ReadsGroup).then(|| members.count()),
+            };
+            leader.get_or_insert((group, station.descriptors.len()));
+            station.add(descriptor).map_err(|error| self.failure(index, subject, &error))?;
+        }
+        Ok(())
+    }
+
+    /// `None` if the event does not run on this CPU.
+    fn open_event(
+        &mut self,
+        index: usize,
+        subject: &Subject,
+        cpu: u32,
+        leader: Option<&EventFd>,
+    ) -> Result<Option<EventFd>, Failure> {
+        let on_thread = matches!(subject, Subject::Thread(_));
+        loop {
+            let (event, findings) = (&self.events[index], self.findings[index]);
+            let Some(attr) = event.attr_on(cpu).filter(|_| !findings.is_absent) else {
+                return Ok(None);
+            };
+            let mut attr = self.common.sampling(event, attr);
+            attr.set_inherit((on_thread && !findings.no_inherit).into());
+            leader.map_or(self.start_for(subject), |_| Start::Implied).apply(&mut attr);
+            match EventFd::open(&attr, subject, Some(cpu), leader) {
+                Ok(fd) => {
+                    self.findings[index].is_open = true;
+                    return Ok(Some(fd));
+                }
+                Err(error) if !findings.is_open && self.settle_for_less(index, &attr, &error) => {}
+                Err(error) => return Err(self.failure(index, subject, &error)),
+            }
+        }
+    }
+
+    /// Changes the event so that another try may succeed, if there is a way.
+    fn settle_for_less(&mut self, index: usize, attr: &perf_event_attr, error: &io::Error) -> bool {
+        let event = &mut self.events[index];
+        let is_unsupported = matches!(error.raw_os_error(), Some(libc::EINVAL | libc::EOPNOTSUPP));
+        let paranoid = setting("paranoid").unwrap_or(2);
+        if is_denial(error) && event.description.kind() == EventKind::OffCpu {
+            self.findings[index].is_absent = true;
+            self.notices.push(format!(
+                "waits have durations but no stacks, which need sudo or \
+                 kernel.perf_event_paranoid at 1 or below (it is {paranoid})"
+            ));
+        } else if is_denial(error) && attr.exclude_kernel() == 0 && works_in_user_mode(event) {
+            for attr in event.attrs_mut() {
+                attr.set_exclude_kernel(1);
+                attr.set_exclude_hv(1);
+            }
+            self.findings[index].kernel_denied = true;
+            self.notices.push(format!(
+                "sampling user mode only; the kernel needs sudo or kernel.perf_event_paranoid at 1 \
+                 or below (it is {paranoid})"
+            ));
+        } else if is_unsupported && event.lowers_precision && attr.precise_ip() > 0 {
+            event.attrs_mut().for_each(|lower| lower.set_precise_ip(attr.precise_ip() - 1));
+        } else if is_unsupported && event.role == Role::ReadsGroup && attr.inherit() == 1 {
+            let group = event.description.group;
+            for (event, findings) in self.events.iter().zip(&mut self.findings) {
+                findings.no_inherit |= event.description.group == group;
+            }
+            self.notices.push(
+                "a group with :S misses new threads and children before Linux 6.12; -a and -G see \
+                 them"
+                    .to_owned(),
+            );
+        } else {
+            return false;
+        }
+        true
+    }
+
+    fn failure(&self, index: usize, subject: &Subject, error: &io::Error) -> Failure {
+        let event = &self.events[index];
+        match error.raw_os_error() {
+            Some(libc::ESRCH) => Failure::Gone,
+            Some(libc::EOPNOTSUPP | libc::EINVAL)
+                if event.description.call_graph() == CallGraph::Lbr =>
+            {
+                Failure::Fatal(lbr_refusal(event, "this processor records no call stack"))
+            }
+            _ => Failure::Fatal(explain(event, subject, error)),
+        }
+    }
+}
+
+/// Switches and migrations happen in the kernel: without it they open, and never fire.
+fn works_in_user_mode(event: &ResolvedEvent) -> bool {
+    let is_kernel_only = |attr: &perf_event_attr| {
+        let counters = [abi::PERF_COUNT_SW_CONTEXT_SWITCHES, abi::PERF_COUNT_SW_CPU_MIGRATIONS];
+        attr.type_ == abi::PERF_TYPE_SOFTWARE && counters.map(u64::from).contains(&attr.config)
+    };
+    !event.modes_given
+        && matches!(event.description.kind(), EventKind::Counter | EventKind::Breakpoint)
+        && !event.counters.iter().any(|counter| is_kernel_only(&counter.attr))
+}
+
+fn bad_filter(event: &ResolvedEvent, error: &io::Error) -> Failure {
+    let name = &event.description.name;
+    let fields: Vec<&str> = event.description.fields.iter().map(|f| f.name.as_str()).collect();
+    Failure::Fatal(Error::Refused(format!(
+        "the kernel refuses the filter of {name}: {error}; a filter reads like 'count > 4096 && fd \
+         == 1', and the fields are: {}",
+        fields.join(", ")
+    )))
+}

@@ -1,0 +1,56 @@
+//! How to record, as the user asked for it.
+
+use std::time::Duration;
+
+use perfpipe_formats::Label;
+
+use super::Clock;
+use crate::keeper::DebugFiles;
+
+/// The choices of a recording. Whatever is `None` is chosen to suit the events and the machine.
+#[derive(Default)]
+#[non_exhaustive]
+pub struct Settings {
+    /// Samples a second.
+    pub frequency: Option<u64>,
+    /// Events between two samples.
+    pub period: Option<u64>,
+    /// How to take stacks. By default tracepoints have none, and the rest [`Stacks::Auto`].
+    pub stacks: Option<Stacks>,
+    /// The most bytes of stack that a sample copies.
+    pub stack_bytes: Option<u32>,
+    /// Also record the time that threads spend off the CPU.
+    pub off_cpu: bool,
+    /// How long to wait before sampling.
+    pub delay: Duration,
+    /// How long to sample.
+    pub duration: Option<Duration>,
+    /// The size of each CPU's sample ring.
+    pub ring_bytes: Option<usize>,
+    /// How much may wait for the stream's reader before samples are lost.
+    pub queue_bytes: Option<usize>,
+    /// The clock of the stream's times.
+    pub clock: Clock,
+    /// Pairs for the header.
+    pub labels: Vec<Label>,
+    /// The recorder's command line, for the header.
+    pub command_line: Vec<String>,
+    /// Embed every file that a sample needs, and the debug files that this finds for it.
+    pub self_contained: Option<DebugFiles>,
+}
+
+/// The ways to take a sample's stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stacks {
+    /// A copy made by a BPF program where that is permitted, and otherwise as `Dwarf`.
+    Auto,
+    /// The copy that the kernel makes, of 64 KiB at most.
+    Dwarf,
+    /// The kernel's walk along frame pointers.
+    FramePointers,
+    /// The processor's last branch record.
+    Lbr,
+    /// None.
+    None,
+}
