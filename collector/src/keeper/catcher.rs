@@ -1,5 +1,6 @@
 //! Gets hold of what a mapping refers to the moment that it is seen, ahead of the sorter.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
@@ -35,7 +36,7 @@ pub struct Catcher {
 #[derive(Default)]
 struct Tables {
     /// What was caught for the mappings that are still in the sorter.
-    in_flight: FxHashMap<Flight, Caught>,
+    in_flight: BTreeMap<Flight, Caught>,
     files: FxHashMap<Identity, Weak<Held>>,
     /// The 64-bit and the 32-bit one.
     vdsos: [Option<Arc<Held>>; 2],
@@ -45,11 +46,11 @@ struct Tables {
     tidied_ns: u64,
 }
 
-/// A mapping's time, process and address.
-type Flight = (u64, u32, u64);
+/// A mapping's process, address, inode and time.
+type Flight = (u32, u64, u64, u64);
 
-fn flight(mapping: &Mapping) -> Flight {
-    (mapping.time_ns, mapping.pid, mapping.start)
+fn flight(mapping: &Mapping, time_ns: u64) -> Flight {
+    (mapping.pid, mapping.start, mapping.inode, time_ns)
 }
 
 /// A file's device, inode, build id and path, as far as the kernel gave them.
@@ -64,14 +65,16 @@ impl Catcher {
     pub fn catch(&self, mapping: &Mapping) {
         if !mapping.data {
             let caught = self.examine(mapping);
-            self.tables().in_flight.insert(flight(mapping), caught);
+            self.tables().in_flight.insert(flight(mapping, mapping.time_ns), caught);
         }
     }
 
     /// What was caught for `mapping`, or else what can be caught now.
     pub(super) fn claim(&self, mapping: &Mapping) -> Caught {
-        let caught = self.tables().in_flight.remove(&flight(mapping));
-        caught.unwrap_or_else(|| self.examine(mapping))
+        // The sorter moves a record that comes late to a later time.
+        let flights = flight(mapping, 0)..=flight(mapping, mapping.time_ns);
+        let caught = self.tables().in_flight.extract_if(flights, |_, _| true).next();
+        caught.map_or_else(|| self.examine(mapping), |(_, caught)| caught)
     }
 
     /// Drops what belongs to records that were lost on the way, and to files that were released.
@@ -80,7 +83,7 @@ impl Catcher {
         let past_ns = stream_ns.saturating_sub(SECOND);
         if tables.tidied_ns < past_ns {
             tables.tidied_ns = stream_ns;
-            tables.in_flight.retain(|&(time_ns, ..), _| time_ns >= past_ns);
+            tables.in_flight.retain(|&(.., time_ns), _| time_ns >= past_ns);
             tables.homes.retain(|_, (time_ns, _)| *time_ns >= past_ns);
             tables.files.retain(|_, held| held.strong_count() > 0);
         }

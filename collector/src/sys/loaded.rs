@@ -1,14 +1,16 @@
 //! Code that the kernel has placed in memory and that no file holds: the vDSO and BPF programs.
 
 use std::ops::Range;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd};
 
 use object::NativeEndian;
 use object::elf::FileHeader64;
 
-const PROG_GET_NEXT_ID: i32 = 11;
-const PROG_GET_FD_BY_ID: i32 = 13;
-const OBJ_GET_INFO_BY_FD: i32 = 15;
+use super::bpf::{bpf, create};
+
+const PROG_GET_NEXT_ID: u32 = 11;
+const PROG_GET_FD_BY_ID: u32 = 13;
+const OBJ_GET_INFO_BY_FD: u32 = 15;
 
 /// The kernel's limit on the functions of one program.
 const FUNCTIONS: usize = 256;
@@ -45,13 +47,11 @@ pub(crate) fn bpf_functions() -> Vec<Range<u64>> {
     let mut functions = Vec::new();
     let mut ids = [0u32; 3];
     // SAFETY: the command takes an id, and writes the next one after it.
-    while unsafe { bpf(PROG_GET_NEXT_ID, &mut ids) } == 0 {
+    while unsafe { bpf(PROG_GET_NEXT_ID, &mut ids) }.is_ok() {
         ids = [ids[1], 0, 0];
-        // SAFETY: the command only reads the id.
-        let descriptor = unsafe { bpf(PROG_GET_FD_BY_ID, &mut ids) };
-        if descriptor >= 0 {
-            // SAFETY: the call has just opened the descriptor, and nothing else owns it.
-            add_functions(&unsafe { OwnedFd::from_raw_fd(descriptor) }, &mut functions);
+        // SAFETY: the command only reads the id, and gives a new descriptor.
+        if let Ok(program) = unsafe { create(PROG_GET_FD_BY_ID, &mut ids) } {
+            add_functions(&program, &mut functions);
         }
     }
     functions
@@ -69,15 +69,8 @@ fn add_functions(program: &OwnedFd, functions: &mut Vec<Range<u64>>) {
     let descriptor_and_size = program.as_raw_fd() as u64 | (size_of::<ProgramInfo>() as u64) << 32;
     let mut request = [descriptor_and_size, &raw mut info as u64];
     // SAFETY: `info` and its two arrays outlive the call, and the request gives their true sizes.
-    if unsafe { bpf(OBJ_GET_INFO_BY_FD, &mut request) } == 0 {
+    if unsafe { bpf(OBJ_GET_INFO_BY_FD, &mut request) }.is_ok() {
         let filled = addresses.into_iter().zip(lengths).filter(|&(address, _)| address != 0);
         functions.extend(filled.map(|(address, length)| address..address + u64::from(length)));
     }
-}
-
-/// # Safety
-/// `request` must be the start of the `bpf_attr` that `command` takes, with valid pointers.
-unsafe fn bpf<T>(command: i32, request: &mut T) -> i32 {
-    // SAFETY: the kernel touches `size_of::<T>()` bytes, and the caller vouches for their meaning.
-    unsafe { libc::syscall(libc::SYS_bpf, command, &raw mut *request, size_of::<T>()) as i32 }
 }

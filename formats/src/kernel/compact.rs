@@ -33,7 +33,22 @@ impl Parser {
         if !Head::of(record).is_some_and(is_sample) {
             return Ok(None);
         }
-        let body = &record[Head::BYTES..];
+        let Some((offset, _)) = self.stack_place(record)? else { return Ok(None) };
+        let cursor = &mut Cursor::new(&record[offset..]);
+        let room = cursor.u64()?;
+        let start = record.len() - cursor.remaining();
+        cursor.bytes(room)?;
+        let filled = cursor.u64_if(room > 0)?.unwrap_or(0).min(room);
+        Ok(Some(StackCopy { start, room: room as usize, filled: filled as usize }))
+    }
+
+    /// Given the first bytes of a sample: the offset of its stack copy's size, if its event has
+    /// copies, and the address at which the copy starts, if that is known.
+    pub(crate) fn stack_place(
+        &self,
+        front: &[u8],
+    ) -> Result<Option<(usize, Option<u64>)>, Malformed> {
+        let body = front.get(Head::BYTES..).ok_or(Malformed::Short)?;
         let (_, event) = self.origin_of_sample(body)?;
         let layout = &self.layouts[event as usize];
         if !layout.has(field::STACK_USER) {
@@ -53,13 +68,14 @@ impl Parser {
         if layout.has(field::BRANCH_STACK) {
             sample::branches(layout, cursor)?;
         }
+        let mut address = None;
         if cursor.u64_if(layout.has(field::REGS_USER))?.is_some_and(|abi| abi != ABI_NONE) {
-            cursor.words(layout.register_mask.count_ones().into()).map(drop)?;
+            let numbers = (0..64).filter(|number| layout.register_mask >> number & 1 == 1);
+            let mut registers =
+                numbers.zip(cursor.words(layout.register_mask.count_ones().into())?);
+            address =
+                registers.find(|(number, _)| *number == layout.stack_pointer).map(|(_, sp)| sp);
         }
-        let room = cursor.u64()?;
-        let start = record.len() - cursor.remaining();
-        cursor.bytes(room)?;
-        let filled = cursor.u64_if(room > 0)?.unwrap_or(0).min(room);
-        Ok(Some(StackCopy { start, room: room as usize, filled: filled as usize }))
+        Ok(Some((front.len() - cursor.remaining(), address)))
     }
 }
