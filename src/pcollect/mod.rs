@@ -7,14 +7,16 @@ pub(crate) mod target;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Context;
 use perfpipe_collector::record::{Recorder, Settings, Summary};
 use perfpipe_collector::target::{CommandOutput, Run};
 use perfpipe_formats::Label;
 use perfpipe_formats::text::counted;
+use perfpipe_symbolizer::binary::{Binary, Image};
 
 use crate::shell::{self, Content, Messages, Output, Status};
 
@@ -113,7 +115,7 @@ impl Args {
         let words = std::env::args_os();
         settings.command_line = words.map(|word| word.to_string_lossy().into_owned()).collect();
         if self.self_contained {
-            settings.self_contained = Some(Box::new(|_, _| Vec::new()));
+            settings.self_contained = Some(Box::new(debug_files));
         }
         settings
     }
@@ -130,6 +132,12 @@ fn record(
     let summary = recorder.record(run, &mut output, descriptor, &|line| messages.note(line))?;
     output.finish(Status::SUCCESS)?;
     Ok(summary)
+}
+
+/// The files with debug info for `binary`, which was mapped from `path`.
+fn debug_files(binary: &File, path: &Path) -> Vec<PathBuf> {
+    let image = binary.try_clone().ok().and_then(|file| Image::from_file(file).ok());
+    image.map(|image| Binary::new(image, path, Arc::default()).debug_files()).unwrap_or_default()
 }
 
 /// `-o /dev/stdout` counts too.

@@ -32,9 +32,7 @@ impl Supervisor<'_> {
                 break;
             }
             report(&self.scribe, self.opened.new_losses(false));
-            if run.target().is_cpu_wide() {
-                self.follow_cpus();
-            }
+            self.follow_cpus();
         }
         self.opened.disable();
         let time_ns = settings.clock.now_ns();
@@ -52,7 +50,7 @@ impl Supervisor<'_> {
             Err(error) => (Vec::new(), Some(format!("a new CPU goes unsampled: {error}"))),
         };
         for (tap, lane) in channels {
-            tell(&self.scribe, Message::Lane(lane));
+            tell(&self.scribe, Message::Lane(Box::new(lane)));
             self.drains.add(tap);
         }
         for text in self.opened.take_notices().into_iter().chain(failure) {

@@ -2,18 +2,23 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
 use crossbeam_channel::{Receiver, TryRecvError};
 use perf_event_open_sys::bindings::PERF_RECORD_LOST;
-use perfpipe_formats::kernel::{Head, Parsed, Parser};
+use perfpipe_formats::kernel::{Head, Malformed, Parsed, Parser};
 use perfpipe_formats::raw::Record;
 
 use super::{Carries, Chunk};
+use crate::capture::Assembler;
 
 pub(crate) struct Lane {
     pub(super) cpu: u32,
     /// The kernel keeps no count of lost records, so its LOST records are the only word of them.
     pub(crate) passes_loss: bool,
+    /// One for each outlet through which BPF comes to write stacks to the ring.
+    pub(crate) assemblers: Option<Receiver<Assembler>>,
+    assembler: Option<Assembler>,
     carries: Carries,
     parser: Arc<Parser>,
     chunks: Receiver<Chunk>,
@@ -33,17 +38,18 @@ impl Lane {
         chunks: Receiver<Chunk>,
         horizon_ns: Arc<AtomicU64>,
     ) -> Self {
-        let (current, is_closed, passes_loss, malformed) = (None, false, false, 0);
         Self {
             cpu,
-            passes_loss,
+            passes_loss: false,
+            assemblers: None,
+            assembler: None,
             carries,
             parser,
             chunks,
             horizon_ns,
-            current,
-            is_closed,
-            malformed,
+            current: None,
+            is_closed: false,
+            malformed: 0,
         }
     }
 
@@ -72,21 +78,41 @@ impl Lane {
             };
             let record = &chunk.bytes[*start..][..head.size.into()];
             *start += record.len();
-            if head.kind == PERF_RECORD_LOST && !self.passes_loss {
+            let is_piece = self.assembler.as_mut().is_some_and(|stacks| stacks.accept(record));
+            if is_piece || head.kind == PERF_RECORD_LOST && !self.passes_loss {
                 continue;
             }
             match self.parser.parse(record) {
                 Ok(Some(parsed)) => return Some(self.completed(parsed)),
                 Ok(None) => {}
+                // The first piece from a new outlet is the cue for its assembler.
+                Err(Malformed::UnknownId(_)) => match await_assembler(&mut self.assemblers) {
+                    Some(assembler) => {
+                        self.assembler = Some(assembler);
+                        *start -= record.len();
+                    }
+                    None => self.malformed += 1,
+                },
                 Err(_) => self.malformed += 1,
             }
         }
     }
 
     fn completed(&mut self, mut parsed: Parsed) -> Parsed {
-        if let Record::Lost(lost) = &mut parsed.record {
-            lost.side_band = self.carries == Carries::SideBand;
+        match (&mut parsed.record, &mut self.assembler) {
+            (Record::Sample(sample), Some(assembler)) if sample.stack.is_empty() => {
+                assembler.complete(sample);
+            }
+            (Record::Lost(lost), _) => lost.side_band = self.carries == Carries::SideBand,
+            _ => {}
         }
         parsed
     }
+}
+
+/// An assembler is sent just after its outlet is connected, so it is at most a moment late.
+fn await_assembler(assemblers: &mut Option<Receiver<Assembler>>) -> Option<Assembler> {
+    let assembler = assemblers.as_ref()?.recv_timeout(Duration::from_secs(1)).ok();
+    assemblers.take_if(|_| assembler.is_none());
+    assembler
 }

@@ -23,7 +23,7 @@ pub(crate) enum Message {
     /// A drain has been through its rings.
     Round,
     /// There is a new ring.
-    Lane(Lane),
+    Lane(Box<Lane>),
     /// Write this now.
     Record(Record),
     /// The drains have ended.
@@ -77,7 +77,7 @@ impl Scribe {
         let mut flushed = Instant::now();
         let (mut totals, end) = loop {
             match self.messages.recv().map_err(io::Error::other)? {
-                Message::Lane(lane) => self.sorter.add(lane),
+                Message::Lane(lane) => self.sorter.add(*lane),
                 Message::Record(record) => pen.write(record)?,
                 Message::Finish(totals, end) => break (totals, end),
                 Message::Round => pen.catch_up(&mut self.sorter, &self.backlog)?,

@@ -1,16 +1,17 @@
 //! Opens a recording's events and rings on every CPU, and keeps them open as CPUs come and go.
 
 mod attrs;
+mod hotplug;
 mod opener;
 mod plan;
 mod rings;
+mod stacks;
 mod station;
 mod totals;
 
 use std::collections::BTreeSet;
 
-use perfpipe_formats::{CallGraph, Event, EventKind, Lost, Total};
-use rustix::process::{Resource, getrlimit};
+use perfpipe_formats::{Event, EventKind, Lost, Total};
 
 use super::Settings;
 use super::flow::{Lane, Tap};
@@ -21,15 +22,12 @@ use crate::sys::perf::EventFd;
 use crate::target::{Subject, Target, cpus};
 use attrs::Common;
 use opener::{Failure, Findings, Opener};
-use rings::{RingError, RingPair, RingSizes};
+use rings::{RingError, RingPair, RingSizes, memlock_cure};
 use station::Station;
 use totals::Totals;
 
 /// Threads that start during a scan mostly inherit the events, so few scans are ever needed.
 const MOST_SCANS: usize = 8;
-/// A ring that holds fewer samples than this loses some at the slightest delay.
-const LEAST_SAMPLES_IN_RING: usize = 8;
-const LEAST_STACK_BYTES: usize = 1024;
 
 /// Everything that a recording has open in the kernel.
 pub(super) struct Opened {
@@ -63,7 +61,8 @@ impl Opened {
         // A thread's events can wait on a CPU that is offline; those of a whole CPU cannot.
         let cpus = if target.is_cpu_wide() { cpus::online() } else { cpus::present() };
         let cpus = cpus.map_err(Error::during("list the CPUs"))?;
-        let opener = Opener {
+        let mut opener = Opener {
+            capture: None,
             findings: vec![Findings::default(); events.len()],
             common: common(settings),
             holds_command: target.is_command(),
@@ -72,6 +71,7 @@ impl Opened {
             notices,
             events,
         };
+        opener.prefer_bpf(settings, settings.ring_bytes.unwrap_or(RingSizes::ceiling(cpus.len())));
         let mut opened = Self {
             stations: Vec::new(),
             sizes: RingSizes::wanted(&opener.events, cpus.len(), settings.ring_bytes),
@@ -82,7 +82,7 @@ impl Opened {
             has_duplicates: false,
         };
         let mut stations = opened.map_rings(&cpus, settings)?;
-        opened.fit_stacks_to_rings(settings);
+        opened.opener.fit_stacks_to_rings(settings, opened.sizes.samples);
         opened.populate(&mut stations)?;
         opened.stations = stations;
         Ok(opened)
@@ -119,25 +119,6 @@ impl Opened {
         Ok(stations)
     }
 
-    /// Each sample takes the full size of the kernel's copy in the ring, however little it uses.
-    fn fit_stacks_to_rings(&mut self, settings: &Settings) {
-        for event in &mut self.opener.events {
-            let is_given = event.stack_bytes.or(settings.stack_bytes).is_some();
-            let room = self.sizes.samples / if is_given { 2 } else { LEAST_SAMPLES_IN_RING };
-            let room = room.max(LEAST_STACK_BYTES);
-            let description = &mut event.description;
-            if description.call_graph() == CallGraph::KernelCopy
-                && description.stack_bytes as usize > room
-            {
-                description.stack_bytes = room as u32;
-                let cure = settings.ring_bytes.map_or_else(memlock_cure, |_| "raise -m".into());
-                let (stack, ring) = (room >> 10, self.sizes.samples >> 10);
-                let notice = format!("copying {stack} KiB of stack, to fit rings of {ring} KiB");
-                self.opener.notices.push(format!("{notice}; {cure}"));
-            }
-        }
-    }
-
     /// The side band is open on all CPUs and outside a cgroup too: a process may map its files
     /// before it comes to where it is sampled.
     fn populate(&mut self, stations: &mut [Station]) -> Result<(), Error> {
@@ -148,6 +129,7 @@ impl Opened {
             }
             if online.contains(&station.cpu) {
                 unless_gone(self.opener.open_on_cpu(station))?;
+                self.opener.open_outlet(station).map_err(Error::during("connect BPF to a ring"))?;
             }
         }
         for subject in self.subjects.clone() {
@@ -268,36 +250,6 @@ impl Opened {
         self.stations.iter_mut().flat_map(|station| station.new_losses(thorough)).collect()
     }
 
-    /// Closes the stations of CPUs that have been offline, and gives their last losses.
-    pub(super) fn close_dead_cpus(&mut self) -> Vec<Lost> {
-        let mut losses = Vec::new();
-        for mut station in self.stations.extract_if(.., |station| !station.has_pulse()) {
-            losses.extend(station.new_losses(true));
-            self.totals.add(&station, &self.opener.events, true);
-            let cpu = station.cpu;
-            self.opener.notices.push(format!("CPU {cpu} went offline during the recording"));
-        }
-        losses
-    }
-
-    /// Starts sampling on the CPUs that have come online, and hands over their rings.
-    pub(super) fn open_new_cpus(&mut self) -> Result<Vec<(Tap, Lane)>, Error> {
-        let known = self.stations.len();
-        for cpu in cpus::online().map_err(Error::during("list the CPUs"))? {
-            if self.stations.iter().any(|station| station.cpu == cpu) {
-                continue;
-            }
-            // It may be on its way offline again; the next look tells.
-            let Ok(station) = self.map_pair(cpu) else { continue };
-            let mut stations = [station];
-            if self.populate(&mut stations).is_ok() && stations[0].enable().is_ok() {
-                self.stations.extend(stations);
-                self.opener.notices.push(format!("CPU {cpu} came online during the recording"));
-            }
-        }
-        self.connect_from(known)
-    }
-
     /// What the counters read now.
     pub(super) fn totals(&self) -> Vec<Total> {
         let mut totals = self.totals.clone();
@@ -320,10 +272,4 @@ fn common(settings: &Settings) -> Common {
     let trial = EventFd::open(&common.ring_owner(1), &Subject::Thread(0), None, None);
     let is_unknown = trial.is_err_and(|error| error.raw_os_error() == Some(libc::EINVAL));
     Common { counts_lost: !is_unknown, ..common }
-}
-
-fn memlock_cure() -> String {
-    let limit = getrlimit(Resource::Memlock).current;
-    let limit = limit.map_or("unlimited".to_owned(), |bytes| (bytes >> 10).to_string());
-    format!("raise `ulimit -l` (it is {limit}) or kernel.perf_event_mlock_kb")
 }

@@ -10,6 +10,7 @@ use super::attrs::Common;
 use super::plan::lbr_refusal;
 use super::station::{Descriptor, Purpose, Start, Station};
 use crate::Error;
+use crate::capture::Capture;
 use crate::events::{ResolvedEvent, Role, Scope};
 use crate::record::host::ARCH;
 use crate::refusal::{explain, is_denial, setting};
@@ -41,6 +42,7 @@ pub(super) struct Opener {
     pub(super) events: Vec<ResolvedEvent>,
     pub(super) findings: Vec<Findings>,
     pub(super) common: Common,
+    pub(super) capture: Option<Capture>,
     /// The subject is a command that has yet to `exec`.
     pub(super) holds_command: bool,
     /// Sampling starts with that `exec`.
@@ -167,6 +169,11 @@ impl Opener {
             leader.map_or(self.start_for(subject), |_| Start::Implied).apply(&mut attr);
             match EventFd::open(&attr, subject, Some(cpu), leader) {
                 Ok(fd) => {
+                    if let Some(capture) = &mut self.capture
+                        && event.description.call_graph() == CallGraph::BpfCopy
+                    {
+                        capture.attach(&fd, &attr, subject, cpu).map_err(bpf_failure)?;
+                    }
                     self.findings[index].is_open = true;
                     return Ok(Some(fd));
                 }
@@ -238,6 +245,14 @@ fn works_in_user_mode(event: &ResolvedEvent) -> bool {
     !event.modes_given
         && matches!(event.description.kind(), EventKind::Counter | EventKind::Breakpoint)
         && !event.counters.iter().any(|counter| is_kernel_only(&counter.attr))
+}
+
+fn bpf_failure(error: io::Error) -> Failure {
+    if error.raw_os_error() == Some(libc::ESRCH) {
+        return Failure::Gone;
+    }
+    let cure = "--call-graph dwarf does without it";
+    Failure::Fatal(Error::Refused(format!("cannot copy stacks with BPF: {error}; {cure}")))
 }
 
 fn bad_filter(event: &ResolvedEvent, error: &io::Error) -> Failure {

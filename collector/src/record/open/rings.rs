@@ -7,6 +7,7 @@
 use std::io;
 
 use perfpipe_formats::{CallGraph, Event};
+use rustix::process::{Resource, getrlimit};
 
 use super::attrs::Common;
 use crate::events::ResolvedEvent;
@@ -107,6 +108,12 @@ impl RingPair {
         let samples = map(sizes.samples, sizes.samples / 4)?;
         Ok(Self { cpu, samples, side_band: map(sizes.side_band, 1)? })
     }
+}
+
+pub(super) fn memlock_cure() -> String {
+    let limit = getrlimit(Resource::Memlock).current;
+    let limit = limit.map_or("unlimited".to_owned(), |bytes| (bytes >> 10).to_string());
+    format!("raise `ulimit -l` (it is {limit}) or kernel.perf_event_mlock_kb")
 }
 
 #[cfg(test)]

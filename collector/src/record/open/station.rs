@@ -4,11 +4,13 @@ use std::io;
 use std::os::fd::AsFd;
 use std::sync::Arc;
 
+use crossbeam_channel::{Receiver, Sender};
 use perf_event_open_sys::bindings::perf_event_attr;
 use perfpipe_formats::Lost;
 use perfpipe_formats::kernel::{Layout, Parser};
 
 use super::rings::RingPair;
+use crate::capture::Assembler;
 use crate::record::flow::{Carries, Lane, LossSigns, Tap, channel};
 use crate::sys::perf::EventFd;
 use crate::sys::ring::Ring;
@@ -20,6 +22,8 @@ pub(super) enum Purpose {
     Switches,
     /// The user's event with this index.
     Event(u32),
+    /// BPF writes stacks through it, for the event with this index among others.
+    Outlet(u32),
 }
 
 /// What starts a descriptor.
@@ -80,6 +84,7 @@ pub(super) struct Station {
     /// For each descriptor, the loss that is in the stream already.
     reported_lost: Vec<u64>,
     last_pulse_ns: u64,
+    assemblers: (Sender<Assembler>, Receiver<Assembler>),
 }
 
 impl Station {
@@ -93,6 +98,7 @@ impl Station {
             signs: Arc::default(),
             reported_lost: Vec::new(),
             last_pulse_ns: 0,
+            assemblers: crossbeam_channel::unbounded(),
         }
     }
 
@@ -105,6 +111,12 @@ impl Station {
         Ok(())
     }
 
+    /// Tells the sample ring's lane how to read the records of a new outlet.
+    pub(super) fn assemble_with(&self, assembler: Assembler) {
+        // The station holds a receiver itself.
+        let _ = self.assemblers.0.send(assembler);
+    }
+
     /// Hands over the rings, once all descriptors are open. The last layout is that of the events
     /// that take no samples.
     pub(super) fn connect(
@@ -115,7 +127,11 @@ impl Station {
         let last = layouts.len() as u32 - 1;
         let mut parser = Parser::new(layouts);
         for descriptor in &self.descriptors {
-            let event = if let Purpose::Event(event) = descriptor.purpose { event } else { last };
+            let event = match descriptor.purpose {
+                Purpose::Event(event) => event,
+                Purpose::Outlet(_) => continue,
+                Purpose::SideBand | Purpose::Switches => last,
+            };
             parser.add_id(descriptor.fd.id()?, event);
         }
         let parser = Arc::new(parser);
@@ -124,6 +140,7 @@ impl Station {
             let bell = owner.as_fd().try_clone_to_owned()?;
             let (tap, mut lane) = channel(self.cpu, ring, bell, carries, &parser, &self.signs);
             lane.passes_loss = !counts_lost;
+            lane.assemblers = (carries == Carries::Samples).then(|| self.assemblers.1.clone());
             io::Result::Ok((tap, lane))
         };
         Ok([
@@ -144,10 +161,12 @@ impl Station {
         }
     }
 
-    /// Whether the events of a whole CPU still run. They stop for good when it goes offline, and
-    /// with them the clock of the ring's owner.
+    /// Whether the clock of the latest outlet, or else of the ring's owner, has advanced since the
+    /// last call.
     pub(super) fn has_pulse(&mut self) -> bool {
-        let pulse = read_count(&self.samples_owner, None).map_or(0, |count| count.enabled_ns);
+        let outlet = self.descriptors.iter().rfind(|d| matches!(d.purpose, Purpose::Outlet(_)));
+        let witness = outlet.map_or(&self.samples_owner, |outlet| &outlet.fd);
+        let pulse = read_count(witness, None).map_or(0, |count| count.enabled_ns);
         std::mem::replace(&mut self.last_pulse_ns, pulse) != pulse
     }
 
@@ -161,7 +180,7 @@ impl Station {
             let count = total.saturating_sub(*reported);
             *reported += count;
             let (event, side_band) = match descriptor.purpose {
-                Purpose::Event(event) => (event, false),
+                Purpose::Event(event) | Purpose::Outlet(event) => (event, false),
                 _ => (0, true),
             };
             match losses.iter_mut().find(|l| (l.event, l.side_band) == (event, side_band)) {
