@@ -42,8 +42,13 @@ fn field(line: &str) -> Option<Field> {
     let part = |key: &str| line.split(';').find_map(|part| part.trim().strip_prefix(key));
     let number = |key: &str| part(key)?.trim().parse::<u32>().ok();
     let declaration = Declaration::parse(part("field:")?)?;
-    let size = number("size:")?;
-    let kind = declaration.kind(number("signed:") == Some(1), size);
+    let (size, signed) = match (number("size:")?, declaration.bare_element()) {
+        // A system call's arguments all claim to be unsigned words, whose upper half may hold anything.
+        (8, "int" | "pid_t" | "clockid_t") if !declaration.is_array() => (4, true),
+        (8, "unsigned int") if !declaration.is_array() => (4, false),
+        (size, _) => (size, number("signed:") == Some(1)),
+    };
+    let kind = declaration.kind(signed, size);
     let is_numbers = kind != FieldKind::Text && declaration.is_array();
     Some(Field {
         name: declaration.name.to_owned(),
@@ -168,6 +173,13 @@ print fmt: \"field:%d\", REC->delta\n";
                 "u16[] ports=[80,443]"
             ]
         );
+    }
+
+    #[test]
+    fn a_system_call_s_int_keeps_its_sign() {
+        let text = "name: a\nID: 1\nfield:int dfd;\toffset:0;\tsize:8;\tsigned:0;";
+        let value = Format::parse(text).unwrap().fields[0].read(b"\x9c\xff\xff\xff\0\0\0\0");
+        assert_eq!(value, Some(crate::Value::Signed(-100)));
     }
 
     #[test]

@@ -82,7 +82,8 @@ impl Args {
         let output = Output::new(self.output.as_deref(), Content::RawStream(PIPELINE), messages)?;
         let is_on_stdout = output.file().is_some_and(is_stdout);
         let target = self.target.target();
-        let selection = self.events.resolve(&[target.pids, target.tids].concat(), messages)?;
+        let selection =
+            self.events.resolve(&[target.pids, target.tids].concat(), self.target.program())?;
         let mut run = self.target.run(self.command_output(is_on_stdout)?)?;
         let mut recorder = Recorder::open(&mut run, selection, self.settings())?;
         let recorded = record(&mut recorder, &mut run, output, messages);

@@ -1,6 +1,6 @@
 //! The flags that say what to watch, which `pstat` shares.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use perfpipe_collector::target::{Command, CommandOutput, Run, Target, cpus};
@@ -62,6 +62,11 @@ impl TargetArgs {
         target.cpus = (!self.cpus.is_empty()).then(|| joined(&self.cpus));
         target.cgroups.clone_from(&self.cgroups);
         target
+    }
+
+    /// The command's first word.
+    pub(crate) fn program(&self) -> Option<&OsStr> {
+        self.command.first().map(OsString::as_os_str)
     }
 
     /// The run, with the command's stdout going to `output`.

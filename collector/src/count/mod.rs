@@ -1,1 +1,139 @@
-//! Counts events without sampling them.
+//! Counts events without sampling them: the work of `pstat`.
+
+mod counters;
+mod descendants;
+mod figures;
+mod measurement;
+mod opener;
+mod report;
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use counters::Counters;
+pub use figures::Figure;
+use measurement::Measurement;
+pub use measurement::Part;
+pub use report::{Count, Mean, Report, Row};
+
+use crate::Error;
+use crate::events::Selection;
+use crate::sys::usage::children_times;
+use crate::target::{Run, Stop};
+
+/// How to count.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Settings {
+    /// What gets a row of its own.
+    pub split: Split,
+    /// How long to wait before counting.
+    pub delay: Option<Duration>,
+    /// How long to count at most.
+    pub duration: Option<Duration>,
+    /// Report this often, and not once at the end.
+    pub interval: Option<Duration>,
+    /// How many runs to make after the first.
+    pub repeats: u32,
+    /// Leave out the threads and children that the target starts.
+    pub no_inherit: bool,
+}
+
+/// What gets a row of its own for each event.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Split {
+    /// The whole target.
+    #[default]
+    None,
+    /// Each CPU.
+    Cpu,
+    /// Each thread.
+    Thread,
+}
+
+/// Counts `selection` over `run`, and gives the command's exit status: the first that is not 0.
+///
+/// `show` gets each interval's report, or else one for all runs. `say` gets notices.
+pub fn count(
+    run: &mut Run,
+    selection: &Selection,
+    settings: &Settings,
+    show: &mut dyn FnMut(&Report) -> io::Result<()>,
+    say: &dyn Fn(&str),
+) -> Result<u8, Error> {
+    let mut show = |runs: &[Measurement]| {
+        show(&Report::new(&selection.events, runs)).map_err(Error::during("write the counts"))
+    };
+    let mut runs = Vec::new();
+    let mut status = 0;
+    for run_index in 0..=settings.repeats {
+        let mut counters = Counters::open(run, selection, settings)?;
+        if run_index == 0 {
+            counters.notices.drain(..).for_each(|notice| say(&notice));
+        }
+        let (measurement, stop) = measure(run, &mut counters, settings, &mut show)?;
+        if run_index == 0 {
+            counters.notices.iter().for_each(|notice| say(notice));
+        }
+        let is_interrupted = stop == Stop::Interrupted;
+        // A run that was cut short would pull the mean down.
+        if !is_interrupted || runs.is_empty() {
+            runs.push(measurement);
+        }
+        if is_interrupted || run_index == settings.repeats {
+            show(&runs)?;
+        }
+        let own_status = run.finish(say);
+        status = if status == 0 { own_status } else { status };
+        if is_interrupted {
+            break;
+        }
+    }
+    Ok(status)
+}
+
+/// One run. Its last interval, which may be all of it, is returned and not shown.
+fn measure(
+    run: &mut Run,
+    counters: &mut Counters,
+    settings: &Settings,
+    show: &mut dyn FnMut(&[Measurement]) -> Result<(), Error>,
+) -> Result<(Measurement, Stop), Error> {
+    let used_before = children_times();
+    if let Some(delay) = settings.delay {
+        run.start()?;
+        run.wait(Some(Instant::now() + delay));
+    }
+    let start = Instant::now();
+    counters.enable()?;
+    run.start()?;
+    let end = settings.duration.map(|duration| start + duration);
+    let mut shown_until = Duration::ZERO;
+    loop {
+        let tick = settings.interval.map(|interval| start + next_multiple(shown_until, interval));
+        let stop = counters.wait(run, tick.into_iter().chain(end).min());
+        let is_last = stop != Stop::Deadline || end.is_some_and(|end| Instant::now() >= end);
+        if is_last {
+            counters.disable()?;
+        }
+        let now = start.elapsed();
+        let mut measurement = counters.advance(shown_until..now)?;
+        if is_last {
+            let is_whole_command = settings.delay.is_none() && settings.interval.is_none();
+            if is_whole_command && run.command_status().is_some() {
+                let used = children_times();
+                measurement.command_times = Some([0, 1].map(|mode| used[mode] - used_before[mode]));
+            }
+            return Ok((measurement, stop));
+        }
+        show(&[measurement])?;
+        shown_until = now;
+    }
+}
+
+/// Intervals keep to a grid, so that they do not drift.
+fn next_multiple(after: Duration, interval: Duration) -> Duration {
+    let into_interval = after.as_nanos() % interval.as_nanos().max(1);
+    after + interval - Duration::from_nanos(into_interval as u64)
+}

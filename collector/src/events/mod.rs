@@ -1,11 +1,32 @@
 //! Turns perf's event syntax into what the kernel needs to open each event.
 
+mod breakpoint;
+mod counters;
+mod error;
+mod filter;
+mod generic;
+mod list;
+mod modifiers;
+mod pipeline;
+mod pmu;
+mod presets;
+pub mod probe;
 mod resolved;
+mod resolver;
+mod syntax;
+mod terms;
+mod tracefs;
+mod trial;
+mod vendor;
 
-use perf_event_open_sys::bindings as abi;
-use perfpipe_formats::{Event, EventKind};
+pub use error::Error;
+pub(crate) use generic::Generic;
+pub use list::{Listed, Listing};
+use perf_event_open_sys::bindings::perf_event_attr;
+pub(crate) use pipeline::OwnPipeline;
 pub use resolved::ResolvedEvent;
 pub(crate) use resolved::{Counter, Rate, Role, Scope, UserState};
+pub use resolver::{Resolver, Surroundings};
 
 /// The events of one run. Its probes exist until it is dropped, so close the events first.
 #[derive(Default)]
@@ -14,14 +35,16 @@ pub struct Selection {
     pub events: Vec<ResolvedEvent>,
     /// The fallbacks that were taken, one line each.
     pub notices: Vec<String>,
+    /// What keeps uprobes in a thread and its descendants: open it on each thread of the target,
+    /// for all CPUs, before the events. It is never enabled.
+    pub(crate) anchor: Option<perf_event_attr>,
+    _probes: probe::Probes,
 }
 
+#[cfg(test)]
 impl Selection {
     /// The software clock alone.
-    pub fn cpu_clock() -> Self {
-        let clock = Counter::new(abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_CPU_CLOCK.into());
-        let event =
-            ResolvedEvent::new("cpu-clock", EventKind::Counter, Event::NANOSECONDS, vec![clock]);
-        Self { events: vec![event], ..Self::default() }
+    pub(crate) fn cpu_clock() -> Self {
+        Self { events: vec![counters::portable("cpu-clock")], ..Self::default() }
     }
 }

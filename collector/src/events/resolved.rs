@@ -6,6 +6,8 @@ use std::io;
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use perfpipe_formats::{CallGraph, Event, EventKind};
 
+use super::Generic;
+
 /// One event of a recording or a count.
 #[derive(Clone)]
 pub struct ResolvedEvent {
@@ -14,6 +16,8 @@ pub struct ResolvedEvent {
     pub description: Event,
     /// Several on a hybrid processor, and for an uncore PMU with several instances.
     pub(crate) counters: Vec<Counter>,
+    /// Which of the events that all machines share it is, however it was spelt.
+    pub(crate) generic: Option<Generic>,
     /// The kernel drops hits that fail this expression.
     pub(crate) filter: Option<CString>,
     pub(crate) role: Role,
@@ -107,6 +111,7 @@ impl ResolvedEvent {
                 ..Event::default()
             },
             counters,
+            generic: None,
             filter: None,
             role: Role::Sampled,
             scope: Scope::Target,
@@ -144,6 +149,11 @@ impl ResolvedEvent {
                 "the address must be a multiple of the length, and x86 cannot watch reads alone \
                  (use :rw)"
             }
+            libc::EINVAL if self.filter.is_some() => {
+                "the kernel rejects the filter; write it as in 'count > 4096 && comm ~ \"ssh*\"'"
+            }
+            // The kernel's own ENOTSUPP, from an instruction that it cannot step over.
+            524 => "the kernel cannot put a probe on this instruction; try a line further in",
             libc::ENOENT | libc::ENODEV | libc::ENXIO => {
                 "this machine has no such counter (virtual machines often have no hardware \
                  counters); see `pcollect --list`"

@@ -51,7 +51,7 @@ fn restore_start() {
 }
 
 /// Runs `child`, which may make system calls and nothing else, in a new process.
-fn fork(child: impl FnOnce() -> c_int) -> io::Result<Pid> {
+pub(super) fn fork(child: impl FnOnce() -> c_int) -> io::Result<Pid> {
     // SAFETY: the child takes no lock, and leaves without running destructors.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),

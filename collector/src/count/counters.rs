@@ -1,0 +1,181 @@
+//! The open counters of one run: starts, stops and reads them.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use perfpipe_formats::text::counted;
+
+use super::descendants::Descendants;
+use super::measurement::{Measurement, Part, Reading, State, Tally};
+use super::opener::Opener;
+use super::{Settings, Split};
+use crate::Error;
+use crate::events::Selection;
+use crate::sys::perf::EventFd;
+use crate::target::{Run, Stop, Subject, tasks};
+
+/// How often counters are opened anew because threads started meanwhile.
+const ATTACH_ATTEMPTS: u32 = 5;
+
+const DRAIN_INTERVAL: Duration = Duration::from_millis(20);
+
+#[derive(Default)]
+pub(super) struct Counters {
+    pub(super) lanes: Vec<Lane>,
+    /// For each event.
+    pub(super) states: Vec<State>,
+    /// Each measures how long one thread and its descendants are on one CPU.
+    pub(super) timers: Vec<Switch>,
+    pub(super) anchors: Vec<EventFd>,
+    pub(super) descendants: Option<Descendants>,
+    pub(super) notices: Vec<String>,
+}
+
+/// A descriptor, and whether it waits for us to enable it.
+pub(super) struct Switch {
+    pub(super) fd: EventFd,
+    pub(super) is_manual: bool,
+}
+
+/// One event on one thread or CPU.
+pub(super) struct Lane {
+    pub(super) event: usize,
+    pub(super) part: Part,
+    /// Several if a thread moves between kinds of core.
+    pub(super) fds: Vec<Switch>,
+    pub(super) possible: PossibleTime,
+    pub(super) last: Reading,
+}
+
+/// Where to find how long a lane could have counted. The kernel's enabled time of a thread's
+/// counter for one CPU includes the thread's time on all others.
+#[derive(Clone, Copy)]
+pub(super) enum PossibleTime {
+    Enabled,
+    /// It is never multiplexed.
+    Running,
+    Timer(usize),
+}
+
+impl Counters {
+    /// Forks the command, if there is one, and opens everything disabled.
+    pub(super) fn open(
+        run: &mut Run,
+        selection: &Selection,
+        settings: &Settings,
+    ) -> Result<Self, Error> {
+        let mut subjects = run.prepare()?;
+        let target = run.target();
+        if settings.split == Split::Thread && target.is_cpu_wide() {
+            if !target.cgroups.is_empty() {
+                return Err(Error::Refused("--per-thread does not work with -G; use -p".into()));
+            }
+            let threads = tasks::processes().into_iter().flat_map(tasks::threads_of);
+            subjects = threads.map(Subject::Thread).collect();
+        }
+        // A thread that starts meanwhile may or may not have inherited, and a count cannot tell.
+        let mut attempts = 1..ATTACH_ATTEMPTS;
+        loop {
+            let mut counters = Opener::new(target, selection, settings)?.open_all(&subjects)?;
+            let threads = target.threads();
+            let known =
+                |tid: &u32| subjects.iter().any(|s| matches!(s, Subject::Thread(t) if t == tid));
+            if threads.iter().all(known) {
+                return Ok(counters);
+            }
+            if attempts.next().is_none() {
+                counters.notices.push(
+                    "threads kept starting while the counters were opened, so a few may be missing"
+                        .into(),
+                );
+                return Ok(counters);
+            }
+            subjects = threads.into_iter().map(Subject::Thread).collect();
+        }
+    }
+
+    fn manual(&self) -> impl DoubleEndedIterator<Item = &EventFd> {
+        let all = self.lanes.iter().flat_map(|lane| &lane.fds).chain(&self.timers);
+        all.filter(|switch| switch.is_manual).map(|switch| &switch.fd)
+    }
+
+    pub(super) fn enable(&self) -> Result<(), Error> {
+        self.manual().try_for_each(EventFd::enable).map_err(Error::during("start the counters"))
+    }
+
+    pub(super) fn disable(&self) -> Result<(), Error> {
+        self.manual()
+            .rev()
+            .try_for_each(EventFd::disable)
+            .map_err(Error::during("stop the counters"))
+    }
+
+    pub(super) fn wait(&mut self, run: &mut Run, deadline: Option<Instant>) -> Stop {
+        let Some(descendants) = &mut self.descendants else { return run.wait(deadline) };
+        loop {
+            let look = Instant::now() + DRAIN_INTERVAL;
+            let stop = run.wait(Some(deadline.map_or(look, |deadline| deadline.min(look))));
+            descendants.drain();
+            if stop != Stop::Deadline || deadline.is_some_and(|deadline| deadline <= look) {
+                return stop;
+            }
+        }
+    }
+
+    /// What has been counted since the last call.
+    pub(super) fn advance(&mut self, span: Range<Duration>) -> Result<Measurement, Error> {
+        let mut advances = Vec::new();
+        for lane in &mut self.lanes {
+            let now = lane.read(&self.timers).map_err(Error::during("read a counter"))?;
+            advances.push(now.since(std::mem::replace(&mut lane.last, now)));
+        }
+        let mut tallies = BTreeMap::<_, Tally>::new();
+        for (lane, part, reading) in self.by_part(&advances) {
+            tallies.entry((part, self.lanes[lane].event)).or_default().add(reading);
+        }
+        Ok(Measurement { span, states: self.states.clone(), tallies, command_times: None })
+    }
+
+    /// Each lane's reading with the lane's index and part, or several if it is split by thread.
+    fn by_part(&mut self, readings: &[Reading]) -> Vec<(usize, Part, Reading)> {
+        let of_lane = |(index, lane): (usize, &Lane)| (index, lane.part.clone(), readings[index]);
+        let mut parts: Vec<_> = self.lanes.iter().enumerate().map(of_lane).collect();
+        if let Some(descendants) = &mut self.descendants {
+            let (split, merged) = descendants.split(readings);
+            parts.retain(|(_, part, _)| *part == Part::Whole);
+            parts.extend(
+                split.into_iter().filter(|(lane, ..)| self.lanes[*lane].part != Part::Whole),
+            );
+            if merged > 0 {
+                let threads = counted(merged as u64, "thread");
+                self.notices
+                    .push(format!("the first thread's counts include {threads} not seen to exit"));
+            }
+        }
+        parts
+    }
+}
+
+impl Lane {
+    fn read(&self, timers: &[Switch]) -> io::Result<Reading> {
+        let mut readings = self.fds.iter().map(|switch| read(&switch.fd));
+        let joined = readings
+            .try_fold(Reading::default(), |sum, one| one.map(|one| sum.or_elsewhere(one)))?;
+        let enabled_ns = match self.possible {
+            PossibleTime::Enabled => joined.enabled_ns,
+            PossibleTime::Running => joined.running_ns,
+            PossibleTime::Timer(index) => read(&timers[index].fd)?.running_ns,
+        };
+        Ok(Reading { enabled_ns, ..joined })
+    }
+}
+
+fn read(fd: &EventFd) -> io::Result<Reading> {
+    Ok(match fd.read(1)?[..] {
+        [count, enabled_ns, running_ns] => Reading { count, enabled_ns, running_ns },
+        // A pinned event that could not have its counter.
+        _ => Reading { enabled_ns: 1, ..Reading::default() },
+    })
+}

@@ -1,0 +1,158 @@
+//! Tells apart the counts of a command's threads and children.
+//!
+//! An inherited counter reads only their sum. With `inherit_stat`, the kernel also writes each
+//! task's own reading to a ring as it exits, and what remains of the sum is the first thread's.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io;
+
+use perf_event_open_sys::bindings as abi;
+use perfpipe_formats::kernel::{Head, Layout, Parser};
+use perfpipe_formats::raw::Record;
+
+use super::counters::Lane;
+use super::measurement::{Part, Reading};
+use crate::refusal::dummy;
+use crate::sys::perf::{EventFd, attr_bytes};
+use crate::sys::ring::Ring;
+use crate::target::Subject;
+
+/// Room for 1,600 exits between two looks.
+const RING_BYTES: usize = 64 << 10;
+
+pub(super) struct Descendants {
+    first_thread: u32,
+    /// With the index of its lane. The kernel serialises exits only within one counter, so each has
+    /// a ring of its own.
+    exits: Vec<(usize, Tap)>,
+    /// Forks and renamings, one ring for each CPU.
+    tasks: Vec<Tap>,
+    parser: Parser,
+    /// With their times.
+    changes: Vec<(u64, Record)>,
+    /// For each exit: the lane, the thread and its reading.
+    readings: Vec<(usize, u32, Reading)>,
+}
+
+struct Tap {
+    ring: Ring,
+    owner: EventFd,
+}
+
+impl Tap {
+    fn new(owner: EventFd) -> io::Result<Self> {
+        Ok(Self { ring: Ring::map(&owner, RING_BYTES)?, owner })
+    }
+
+    fn drain(&mut self, mut each: impl FnMut(Head, &[u8])) {
+        let (first, second) = self.ring.unread();
+        let bytes = [first, second].concat();
+        self.ring.consume(bytes.len());
+        let mut rest = &bytes[..];
+        while let Some(head) = Head::of(rest)
+            && let Some((record, after)) =
+                rest.split_at_checked(usize::from(head.size).max(Head::BYTES))
+        {
+            each(head, record);
+            rest = after;
+        }
+    }
+}
+
+impl Descendants {
+    /// `lanes` are open on `first_thread`, for all CPUs at once.
+    pub(super) fn follow(first_thread: u32, lanes: &[Lane], cpus: &[u32]) -> io::Result<Self> {
+        let subject = Subject::Thread(first_thread);
+        let mut exits = Vec::new();
+        for (index, lane) in lanes.iter().enumerate().filter(|(_, lane)| lane.part != Part::Whole) {
+            for counter in &lane.fds {
+                let tap = Tap::new(EventFd::open(&dummy(), &subject, None, None)?)?;
+                counter.fd.redirect_to(&tap.owner)?;
+                exits.push((index, tap));
+            }
+        }
+        let mut attr = dummy();
+        attr.sample_type = abi::PERF_SAMPLE_TIME.into();
+        attr.set_sample_id_all(1);
+        attr.set_inherit(1);
+        attr.set_comm(1);
+        attr.set_task(1);
+        let tap = |&cpu| Tap::new(EventFd::open(&attr, &subject, Some(cpu), None)?);
+        Ok(Self {
+            first_thread,
+            exits,
+            tasks: cpus.iter().map(tap).collect::<io::Result<_>>()?,
+            parser: Parser::new(vec![Layout::new(attr_bytes(&attr), None)]),
+            changes: Vec::new(),
+            readings: Vec::new(),
+        })
+    }
+
+    pub(super) fn drain(&mut self) {
+        for (lane, tap) in &mut self.exits {
+            tap.drain(|head, record| {
+                let words = record.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
+                if let (abi::PERF_RECORD_READ, &[_, ids, count, enabled_ns, running_ns]) =
+                    (head.kind, &words.collect::<Vec<_>>()[..])
+                {
+                    let reading = Reading { count, enabled_ns, running_ns };
+                    self.readings.push((*lane, (ids >> 32) as u32, reading));
+                }
+            });
+        }
+        for tap in &mut self.tasks {
+            tap.drain(|_, record| {
+                let parsed = self.parser.parse(record).ok().flatten();
+                self.changes.extend(parsed.map(|parsed| (parsed.time_ns, parsed.record)));
+            });
+        }
+    }
+
+    /// Splits each lane's reading in `totals` by thread. Also gives the number of threads that have
+    /// no reading of their own, and so are in the first thread's.
+    pub(super) fn split(&mut self, totals: &[Reading]) -> (Vec<(usize, Part, Reading)>, usize) {
+        self.drain();
+        let mut own = BTreeMap::<_, Reading>::new();
+        for &(lane, tid, reading) in &self.readings {
+            own.entry((lane, tid))
+                .and_modify(|sum| *sum = sum.or_elsewhere(reading))
+                .or_insert(reading);
+        }
+        let mut rests = totals.to_vec();
+        for (&(lane, _), &reading) in &own {
+            rests[lane] = rests[lane].since(reading);
+        }
+        let names = self.names();
+        let first_lane = self.exits.first().map_or(0, |(lane, _)| *lane);
+        let is_merged =
+            |tid: &&u32| **tid != self.first_thread && !own.contains_key(&(first_lane, **tid));
+        let merged = names.keys().filter(is_merged).count();
+        let rests =
+            rests.into_iter().enumerate().map(|(lane, rest)| ((lane, self.first_thread), rest));
+        let part = |tid| Part::Thread(tid, names.get(&tid).cloned().unwrap_or_default());
+        (
+            own.into_iter()
+                .chain(rests)
+                .map(|((lane, tid), reading)| (lane, part(tid), reading))
+                .collect(),
+            merged,
+        )
+    }
+
+    /// Each thread's last name.
+    fn names(&mut self) -> HashMap<u32, String> {
+        self.changes.sort_by_key(|(time_ns, _)| *time_ns);
+        let mut names = HashMap::<u32, String>::new();
+        for (_, change) in &self.changes {
+            let (tid, name) = match change {
+                Record::Comm(comm) => (comm.tid, String::from_utf8_lossy(&comm.name).into_owned()),
+                Record::Fork(fork) => {
+                    (fork.tid, names.get(&fork.parent_tid).cloned().unwrap_or_default())
+                }
+                _ => continue,
+            };
+            names.insert(tid, name);
+        }
+        names
+    }
+}

@@ -1,0 +1,81 @@
+//! The figures that follow from counts: CPUs used, GHz, instructions per cycle and miss rates.
+
+use perfpipe_formats::Event;
+
+use super::Row;
+use crate::events::{Generic, ResolvedEvent};
+
+/// An event, the one that it is divided by, a factor, and what the result is.
+const RATIOS: [(&str, &str, f64, &str); 11] = [
+    ("instructions", "cycles", 1.0, "instructions per cycle"),
+    ("branch-misses", "branches", 100.0, "% of branches"),
+    ("cache-misses", "cache-references", 100.0, "% of cache references"),
+    ("stalled-cycles-frontend", "cycles", 100.0, "% of cycles"),
+    ("stalled-cycles-backend", "cycles", 100.0, "% of cycles"),
+    ("L1-dcache-load-misses", "L1-dcache-loads", 100.0, "% of L1 data cache loads"),
+    ("L1-icache-load-misses", "L1-icache-loads", 100.0, "% of L1 instruction cache loads"),
+    ("LLC-load-misses", "LLC-loads", 100.0, "% of last-level cache loads"),
+    ("LLC-store-misses", "LLC-stores", 100.0, "% of last-level cache stores"),
+    ("dTLB-load-misses", "dTLB-loads", 100.0, "% of data TLB loads"),
+    ("iTLB-load-misses", "iTLB-loads", 100.0, "% of instruction TLB loads"),
+];
+
+/// A number derived from a row's count.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Figure {
+    /// The number.
+    pub value: f64,
+    /// The words after it, such as `GHz` or `% of branches`.
+    pub unit: &'static str,
+}
+
+/// Fills in the figures of one part's rows.
+pub(super) fn derive(rows: &mut [(&ResolvedEvent, Row)], elapsed_ns: f64) {
+    let value = |row: &Row| row.count.as_ref().ok().map(|count| count.value.mean);
+    let counts: Vec<_> =
+        rows.iter().filter_map(|(event, row)| Some((*event, value(row)?))).collect();
+    for (event, row) in rows {
+        row.figure = value(row).and_then(|count| figure(event, count, &counts, elapsed_ns));
+    }
+}
+
+fn figure(
+    event: &ResolvedEvent,
+    count: f64,
+    all: &[(&ResolvedEvent, f64)],
+    elapsed_ns: f64,
+) -> Option<Figure> {
+    let is = |event: &ResolvedEvent, name| {
+        event.generic.is_some() && event.generic == Generic::named(name)
+    };
+    let is_clock = |event: &ResolvedEvent| event.description.unit == Event::NANOSECONDS;
+    let cpu_ns = all.iter().find(|(other, _)| is_clock(other)).map(|&(_, ns)| ns);
+    let ratio =
+        RATIOS.iter().filter(|(name, ..)| is(event, name)).find_map(|&(_, base, factor, unit)| {
+            let (_, base) =
+                all.iter().find(|(other, _)| is(other, base) && watch_the_same(event, other))?;
+            Some((factor * count / base, unit))
+        });
+    let (value, unit) = match (ratio, cpu_ns) {
+        (Some(ratio), _) => ratio,
+        _ if is_clock(event) => (count / elapsed_ns, "CPUs used"),
+        (_, Some(cpu_ns)) if event.description.unit == Event::CYCLES => (count / cpu_ns, "GHz"),
+        (_, Some(cpu_ns)) if event.display_unit.is_empty() => {
+            (1e9 * count / cpu_ns, "per CPU second")
+        }
+        _ => (1e9 * count / elapsed_ns, "per second"),
+    };
+    value.is_finite().then_some(Figure { value, unit })
+}
+
+/// `instructions:u` must not be divided by `cycles:k`, nor one kind of core's by another's.
+fn watch_the_same(a: &ResolvedEvent, b: &ResolvedEvent) -> bool {
+    let watched = |event: &ResolvedEvent| {
+        let attr = event.counters[0].attr;
+        let modes =
+            [attr.exclude_user(), attr.exclude_kernel(), attr.exclude_guest(), attr.exclude_host()];
+        (modes, event.counters.iter().map(|counter| counter.cpus.clone()).collect::<Vec<_>>())
+    };
+    watched(a) == watched(b)
+}

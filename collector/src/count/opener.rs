@@ -1,0 +1,279 @@
+//! Opens a counter for each event on each thread or CPU, and notes the events that cannot be had.
+
+use std::io;
+
+use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
+
+use super::counters::{Counters, Lane, PossibleTime, Switch};
+use super::descendants::Descendants;
+use super::measurement::{Part, Reading, State};
+use super::{Settings, Split};
+use crate::Error;
+use crate::events::{Generic, ResolvedEvent, Scope, Selection};
+use crate::refusal::{self, is_denial};
+use crate::sys::perf::EventFd;
+use crate::target::{Subject, Target, tasks};
+
+const USER_ONLY: &str = "only user mode is counted; for the kernel too, use sudo, or run \
+                         `sudo sysctl kernel.perf_event_paranoid=1`";
+const KERNEL_ONLY: &str = "it happens only in the kernel, which you may not watch";
+
+pub(super) struct Opener<'a> {
+    target: &'a Target,
+    selection: &'a Selection,
+    settings: &'a Settings,
+    cpus: Vec<u32>,
+    counters: Counters,
+    first_denial: Option<Error>,
+}
+
+/// One thread or CPU, while its events are opened.
+struct Place<'a> {
+    subject: &'a Subject,
+    cpu: Option<u32>,
+    part: Part,
+    timer: Option<usize>,
+    /// The lanes from here on are this place's.
+    first_lane: usize,
+}
+
+impl<'a> Opener<'a> {
+    pub(super) fn new(
+        target: &'a Target,
+        selection: &'a Selection,
+        settings: &'a Settings,
+    ) -> Result<Self, Error> {
+        let states = vec![State::AsAsked; selection.events.len()];
+        let counters = Counters { states, ..Counters::default() };
+        Ok(Self {
+            target,
+            selection,
+            settings,
+            cpus: target.online_cpus()?,
+            counters,
+            first_denial: None,
+        })
+    }
+
+    pub(super) fn open_all(mut self, subjects: &[Subject]) -> Result<Counters, Error> {
+        for subject in subjects {
+            let by_cpu = !matches!(subject, Subject::Thread(_)) || self.target.cpus.is_some();
+            if let (Some(anchor), Subject::Thread(_)) = (&self.selection.anchor, subject) {
+                // If it fails, so do the probes, which then say why.
+                self.counters.anchors.extend(EventFd::open(anchor, subject, None, None));
+            }
+            if by_cpu || self.settings.split == Split::Cpu {
+                for cpu in self.cpus.clone() {
+                    self.open_place(subject, Some(cpu), false)?;
+                }
+            } else {
+                self.open_place(subject, None, false)?;
+            }
+        }
+        let uncore = self.selection.events.iter().filter(|event| event.scope == Scope::PmuWide);
+        let cpus = uncore.flat_map(|event| &event.counters).flat_map(|c| c.cpus.iter().flatten());
+        for &cpu in cpus.collect::<std::collections::BTreeSet<_>>() {
+            self.open_place(&Subject::Everything, Some(cpu), true)?;
+        }
+        self.settle()?;
+        if let (true, [Subject::Thread(command)]) = (self.splits_command(), subjects) {
+            let followed = Descendants::follow(*command, &self.counters.lanes, &self.cpus);
+            self.counters.descendants =
+                Some(followed.map_err(Error::during("map rings for --per-thread"))?);
+        }
+        Ok(self.counters)
+    }
+
+    fn splits_command(&self) -> bool {
+        self.settings.split == Split::Thread
+            && self.target.is_command()
+            && !self.settings.no_inherit
+    }
+
+    /// Decides what becomes of the events that were not opened as asked.
+    fn settle(&mut self) -> Result<(), Error> {
+        let Counters { lanes, states, notices, .. } = &mut self.counters;
+        for (index, (event, state)) in self.selection.events.iter().zip(&mut *states).enumerate() {
+            if *state == State::UserOnly && happens_only_in_the_kernel(event) {
+                *state = State::Refused(KERNEL_ONLY.to_owned());
+            } else if *state == State::AsAsked && !lanes.iter().any(|lane| lane.event == index) {
+                *state = State::Refused(
+                    "its PMU serves none of the target's CPUs, or the target has exited".into(),
+                );
+            }
+        }
+        let is_refused = |state: &State| matches!(state, State::Refused(_));
+        if let Some(denial) = self.first_denial.take().filter(|_| states.iter().all(is_refused)) {
+            return Err(denial);
+        }
+        notices.extend(states.contains(&State::UserOnly).then(|| USER_ONLY.to_owned()));
+        // A count over some of the threads would pass for the whole.
+        lanes.retain(|lane| !is_refused(&states[lane.event]));
+        Ok(())
+    }
+
+    fn open_place(
+        &mut self,
+        subject: &Subject,
+        cpu: Option<u32>,
+        uncore: bool,
+    ) -> Result<(), Error> {
+        let part = match (self.settings.split, subject, cpu) {
+            (Split::Cpu, _, Some(cpu)) => Part::Cpu(cpu),
+            (Split::Thread, Subject::Thread(tid), _) => Part::Thread(*tid, thread_name(*tid)),
+            _ => Part::Whole,
+        };
+        let mut place =
+            Place { subject, cpu, part, timer: None, first_lane: self.counters.lanes.len() };
+        for (index, event) in self.selection.events.iter().enumerate() {
+            let is_refused = matches!(self.counters.states[index], State::Refused(_));
+            if is_refused || (event.scope == Scope::PmuWide) != uncore {
+                continue;
+            }
+            let Err(error) = self.open_event(index, &mut place) else { continue };
+            let explained = refusal::explain(event, subject, &error);
+            match error.raw_os_error() {
+                Some(libc::ESRCH) => {}
+                Some(libc::EMFILE | libc::ENFILE) => return Err(explained),
+                Some(libc::EINVAL) if event.filter.is_some() => return Err(explained),
+                _ => self.refuse(index, explained, &error),
+            }
+        }
+        Ok(())
+    }
+
+    fn refuse(&mut self, index: usize, explained: Error, error: &io::Error) {
+        let opening = format!("cannot open {}: ", self.selection.events[index].description.name);
+        self.counters.states[index] =
+            State::Refused(explained.to_string().replacen(&opening, "", 1));
+        if is_denial(error) || error.raw_os_error() == Some(libc::ENOSYS) {
+            self.first_denial.get_or_insert(explained);
+        }
+    }
+
+    fn open_event(&mut self, index: usize, place: &mut Place<'_>) -> io::Result<()> {
+        let event = &self.selection.events[index];
+        let counters = event.counters.iter().filter(|c| place.cpu.is_none_or(|cpu| c.covers(cpu)));
+        let mut fds = Vec::new();
+        for (position, counter) in counters.enumerate() {
+            fds.push(self.open_counter(index, counter.attr, position, place)?);
+        }
+        let possible = self.possible_time(event, place)?;
+        let lane = |fds| Lane {
+            event: index,
+            part: place.part.clone(),
+            fds,
+            possible,
+            last: Reading::default(),
+        };
+        match place.cpu {
+            // On one CPU, several counters are instances of an uncore PMU, which run side by side.
+            Some(_) => self.counters.lanes.extend(fds.into_iter().map(|fd| lane(vec![fd]))),
+            None => self.counters.lanes.push(lane(fds)),
+        }
+        Ok(())
+    }
+
+    /// `position` tells the event's counters apart, so that each joins the leader on its own PMU.
+    fn open_counter(
+        &mut self,
+        index: usize,
+        attr: perf_event_attr,
+        position: usize,
+        place: &Place<'_>,
+    ) -> io::Result<Switch> {
+        let events = &self.selection.events;
+        let (event, group) = (&events[index], events[index].description.group);
+        let lanes = &self.counters.lanes[place.first_lane..];
+        let leading = lanes
+            .iter()
+            .map(|lane| lane.event)
+            .find(|&e| group != 0 && events[e].description.group == group);
+        let leaders =
+            lanes.iter().filter(|lane| Some(lane.event) == leading).flat_map(|lane| &lane.fds);
+        let leader = leaders.take(position + 1).last().map(|switch| &switch.fd);
+        let (mut attr, is_manual) = self.for_counting(attr, place.subject, leader.is_none());
+        let open = |attr: &perf_event_attr| EventFd::open(attr, place.subject, place.cpu, leader);
+        let fd = match open(&attr) {
+            Err(denial) if is_denial(&denial) && !event.modes_given => {
+                attr.set_exclude_kernel(1);
+                attr.set_exclude_hv(1);
+                let is_lacking = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
+                let fd =
+                    open(&attr).map_err(|error| if is_lacking(&error) { error } else { denial })?;
+                self.counters.states[index] = State::UserOnly;
+                fd
+            }
+            outcome => outcome?,
+        };
+        event.filter.iter().try_for_each(|filter| fd.set_filter(filter))?;
+        Ok(Switch { fd, is_manual })
+    }
+
+    /// Also says whether we have to enable it: `exec` starts a command's, and a leader its members.
+    fn for_counting(
+        &self,
+        mut attr: perf_event_attr,
+        subject: &Subject,
+        leads: bool,
+    ) -> (perf_event_attr, bool) {
+        let is_thread = matches!(subject, Subject::Thread(_));
+        let on_exec =
+            leads && is_thread && self.target.is_command() && self.settings.delay.is_none();
+        attr.read_format =
+            (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
+        attr.sample_type = 0;
+        attr.set_precise_ip(0);
+        attr.set_inherit((is_thread && !self.settings.no_inherit).into());
+        attr.set_inherit_stat(self.splits_command().into());
+        attr.set_disabled(leads.into());
+        attr.set_enable_on_exec(on_exec.into());
+        (attr, leads && !on_exec)
+    }
+
+    fn possible_time(
+        &mut self,
+        event: &ResolvedEvent,
+        place: &mut Place<'_>,
+    ) -> io::Result<PossibleTime> {
+        let group = event.description.group;
+        let mut together = self
+            .selection
+            .events
+            .iter()
+            .filter(|other| group != 0 && other.description.group == group);
+        if !needs_hardware(event) && !together.any(needs_hardware) {
+            return Ok(PossibleTime::Running);
+        }
+        if !matches!((place.subject, place.cpu), (Subject::Thread(_), Some(_))) {
+            return Ok(PossibleTime::Enabled);
+        }
+        if place.timer.is_none() {
+            let (attr, is_manual) = self.for_counting(refusal::dummy(), place.subject, true);
+            let fd = EventFd::open(&attr, place.subject, place.cpu, None)?;
+            place.timer = Some(self.counters.timers.len());
+            self.counters.timers.push(Switch { fd, is_manual });
+        }
+        Ok(place.timer.map_or(PossibleTime::Enabled, PossibleTime::Timer))
+    }
+}
+
+fn needs_hardware(event: &ResolvedEvent) -> bool {
+    let unlimited = [abi::PERF_TYPE_SOFTWARE, abi::PERF_TYPE_TRACEPOINT, abi::PERF_TYPE_BREAKPOINT];
+    event.counters.iter().any(|counter| !unlimited.contains(&counter.attr.type_))
+}
+
+/// Without kernel mode these open, and count 0 whatever happens. A system call's tracepoints and
+/// uprobes fire with the user's registers, so they still count.
+fn happens_only_in_the_kernel(event: &ResolvedEvent) -> bool {
+    let switches = ["context-switches", "cpu-migrations", "cgroup-switches"];
+    let description = &event.description;
+    switches.iter().any(|name| event.generic == Generic::named(name))
+        || description.kind() == perfpipe_formats::EventKind::Tracepoint
+            && !description.name.starts_with("syscalls:")
+}
+
+fn thread_name(tid: u32) -> String {
+    let name = tasks::Stat::of(tid).map(|stat| stat.name).unwrap_or_default();
+    String::from_utf8_lossy(&name).into_owned()
+}

@@ -1,0 +1,76 @@
+//! The syntax of a probe: `uprobe:PATH:PLACE(ARGUMENTS)` or `kprobe:FUNCTION(ARGUMENTS)`.
+
+use perfpipe_formats::EventKind;
+
+use crate::events::error::{Result, refuse};
+
+const PREFIXES: [(&str, EventKind); 4] = [
+    ("uprobe:", EventKind::Uprobe),
+    ("uretprobe:", EventKind::Uretprobe),
+    ("kprobe:", EventKind::Kprobe),
+    ("kretprobe:", EventKind::Kretprobe),
+];
+
+#[derive(Debug, PartialEq)]
+pub(in crate::events) struct ProbeSpec<'a> {
+    pub(super) kind: EventKind,
+    /// All between the kind and the arguments.
+    pub(super) label: &'a str,
+    /// `None` in the kernel.
+    pub(super) file: Option<&'a str>,
+    pub(super) place: Place<'a>,
+    pub(super) arguments: Vec<&'a str>,
+}
+
+/// Where in a program a probe goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place<'a> {
+    /// At the first instruction of the function with this name.
+    Function(&'a str),
+    /// At this line of the source file whose path ends like this.
+    Line(&'a str, u32),
+}
+
+impl<'a> ProbeSpec<'a> {
+    pub(in crate::events) fn is_one(text: &str) -> bool {
+        PREFIXES.iter().any(|(prefix, _)| text.starts_with(prefix))
+    }
+
+    pub(in crate::events) fn parse(text: &'a str) -> Result<Self> {
+        let split = |&(prefix, kind)| Some((kind, text.strip_prefix::<&str>(prefix)?));
+        let Some((kind, text)) = PREFIXES.iter().find_map(split) else { refuse!("it is no probe") };
+        let (label, arguments) = split_arguments(text)?;
+        let (file, place) = match (kind, label.split_once(':')) {
+            (EventKind::Kprobe | EventKind::Kretprobe, _) => (None, label),
+            (_, Some((file, place))) if !file.is_empty() => (Some(file), place),
+            _ => refuse!("name the file and the function, as in uprobe:libc:malloc"),
+        };
+        let line =
+            place.rsplit_once(':').and_then(|(source, line)| Some((source, line.parse().ok()?)));
+        let place = match line {
+            Some((source, line)) => Place::Line(source, line),
+            None if place.is_empty() => refuse!("the function's name is missing"),
+            None => Place::Function(place),
+        };
+        let spec = Self { kind, label, file, place, arguments };
+        if spec.is_return() && line.is_some() {
+            refuse!("a return probe goes on a function, not on a line");
+        }
+        Ok(spec)
+    }
+
+    pub(super) fn is_return(&self) -> bool {
+        matches!(self.kind, EventKind::Uretprobe | EventKind::Kretprobe)
+    }
+}
+
+/// Only the last parentheses hold arguments; earlier ones choose among C++ overloads.
+fn split_arguments(text: &str) -> Result<(&str, Vec<&str>)> {
+    if text.matches('(').count() != text.matches(')').count() {
+        refuse!("its parentheses do not match");
+    }
+    let Some((label, list)) = text.strip_suffix(')').and_then(|text| text.rsplit_once('(')) else {
+        return Ok((text, Vec::new()));
+    };
+    Ok((label, list.split([',', ' ']).filter(|argument| !argument.is_empty()).collect()))
+}
