@@ -36,8 +36,10 @@ struct Stack {
 }
 
 impl Assembler {
-    pub(super) fn new(outlet_id: u64, piece_offset: usize) -> Self {
-        Self { outlet_id, piece_offset, lanes: FxHashMap::default(), waiting: Vec::new() }
+    /// A lane that is not among the `shadows` starts with zeros.
+    pub(super) fn new(outlet_id: u64, piece_offset: usize, shadows: Vec<(u32, Vec<u8>)>) -> Self {
+        let lanes = shadows.into_iter().map(|(lane, shadow)| (lane, Lane::new(shadow))).collect();
+        Self { outlet_id, piece_offset, lanes, waiting: Vec::new() }
     }
 
     /// Looks at the ring's next record, head included. Returns whether it was a piece of a stack,
@@ -71,10 +73,8 @@ impl Assembler {
     }
 
     fn add(&mut self, piece: &Piece, fresh: &[u8], tid: u32) {
-        let lane = self.lanes.entry(piece.lane).or_insert_with(|| Lane {
-            shadow: vec![0; piece.shadow_bytes as usize],
-            memory: Memory::default(),
-        });
+        let empty = || Lane::new(vec![0; piece.shadow_bytes as usize]);
+        let lane = self.lanes.entry(piece.lane).or_insert_with(empty);
         lane.add(piece, fresh);
         if piece.flags & piece::LAST != 0 {
             if self.waiting.len() == MOST_WAITING {
@@ -93,6 +93,10 @@ struct Lane {
 }
 
 impl Lane {
+    fn new(shadow: Vec<u8>) -> Self {
+        Self { shadow, memory: Memory::default() }
+    }
+
     fn add(&mut self, piece: &Piece, fresh: &[u8]) {
         if piece.flags & piece::FIRST != 0 {
             self.memory = Memory::default();
@@ -183,7 +187,7 @@ mod tests {
 
     #[test]
     fn unchanged_memory_comes_from_the_shadow_even_of_an_abandoned_stack() {
-        let mut assembler = Assembler::new(0, 0);
+        let mut assembler = Assembler::new(0, 0, Vec::new());
         assembler.add(&piece(FIRST, 12, 0, 12..40), b"abcd", 1);
         assembler.add(&piece(0, 16, 0, 12..40), b"efgh", 1);
         assembler.add(&piece(FIRST | LAST, 28, 8, 29..38), b"ijkl", 2);
@@ -193,7 +197,7 @@ mod tests {
 
     #[test]
     fn a_range_inside_the_next_is_not_repeated() {
-        let mut assembler = Assembler::new(0, 0);
+        let mut assembler = Assembler::new(0, 0, Vec::new());
         assembler.add(&piece(FIRST, 4, 0, 4..6), b"ef", 1);
         assembler.add(&piece(LAST, 0, 0, 0..8), b"abcdefgh", 1);
         let expected = [(4, b"ef".into()), (0, b"abcd".into()), (6, b"gh".into())];
@@ -202,7 +206,7 @@ mod tests {
 
     #[test]
     fn interleaved_lanes_stay_apart_and_each_stack_is_given_once() {
-        let mut assembler = Assembler::new(0, 0);
+        let mut assembler = Assembler::new(0, 0, Vec::new());
         let probe = |piece| Piece { lane: 1, ..piece };
         assembler.add(&probe(piece(FIRST, 0, 0, 0..4)), b"ab", 1);
         assembler.add(&piece(FIRST | LAST, 0, 0, 0..2), b"xy", 2);
@@ -214,7 +218,7 @@ mod tests {
 
     #[test]
     fn a_stack_whose_sample_was_lost_goes_to_no_other() {
-        let mut assembler = Assembler::new(0, 0);
+        let mut assembler = Assembler::new(0, 0, Vec::new());
         assembler.add(&piece(FIRST | LAST, 0, 0, 0..2), b"ab", 1);
         assert!(!assembler.accept(&u64::from(abi::PERF_RECORD_LOST).to_le_bytes()));
         assert_eq!(stack_of(&mut assembler, 1), []);

@@ -8,7 +8,7 @@ use perfpipe_formats::limits;
 
 use super::kernel::Kernel;
 use super::{btf, program};
-use crate::sys::bpf::{self, EventArray, Program, ProgramKind};
+use crate::sys::bpf::{self, Array, EventArray, Program, ProgramKind};
 use crate::target::cpus;
 
 /// With many CPUs each shadow shrinks, down to the smallest size, to keep all within the total.
@@ -20,9 +20,10 @@ const COUNTER_LANES: Range<u32> = 0..1;
 /// A uprobe's program can be interrupted, and preempted by another thread that hits a probe.
 const PROBE_LANES: Range<u32> = 1..5;
 
+/// Why stacks cannot be copied with BPF here.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Obstacle {
-    #[error("deeper ones need BPF, which takes root, or CAP_BPF and CAP_PERFMON")]
+    #[error("deeper ones need BPF, which takes sudo, or CAP_BPF and CAP_PERFMON")]
     NotPermitted,
     #[error("deeper ones are copied only on x86-64 and aarch64")]
     Architecture,
@@ -46,6 +47,8 @@ impl From<io::Error> for Obstacle {
 /// What the programs of one recording have in common.
 pub(super) struct Loader {
     pub(super) outlets: EventArray,
+    /// For each program that has been loaded, its lanes and their workspaces.
+    workspaces: Vec<(Range<u32>, Array)>,
     types: OwnedFd,
     kernel: Kernel,
     /// One more than the highest number of a CPU.
@@ -58,12 +61,19 @@ impl Loader {
         // This comes first because it is the quickest to be refused.
         let types = bpf::load_types(&btf::one_function("stack"))?;
         let kernel = Kernel::running()?;
-        let cpus = cpus::online()?.last().map_or(1, |last| last + 1);
+        let cpus = cpus::present()?.last().map_or(1, |last| last + 1);
         let stack_bytes = stack_bytes.min(limits::STACK_BYTES as u32);
-        Ok(Self { outlets: EventArray::new(cpus)?, types, kernel, cpus, stack_bytes })
+        Ok(Self {
+            outlets: EventArray::new(cpus)?,
+            workspaces: Vec::new(),
+            types,
+            kernel,
+            cpus,
+            stack_bytes,
+        })
     }
 
-    pub(super) fn load(&self, kind: ProgramKind) -> Result<OwnedFd, Obstacle> {
+    pub(super) fn load(&mut self, kind: ProgramKind) -> Result<OwnedFd, Obstacle> {
         let lanes = match kind {
             ProgramKind::PerfEvent => COUNTER_LANES,
             ProgramKind::Probe => PROBE_LANES,
@@ -72,19 +82,31 @@ impl Loader {
         let share = 1 << (ALL_SHADOWS_BYTES / count).ilog2();
         let shadow_bytes =
             self.stack_bytes.next_power_of_two().min(share).max(SMALLEST_SHADOW_BYTES);
-        let workspaces = bpf::create_array(program::workspace_bytes(shadow_bytes), count)?;
+        let workspaces = Array::new(program::workspace_bytes(shadow_bytes), count)?;
         let code = program::write(&program::Settings {
             kernel: &self.kernel,
-            lanes,
-            workspaces: workspaces.as_fd(),
+            lanes: lanes.clone(),
+            workspaces: workspaces.fd(),
             outlets: self.outlets.fd(),
             stack_bytes: self.stack_bytes as i32,
             shadow_bytes: shadow_bytes as i32,
         });
+        self.workspaces.push((lanes, workspaces));
         let functions: Vec<_> = code.functions.iter().map(|&at| [at, btf::ONE_FUNCTION]).collect();
         let (instructions, types) = (&code.instructions, self.types.as_fd());
         let program = Program { kind, instructions, types, functions: &functions };
         program.load(&mut []).map_err(|error| explain(&program, error))
+    }
+
+    /// What the shadows of `cpu` hold, by lane. They stand still while it has no working outlet.
+    pub(super) fn shadows(&self, cpu: u32) -> io::Result<Vec<(u32, Vec<u8>)>> {
+        let mut shadows = Vec::new();
+        for (lanes, workspaces) in &self.workspaces {
+            for (lane, index) in lanes.clone().zip(cpu * lanes.len() as u32..) {
+                shadows.push((lane, program::shadow_in(workspaces.get(index)?)));
+            }
+        }
+        Ok(shadows)
     }
 }
 
@@ -106,7 +128,7 @@ mod tests {
     #[test]
     fn the_kernel_accepts_the_programs_at_any_size() {
         for stack_bytes in [0, 100_000, u32::MAX] {
-            let loader = Loader::new(stack_bytes).unwrap();
+            let mut loader = Loader::new(stack_bytes).unwrap();
             loader.load(ProgramKind::PerfEvent).unwrap();
             loader.load(ProgramKind::Probe).unwrap();
         }

@@ -56,18 +56,20 @@ pub(crate) struct Capture {
 impl Capture {
     /// Loads a program that copies at most `stack_bytes` of each stack.
     pub(crate) fn new(stack_bytes: u32) -> Result<Self, Unavailable> {
-        let loader = Loader::new(stack_bytes)?;
+        let mut loader = Loader::new(stack_bytes)?;
         let for_counters = loader.load(ProgramKind::PerfEvent)?;
         Ok(Self { loader, for_counters, for_probes: None, probes: FxHashMap::default() })
     }
 
     /// Whether the program can run on `event`. On a tracepoint or a kprobe it would run in every
     /// process, and the kernel would silently drop the hits that interrupt it. It also runs before
-    /// any filter.
+    /// any filter or period.
     pub(crate) fn serves(event: &ResolvedEvent) -> bool {
         match event.description.kind() {
             EventKind::Counter | EventKind::Breakpoint | EventKind::OffCpu => true,
-            EventKind::Uprobe | EventKind::Uretprobe => event.filter.is_none(),
+            EventKind::Uprobe | EventKind::Uretprobe => {
+                event.filter.is_none() && event.description.records_every_hit()
+            }
             _ => false,
         }
     }
@@ -104,6 +106,7 @@ impl Capture {
     }
 
     /// Sends the stacks of `cpu` through `outlet`, which was opened with `attr` and has the id `id`.
+    /// An earlier outlet of that CPU must have stopped, as it does when the CPU goes offline.
     pub(crate) fn connect(
         &self,
         cpu: u32,
@@ -111,10 +114,11 @@ impl Capture {
         id: u64,
         attr: &perf_event_attr,
     ) -> io::Result<Assembler> {
+        let shadows = self.loader.shadows(cpu)?;
         self.loader.outlets.set(cpu, outlet)?;
         let identity_bytes = 8 * (attr.sample_type & IDENTITY).count_ones() as usize;
         let piece_offset = Head::BYTES + identity_bytes + size_of::<u32>();
-        Ok(Assembler::new(id, piece_offset))
+        Ok(Assembler::new(id, piece_offset, shadows))
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::ffi::CStr;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 const MAP_CREATE: u32 = 0;
+const MAP_LOOKUP_ELEM: u32 = 1;
 const MAP_UPDATE_ELEM: u32 = 2;
 const PROG_LOAD: u32 = 5;
 const BTF_LOAD: u32 = 18;
@@ -44,9 +45,28 @@ fn create_map(kind: u32, value_bytes: u32, entries: u32) -> io::Result<OwnedFd> 
     unsafe { create(MAP_CREATE, &mut [kind, KEY_BYTES, value_bytes, entries]) }
 }
 
-/// Makes an array of zeroed values.
-pub(crate) fn create_array(value_bytes: u32, entries: u32) -> io::Result<OwnedFd> {
-    create_map(MAP_TYPE_ARRAY, value_bytes, entries)
+/// An array of values that start as zeros.
+pub(crate) struct Array {
+    fd: OwnedFd,
+    value_bytes: u32,
+}
+
+impl Array {
+    pub(crate) fn new(value_bytes: u32, entries: u32) -> io::Result<Self> {
+        Ok(Self { fd: create_map(MAP_TYPE_ARRAY, value_bytes, entries)?, value_bytes })
+    }
+
+    pub(crate) fn fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
+    }
+
+    pub(crate) fn get(&self, index: u32) -> io::Result<Vec<u8>> {
+        let mut value = vec![0; self.value_bytes as usize];
+        let mut attr =
+            [self.fd.as_raw_fd() as u64, &raw const index as u64, value.as_mut_ptr() as u64];
+        // SAFETY: this map's keys have four bytes, and `value` has the size of its values.
+        unsafe { bpf(MAP_LOOKUP_ELEM, &mut attr) }.map(|_| value)
+    }
 }
 
 /// An array of the events through which a program writes, by CPU. It empties when it is dropped.
@@ -58,7 +78,7 @@ impl EventArray {
     }
 
     pub(crate) fn fd(&self) -> BorrowedFd<'_> {
-        std::os::fd::AsFd::as_fd(&self.0)
+        self.0.as_fd()
     }
 
     pub(crate) fn set(&self, cpu: u32, event: BorrowedFd<'_>) -> io::Result<()> {

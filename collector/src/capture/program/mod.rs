@@ -85,6 +85,13 @@ pub(super) fn workspace_bytes(shadow_bytes: u32) -> u32 {
     size_of::<Workspace>() as u32 + shadow_bytes + PAGE as u32
 }
 
+/// The shadow in a copy of a workspace.
+pub(super) fn shadow_in(mut workspace: Vec<u8>) -> Vec<u8> {
+    workspace.truncate(workspace.len() - PAGE as usize);
+    workspace.drain(..offset_of!(Workspace, shadow));
+    workspace
+}
+
 /// All that the program depends on.
 pub(super) struct Settings<'a> {
     pub(super) kernel: &'a Kernel,
