@@ -1,0 +1,155 @@
+"""What is tested in the guests. A check is a script that runs there, and a verdict that the host reaches."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from .debian import ARCHITECTURES
+from .results import Results, expect
+
+Verdict = Callable[[Results], None]
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    script: str
+    verdict: Verdict
+    architectures: tuple[str, ...]
+
+
+CHECKS: list[Check] = []
+
+
+def check(name: str, script: str, only: str | None = None) -> Callable[[Verdict], Verdict]:
+    def add(verdict: Verdict) -> Verdict:
+        CHECKS.append(Check(name, script, verdict, (only,) if only else ARCHITECTURES))
+        return verdict
+
+    return add
+
+
+# An emulated processor is slow, so the rate is low.
+RECORD = "pcollect -o raw -F 199"
+CLOCK = f"{RECORD} -e cpu-clock"
+# Every one of these steps defeats the kernel's own copy.
+STEPS = "large roomy alternate deep"
+FRAMES = r"large;roomy;alternate;raise_on;.*;handler;(deep;){1500}"
+WHOLE = rf"^stacks;_start;.*;main;{FRAMES}"
+BUSY = f"nice -n 10 stacks 60000 {STEPS} spin & pid=$!; trap 'kill $pid; wait' EXIT"
+GROUP = "/sys/fs/cgroup/busy"
+TARGETS = {
+    "command": f"{CLOCK} -- sh -c 'stacks 200 {STEPS} spin; true'",
+    "process": f"{BUSY}; {CLOCK} -p $pid --duration 0.3",
+    "thread": f"{BUSY}; {CLOCK} -t $pid --duration 0.3",
+    "system": f"{BUSY}; {CLOCK} -a --duration 0.3",
+    "cpu": f"{BUSY}; taskset -p 1 $pid; {CLOCK} -C 0 --duration 0.3",
+    "cgroup": f"{BUSY}; mkdir {GROUP}; echo $pid >{GROUP}/cgroup.procs; {CLOCK} -G busy --duration 0.3",
+    "pid-namespace": f"unshare -pf --mount-proc {CLOCK} -- stacks 200 {STEPS} spin",
+}
+for target, script in TARGETS.items():
+    check(f"bpf-{target}", script)(lambda results: results.folded().expect_whole("spin", rf"{WHOLE}spin\b"))
+
+
+@check("bpf-off-cpu", f"{CLOCK} --off-cpu -- stacks 200 thread {STEPS} nap")
+def off_cpu(results: Results) -> None:
+    results.folded().expect_whole("nap", rf";start_thread;worker;{FRAMES}nap;|^stacks;libc[^\[]*;worker;{FRAMES}nap;")
+
+
+@check("bpf-uprobe", f"pcollect -o raw -e uprobe:libc:nanosleep -- stacks 200 child {STEPS} nap")
+def uprobe(results: Results) -> None:
+    folded = results.folded()
+    expect(folded.weight("") == folded.weight(rf"^stacks;_start;.*;child;{FRAMES}nap;") == 20, str(folded))
+
+
+@check("kernel-copy", f"{CLOCK} --call-graph dwarf -- sh -c 'stacks 150 child spin; stacks 150 deep spin'")
+def kernel_copy(results: Results) -> None:
+    folded = results.folded()
+    for pattern in (r"^stacks;_start;.*;main;child;spin\b", r"^stacks;\[truncated\];(deep;)+spin\b"):
+        expect(folded.weight(pattern) >= 0.3 * folded.weight(";spin"), f"too few samples match {pattern}:\n{folded}")
+
+
+@check("kprobes", "pcollect -o raw -g -e 'kprobe:vfs_write(count)' -e kretprobe:vfs_write -- discard")
+def kprobes(results: Results) -> None:
+    for selection in ("-e 'kprobe:vfs_write*' --where count=4321", "-e 'kretprobe:*' --where retval=4321"):
+        folded = results.folded(selection)
+        expect(folded.weight("") == folded.weight(";discard;.*write") == 90, f"with {selection}:\n{folded}")
+
+
+@check(
+    "module-loaded-meanwhile",
+    f"{CLOCK} -- sh -c 'insmod /brd.ko rd_size=131072; dd if=/dev/zero of=/dev/ram0 bs=1M count=128 oflag=direct'",
+)
+def module(results: Results) -> None:
+    folded = results.folded()
+    expect(folded.weight(";brd_submit_bio") > 0, f"no function of the module is named:\n{folded}")
+
+
+@check("cycles", f"{RECORD} -F 1999 --self-contained -- shares 60", only="arm64")
+def cycles(results: Results) -> None:
+    # Without the guest's files: the recording has to carry them.
+    folded = results.folded("-e cycles", psym="")
+    total = folded.weight(";main;")
+    for function, share in (("large", 0.6), ("medium", 0.3), ("small", 0.1)):
+        found = folded.weight(rf"^shares;_start;.*;main;{function}\b")
+        expect(total > 100 and abs(found / total - share) < 0.06, f"{function} has {found} of {total}:\n{folded}")
+
+
+COUNT = "pstat --format json"
+
+
+@check(
+    "instructions",
+    f"for rounds in 10 20 30; do {COUNT} -o $rounds -e instructions:u -- shares $rounds; done",
+    only="arm64",
+)
+def instructions(results: Results) -> None:
+    few, more, most = (results.counts(rounds)[0]["value"] for rounds in ("10", "20", "30"))
+    # Ten rounds are ten million turns of a loop of three or four instructions.
+    expect(25e6 < more - few < 45e6 and abs((most - more) / (more - few) - 1) < 0.01, f"counted {few}, {more}, {most}")
+
+
+@check(
+    "multiplexing",
+    f"""{COUNT} -o alone -e instructions:u -- shares 100
+    {COUNT} -o many -e {",".join(["instructions:u"] * 12)} -- shares 100""",
+    only="arm64",
+)
+def multiplexing(results: Results) -> None:
+    exact, rows = results.counts("alone")[0]["value"], results.counts("many")
+    expect(len(rows) == 12, f"there are {len(rows)} rows")
+    for row in rows:
+        expect(row["running_ns"] < 0.9 * row["enabled_ns"], f"this is not multiplexed: {row}")
+        expect(abs(row["value"] / exact - 1) < 0.05, f"this is far from {exact}: {row}")
+
+
+@check(
+    "paranoid-3",
+    """mkdir -p /etc; echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd
+    echo 3 >/proc/sys/kernel/perf_event_paranoid
+    su nobody -c 'pcollect -o raw -- true' 2>pcollect || echo $? >>statuses
+    su nobody -c 'pstat -- true' 2>pstat || echo $? >>statuses""",
+)
+def paranoid(results: Results) -> None:
+    expect(results.text("statuses").split() == ["125", "125"], f"the statuses are {results.text('statuses')}")
+    for message in (results.text("pcollect"), results.text("pstat")):
+        expect("perf_event_paranoid" in message and "sysctl" in message, f"no cause and cure in: {message}")
+
+
+@check(
+    "cpu-offline",
+    f"""{CLOCK} -a -- sh -ec 'taskset 2 stacks 200 {STEPS} spin
+    echo 0 >/sys/devices/system/cpu/cpu1/online; stacks 200 child {STEPS} spin
+    echo 1 >/sys/devices/system/cpu/cpu1/online'""",
+    only="amd64",
+)
+def cpu_offline(results: Results) -> None:
+    folded, summary = results.folded(), results.summary()
+    for when, pattern in (("before", rf"{WHOLE}spin\b"), ("after", rf";main;child;{FRAMES}spin\b")):
+        expect(folded.weight(pattern) >= 10, f"there are too few samples from {when}:\n{folded}")
+    expect(summary["samples"] == sum(summary[key] for key in ("user", "kernel", "guest", "idle")), str(summary))
+
+
+@check("kernel-log", "dmesg")
+def kernel_log(results: Results) -> None:
+    complaints = [line for line in results.text("stdout").splitlines() if "BUG:" in line or "WARNING: CPU" in line]
+    expect(not complaints, "\n".join(complaints))

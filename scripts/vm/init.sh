@@ -1,0 +1,25 @@
+#!/bin/busybox sh
+# shellcheck shell=dash
+# A guest's first process. It runs each /check-NAME in a folder of its own, and prints that folder
+# on the console as a line `@begin NAME`, a tar archive in base64, and a line `@end`.
+
+/bin/busybox --install -s /bin
+export PATH=/bin
+mount -t proc proc /proc
+mount -t sysfs sysfs /sys
+mount -t devtmpfs devtmpfs /dev
+mount -t cgroup2 cgroup2 /sys/fs/cgroup
+# Kernel messages would break into the archives.
+dmesg -n 1
+
+for script in /check-*; do
+    name=${script#/check-}
+    mkdir -m 777 "/tmp/$name"
+    cd "/tmp/$name" || break
+    sh -e "$script" </dev/null >stdout 2>stderr
+    echo $? >status
+    echo "@begin $name"
+    tar -c . | base64
+    echo "@end"
+done
+reboot -f
