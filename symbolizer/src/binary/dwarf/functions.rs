@@ -7,7 +7,7 @@ use perfpipe_formats::limits::INLINE_DEPTH;
 
 use super::intervals::{Intervals, Unsorted};
 use super::lines::Position;
-use super::unit::Unit;
+use super::unit::{Entry, Unit, has_code};
 
 pub(super) struct Functions {
     functions: Vec<Function>,
@@ -83,7 +83,7 @@ impl Calls {
         let mut open: Vec<(isize, u32)> = Vec::new();
         // A function that is defined inside this one has calls of its own.
         let mut nested = None;
-        let mut entry = super::unit::Entry::null();
+        let mut entry = Entry::null();
         let outcome = unit.walk(Some(function), |depth, offset, abbreviation| {
             nested = nested.filter(|&level| depth > level);
             while open.pop_if(|(level, _)| *level >= depth).is_some() {}
@@ -114,9 +114,4 @@ impl Calls {
         let call = |index: Option<u32>| self.calls.get(index? as usize);
         std::iter::successors(call(innermost), move |callee| call(callee.caller))
     }
-}
-
-fn has_code(abbreviation: &gimli::Abbreviation) -> bool {
-    let mut names = abbreviation.attributes().iter().map(|attribute| attribute.name());
-    names.any(|name| name == gimli::DW_AT_low_pc || name == gimli::DW_AT_ranges)
 }

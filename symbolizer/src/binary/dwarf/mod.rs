@@ -165,11 +165,10 @@ impl Dwarf {
         let mut ranges = Unsorted::new();
         self.with_file(Need::Names, |file| {
             for header in file.sections.units() {
-                let offset = header?.offset().0;
+                let header = header?;
+                let offset = header.offset().0;
                 if !listed.contains(&offset) {
-                    let unit = file.whole_unit(offset);
-                    let found = unit.and_then(|unit| file.sections.unit_ranges(&unit));
-                    self.check(found.and_then(|found| ranges.add_all(found, offset)));
+                    self.check(file.code_of(header).and_then(|code| ranges.add_all(code, offset)));
                 }
             }
             Ok(())

@@ -15,6 +15,7 @@ use crate::binary::lock;
 pub(super) type Slice<'a> = gimli::EndianSlice<'a, gimli::LittleEndian>;
 pub(super) type Sections<'a> = gimli::Dwarf<Slice<'a>>;
 pub(super) type Entry<'a> = gimli::DebuggingInformationEntry<Slice<'a>, usize>;
+type Header<'a> = gimli::UnitHeader<Slice<'a>, usize>;
 pub(super) type LineProgram<'a> = gimli::IncompleteLineProgram<Slice<'a>, usize>;
 
 /// The sections that naming reads, the largest first.
@@ -58,7 +59,9 @@ impl Need {
 pub(super) struct Cache {
     starts: OnceLock<Vec<usize>>,
     roots: Mutex<FxHashMap<usize, Arc<Root>>>,
-    abbreviations: Mutex<FxHashMap<usize, Arc<gimli::Abbreviations>>>,
+    /// The tables that have been read. One is kept from its second use on: most serve one unit,
+    /// but after dwz thousands of units share a few.
+    abbreviations: Mutex<FxHashMap<usize, Option<Arc<gimli::Abbreviations>>>>,
     /// Names of functions, by the offsets of their unit and entry.
     pub(super) names: Mutex<FxHashMap<(usize, usize), Arc<str>>>,
 }
@@ -137,12 +140,31 @@ impl<'a> File<'a> {
     /// The unit with its name, folder and line program. Nothing of it is kept.
     pub(super) fn whole_unit(self, offset: usize) -> gimli::Result<gimli::Unit<Slice<'a>>> {
         let header = self.sections.unit_header(DebugInfoOffset(offset))?;
-        let known = lock(&self.cache.abbreviations).get(&header.debug_abbrev_offset().0).cloned();
-        let abbreviations = known.map_or_else(|| self.sections.abbreviations(&header), Ok)?;
-        gimli::Unit::new_with_abbreviations(self.sections, header, abbreviations)
+        gimli::Unit::new_with_abbreviations(self.sections, header, self.abbreviations(&header)?)
     }
 
-    fn read_root(self, header: gimli::UnitHeader<Slice<'a>>) -> gimli::Result<Root> {
+    /// The addresses of the unit's code. Units of types and declarations cost little to rule out.
+    pub(super) fn code_of(self, header: Header<'a>) -> gimli::Result<gimli::RangeIter<Slice<'a>>> {
+        let abbreviations = self.abbreviations(&header)?;
+        if !header.entries_raw(&abbreviations, None)?.read_abbreviation()?.is_some_and(has_code) {
+            return Ok(gimli::RangeIter::default());
+        }
+        let unit = gimli::Unit::new_with_abbreviations(self.sections, header, abbreviations)?;
+        self.sections.unit_ranges(&unit)
+    }
+
+    fn abbreviations(self, header: &Header<'a>) -> gimli::Result<Arc<gimli::Abbreviations>> {
+        let offset = header.debug_abbrev_offset().0;
+        if let Some(Some(known)) = lock(&self.cache.abbreviations).get(&offset) {
+            return Ok(known.clone());
+        }
+        let table = self.sections.abbreviations(header)?;
+        let mut tables = lock(&self.cache.abbreviations);
+        tables.entry(offset).and_modify(|kept| *kept = Some(table.clone())).or_default();
+        Ok(table)
+    }
+
+    fn read_root(self, header: Header<'a>) -> gimli::Result<Root> {
         let mut unit = self.whole_unit(header.offset().0)?;
         if let Some(skeleton) = self.skeleton {
             unit.copy_relocated_attributes(&skeleton.inner);
@@ -151,9 +173,6 @@ impl<'a> File<'a> {
             Some(AttributeValue::Language(language)) => Some(language),
             _ => None,
         };
-        // Many units can share one table, as they do after dwz.
-        let table = header.debug_abbrev_offset().0;
-        lock(&self.cache.abbreviations).insert(table, unit.abbreviations.clone());
         Ok(Root {
             abbreviations: unit.abbreviations,
             low_pc: unit.low_pc,
@@ -266,4 +285,9 @@ impl<'a> Node<'a> {
             Some(Self { unit: self.unit.clone(), entry: entry?.clone() })
         })
     }
+}
+
+pub(super) fn has_code(abbreviation: &gimli::Abbreviation) -> bool {
+    let mut names = abbreviation.attributes().iter().map(|attribute| attribute.name());
+    names.any(|name| name == gimli::DW_AT_low_pc || name == gimli::DW_AT_ranges)
 }

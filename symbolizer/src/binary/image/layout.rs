@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use bytes::Bytes;
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader32, FileHeader64};
 use object::read::elf::{FileHeader, Note, ProgramHeader, SectionHeader as _};
@@ -33,7 +34,7 @@ pub(super) struct SectionHeader {
     pub(super) size: u64,
     pub(super) is_code: bool,
     pub(super) packing: Option<Packing>,
-    pub(super) unpacked: OnceLock<Result<Vec<u8>, String>>,
+    pub(super) unpacked: OnceLock<Result<Bytes, String>>,
 }
 
 pub(super) struct Layout {

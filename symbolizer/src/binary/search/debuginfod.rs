@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -13,9 +14,9 @@ use perfpipe_formats::limits::FILE_BYTES;
 
 use crate::binary::{Image, hex};
 
-/// elfutils waits 90 s, but here a whole pipeline waits too.
-const TIMEOUT: Duration = Duration::from_secs(10);
-const DOWNLOAD_TIME: Duration = Duration::from_secs(600);
+/// How long a server may be silent. elfutils waits 90 s, but here a whole pipeline waits too.
+const TIMEOUT: Duration = Duration::from_secs(30);
+const DOWNLOAD_TIME: Duration = Duration::from_secs(3600);
 /// How long an empty file in the cache means that no server has the file, as in elfutils.
 const MISS_TIME: Duration = Duration::from_secs(600);
 
@@ -165,18 +166,23 @@ impl Debuginfod {
         Ok(Some(image))
     }
 
-    fn copy(&self, mut from: impl Read, to: &mut File, state: &mut Download<'_>) -> io::Result<()> {
-        let mut buffer = vec![0; 128 << 10];
+    fn copy(
+        &self,
+        from: impl Read + Send + 'static,
+        to: &mut File,
+        state: &mut Download<'_>,
+    ) -> io::Result<()> {
+        let chunks = read_in_background(from)?;
         loop {
             (self.progress)(*state);
-            let length = match from.read(&mut buffer) {
-                Ok(0) => return Ok(()),
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-                length => length?,
-            };
-            state.received += length as u64;
+            let chunk = chunks.recv_timeout(self.timeout);
+            let chunk = chunk.map_err(|_| io::Error::other("the download has stalled"))??;
+            if chunk.is_empty() {
+                return Ok(());
+            }
+            state.received += chunk.len() as u64;
             self.check_size(state.received)?;
-            to.write_all(&buffer[..length])?;
+            to.write_all(&chunk)?;
         }
     }
 
@@ -211,6 +217,27 @@ impl Server {
         let url = format!("{scheme}{}", url.trim_end_matches('/'));
         Self { url, has_failed: AtomicBool::new(false) }
     }
+}
+
+/// The chunks of `from`, and then an empty one. ureq bounds the time of a whole download but not
+/// that of a pause in it, and a channel can.
+fn read_in_background(
+    mut from: impl Read + Send + 'static,
+) -> io::Result<Receiver<io::Result<Vec<u8>>>> {
+    let (sender, receiver) = sync_channel(4);
+    std::thread::Builder::new().spawn(move || {
+        let mut buffer = vec![0; 128 << 10];
+        loop {
+            let chunk = match from.read(&mut buffer) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                length => length.map(|length| buffer[..length].to_vec()),
+            };
+            if sender.send(chunk).is_err() {
+                return;
+            }
+        }
+    })?;
+    Ok(receiver)
 }
 
 fn cache_folder() -> PathBuf {

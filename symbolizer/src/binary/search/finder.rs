@@ -80,9 +80,7 @@ impl Finder {
         } else if name.is_absolute() {
             places.push(Place::System(name.to_owned()));
         } else {
-            // The name is relative to the file itself, not to its link under `.build-id`.
-            let real = debug.path.canonicalize().unwrap_or_else(|_| debug.path.clone());
-            places.push(Place::Here(real.with_file_name(name)));
+            places.push(self.search.beside(&debug.path, name));
             places.push(Place::System(self.folder().join(name)));
         }
         let matches = |shared: &Image| {

@@ -172,6 +172,17 @@ impl DebugSearch {
         folders.filter_map(|folder| Some(Place::Here(folder.join(path.file_name()?)))).collect()
     }
 
+    /// The place of `name`, which is relative to `file` itself and not to a link to it.
+    fn beside(&self, file: &Path, name: &Path) -> Place {
+        let real = file.canonicalize().unwrap_or_else(|_| file.to_owned());
+        let Some(root) = self.sysroot.as_ref().filter(|root| file.starts_with(root)) else {
+            return Place::Here(real.with_file_name(name));
+        };
+        let inside = root.canonicalize().ok().and_then(|root| real.strip_prefix(root).ok());
+        let inside = inside.or_else(|| file.strip_prefix(root).ok()).unwrap_or(file);
+        Place::System(Path::new("/").join(inside).with_file_name(name))
+    }
+
     /// The name by which the user knows `place`.
     fn path(&self, place: &Place) -> PathBuf {
         match (place, &self.sysroot) {

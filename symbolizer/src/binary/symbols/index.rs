@@ -3,7 +3,7 @@
 //! A profile touches few of a large table's symbols, so nothing is sorted or copied: one pass
 //! chains each symbol into the bucket for its address, and a lookup reads a few short chains.
 
-use std::cmp::Reverse;
+use std::cmp::{Ordering, Reverse};
 use std::ops::Range;
 
 use super::table::{Entry, Role, Table};
@@ -42,52 +42,69 @@ impl Index {
         Self { span, shift, heads, next, longest }
     }
 
-    /// The innermost symbol whose size covers `address`, under its public name.
-    pub(super) fn covering(&self, table: Table<'_>, address: u64) -> Option<Entry> {
-        let last = self.bucket(address)?;
-        let first = self.bucket(address.saturating_sub(self.longest)).unwrap_or(0);
-        let fits = |entry: &Entry| entry.start <= address && address - entry.start < entry.size;
-        let (bucket, _) =
-            self.chains(table, (first..=last).rev()).find(|(_, entry)| fits(entry))?;
-        let entries = self.chain(table, bucket).filter(fits);
-        entries.min_by_key(|entry| (Reverse(entry.start), table.rank(entry)))
-    }
-
-    /// The symbol that starts last at or before `address`. One with a size wins a tie.
-    pub(super) fn before(&self, table: Table<'_>, address: u64) -> Option<Entry> {
-        let fits = |entry: &Entry| entry.start <= address && !is_marker(table, entry);
-        let buckets = (0..=self.bucket(address)?).rev();
-        let (bucket, _) = self.chains(table, buckets).find(|(_, entry)| fits(entry))?;
-        let entries = self.chain(table, bucket).filter(fits);
-        entries.min_by_key(|entry| (Reverse(entry.start), entry.size == 0, table.rank(entry)))
-    }
-
-    /// The address of the first symbol after `address`.
-    pub(super) fn after(&self, table: Table<'_>, address: u64) -> Option<u64> {
-        let fits = |entry: &Entry| entry.start > address && !is_marker(table, entry);
-        let buckets = self.bucket(address)?..self.heads.len();
-        let (bucket, _) = self.chains(table, buckets).find(|(_, entry)| fits(entry))?;
-        self.chain(table, bucket).filter(fits).map(|entry| entry.start).min()
+    /// Joins the index to the table that it was made from.
+    pub(super) fn of<'a>(&'a self, table: Table<'a>) -> Indexed<'a> {
+        Indexed { index: self, table }
     }
 
     fn bucket(&self, address: u64) -> Option<usize> {
         self.span.contains(&address).then(|| ((address - self.span.start) >> self.shift) as usize)
     }
+}
 
-    fn chain(&self, table: Table<'_>, bucket: usize) -> impl Iterator<Item = Entry> {
-        let indexes = std::iter::successors(Some(self.heads[bucket]), |&index| {
-            self.next.get(index as usize).copied()
-        });
-        indexes.take_while(|&it| it != 0).take(STEPS).filter_map(move |it| table.get(it as usize))
+#[derive(Clone, Copy)]
+pub(super) struct Indexed<'a> {
+    index: &'a Index,
+    table: Table<'a>,
+}
+
+impl Indexed<'_> {
+    /// The innermost symbol whose size covers `address`, under its public name.
+    pub(super) fn covering(self, address: u64) -> Option<Entry> {
+        let last = self.index.bucket(address)?;
+        let first = self.index.bucket(address.saturating_sub(self.index.longest)).unwrap_or(0);
+        let fits = |entry: &Entry| entry.start <= address && address - entry.start < entry.size;
+        self.first_fitting((first..=last).rev(), fits)
+            .min_by(|a, b| b.start.cmp(&a.start).then_with(|| self.compare_names(a, b)))
     }
 
-    fn chains(
-        &self,
-        table: Table<'_>,
+    /// The symbol that starts last at or before `address`. One with a size wins a tie.
+    pub(super) fn before(self, address: u64) -> Option<Entry> {
+        let fits = |entry: &Entry| entry.start <= address && !is_marker(self.table, entry);
+        let place = |entry: &Entry| (Reverse(entry.start), entry.size == 0);
+        self.first_fitting((0..=self.index.bucket(address)?).rev(), fits)
+            .min_by(|a, b| place(a).cmp(&place(b)).then_with(|| self.compare_names(a, b)))
+    }
+
+    /// The address of the first symbol after `address`.
+    pub(super) fn after(self, address: u64) -> Option<u64> {
+        let fits = |entry: &Entry| entry.start > address && !is_marker(self.table, entry);
+        let buckets = self.index.bucket(address)?..self.index.heads.len();
+        self.first_fitting(buckets, fits).map(|entry| entry.start).min()
+    }
+
+    fn compare_names(self, a: &Entry, b: &Entry) -> Ordering {
+        self.table.rank(a).cmp(&self.table.rank(b))
+    }
+
+    /// The symbols that fit, from the first of `buckets` that has any.
+    fn first_fitting(
+        self,
         buckets: impl Iterator<Item = usize>,
-    ) -> impl Iterator<Item = (usize, Entry)> {
-        let numbered = move |bucket| self.chain(table, bucket).map(move |entry| (bucket, entry));
-        buckets.flat_map(numbered).take(STEPS)
+        fits: impl Fn(&Entry) -> bool,
+    ) -> impl Iterator<Item = Entry> {
+        let (mut found, mut steps) = (Vec::new(), 0..STEPS);
+        for bucket in buckets {
+            let mut number = self.index.heads[bucket] as usize;
+            while number != 0 && steps.next().is_some() {
+                found.extend(self.table.get(number).filter(&fits));
+                number = self.index.next[number] as usize;
+            }
+            if !found.is_empty() || steps.is_empty() {
+                break;
+            }
+        }
+        found.into_iter()
     }
 }
 

@@ -4,14 +4,17 @@ mod index;
 mod plt;
 mod table;
 
+use std::cmp::Reverse;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
-use super::Symbol;
+use rustc_hash::FxHashMap;
+
 use super::demangle::demangle;
 use super::image::{Image, array};
+use super::{Symbol, lock};
 use crate::LinkAddress;
-use index::Index;
+use index::{Index, Indexed};
 pub(super) use table::{Entry, Role, Table, TableKind};
 
 /// A table, and its indexes once they are needed.
@@ -20,11 +23,23 @@ struct Source {
     kind: TableKind,
     code: OnceLock<Index>,
     data: OnceLock<Index>,
+    /// Demangled names, by their symbol's number. Demangling costs more than finding the symbol.
+    names: Mutex<FxHashMap<usize, Box<str>>>,
 }
 
 impl Source {
     fn table(&self) -> Table<'_> {
         Table::new(&self.image, self.kind)
+    }
+
+    fn symbol(&self, entry: Entry) -> Symbol {
+        let known = lock(&self.names).get(&entry.index).map(|name| name.to_string());
+        let name = known.unwrap_or_else(|| {
+            let name = demangle(self.table().name(&entry));
+            lock(&self.names).insert(entry.index, name.as_str().into());
+            name
+        });
+        Symbol { start: LinkAddress(entry.start), size: entry.size, name }
     }
 }
 
@@ -44,7 +59,8 @@ impl Symbols {
             (rest.map(Arc::new), TableKind::Full),
         ];
         let sources = tables.into_iter().filter_map(|(image, kind)| {
-            Some(Source { image: image?, kind, code: OnceLock::new(), data: OnceLock::new() })
+            let (code, data, names) = Default::default();
+            Some(Source { image: image?, kind, code, data, names })
         });
         Self { sources: sources.collect(), image }
     }
@@ -60,26 +76,22 @@ impl Symbols {
 
     /// The function whose size covers `address`.
     fn sized(&self, address: u64) -> Option<Symbol> {
-        self.code().find_map(|(table, index)| Some(symbol(table, index.covering(table, address)?)))
+        self.code().find_map(|(source, index)| Some(source.symbol(index.covering(address)?)))
     }
 
     /// The symbol without a size that `address` belongs to. It reaches to the next symbol, the
     /// next function in the unwind table or the end of the section.
     pub(super) fn unsized_label(&self, address: u64) -> Option<Symbol> {
         let section = self.image.code_around(address)?;
-        let before = |(table, index): (_, &Index)| Some((table, index.before(table, address)?));
-        let (table, entry) = self
-            .code()
-            .filter_map(before)
-            .min_by_key(|(_, entry)| (std::cmp::Reverse(entry.start), entry.size == 0))?;
-        let is_inside_function =
-            || self.code().any(|(table, index)| index.covering(table, entry.start).is_some());
+        let before = self.code().filter_map(|(source, it)| Some((source, it.before(address)?)));
+        let (source, entry) = before.min_by_key(|(_, it)| (Reverse(it.start), it.size == 0))?;
+        let is_inside_function = || self.code().any(|(_, it)| it.covering(entry.start).is_some());
         if entry.size != 0 || entry.start < section.start || is_inside_function() {
             return None;
         }
-        let ends = self.code().filter_map(|(table, index)| index.after(table, entry.start));
+        let ends = self.code().filter_map(|(_, index)| index.after(entry.start));
         let end = ends.chain(next_unwound(&self.image, entry.start)).fold(section.end, u64::min);
-        (address < end).then(|| Symbol { size: end - entry.start, ..symbol(table, entry) })
+        (address < end).then(|| Symbol { size: end - entry.start, ..source.symbol(entry) })
     }
 
     /// The variable whose size covers `address`.
@@ -87,7 +99,7 @@ impl Symbols {
         self.sources.iter().find_map(|source| {
             let table = source.table();
             let index = || Index::new(table, self.span(false), |role| role == Role::Variable);
-            Some(symbol(table, source.data.get_or_init(index).covering(table, address)?))
+            Some(source.symbol(source.data.get_or_init(index).of(table).covering(address)?))
         })
     }
 
@@ -100,10 +112,11 @@ impl Symbols {
         })
     }
 
-    fn code(&self) -> impl Iterator<Item = (Table<'_>, &Index)> {
+    fn code(&self) -> impl Iterator<Item = (&Source, Indexed<'_>)> {
         self.sources.iter().map(|source| {
             let table = source.table();
-            (table, source.code.get_or_init(|| Index::new(table, self.span(true), Role::is_code)))
+            let index = || Index::new(table, self.span(true), Role::is_code);
+            (source, source.code.get_or_init(index).of(table))
         })
     }
 
@@ -113,10 +126,6 @@ impl Symbols {
         let ranges = segments.map(|(range, _)| range);
         ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
     }
-}
-
-fn symbol(table: Table<'_>, entry: Entry) -> Symbol {
-    Symbol { start: LinkAddress(entry.start), size: entry.size, name: demangle(table.name(&entry)) }
 }
 
 /// The first function after `address` in the sorted table of `.eh_frame_hdr`.

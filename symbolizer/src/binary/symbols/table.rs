@@ -35,7 +35,7 @@ pub(in crate::binary) struct Entry {
     pub(in crate::binary) start: u64,
     pub(in crate::binary) size: u64,
     pub(in crate::binary) role: Role,
-    index: usize,
+    pub(super) index: usize,
     name: u32,
     binding: elf::SymbolBind,
 }
