@@ -113,7 +113,7 @@ fn value(row: &Row) -> Cell {
 }
 
 fn figure(figure: Figure) -> Cell {
-    let cell = Cell::Number(figure.value, 3);
+    let cell = Cell::Number(figure.value, if figure.value < 100.0 { 3 } else { 0 });
     if figure.value < 1000.0 { cell } else { cell.shown_as(grouped(figure.value.round() as u64)) }
 }
 

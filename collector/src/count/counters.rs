@@ -132,7 +132,10 @@ impl Counters {
             advances.push(now.since(std::mem::replace(&mut lane.last, now)));
         }
         let mut tallies = BTreeMap::<_, Tally>::new();
-        for (lane, part, reading) in self.by_part(&advances) {
+        for (lane, part, mut reading) in self.by_part(&advances) {
+            if matches!(self.lanes[lane].possible, PossibleTime::Running) {
+                reading.enabled_ns = reading.running_ns;
+            }
             tallies.entry((part, self.lanes[lane].event)).or_default().add(reading);
         }
         Ok(Measurement { span, states: self.states.clone(), tallies, command_times: None })
@@ -164,8 +167,7 @@ impl Lane {
         let joined = readings
             .try_fold(Reading::default(), |sum, one| one.map(|one| sum.or_elsewhere(one)))?;
         let enabled_ns = match self.possible {
-            PossibleTime::Enabled => joined.enabled_ns,
-            PossibleTime::Running => joined.running_ns,
+            PossibleTime::Enabled | PossibleTime::Running => joined.enabled_ns,
             PossibleTime::Timer(index) => read(&timers[index].fd)?.running_ns,
         };
         Ok(Reading { enabled_ns, ..joined })

@@ -17,58 +17,50 @@ use crate::sys::perf::{EventFd, attr_bytes};
 use crate::sys::ring::Ring;
 use crate::target::Subject;
 
-/// Room for 1,600 exits between two looks.
-const RING_BYTES: usize = 64 << 10;
+/// Room for 800 exits between two looks.
+const RING_BYTES: usize = 32 << 10;
 
 pub(super) struct Descendants {
     first_thread: u32,
     /// With the index of its lane. The kernel serialises exits only within one counter, so each has
     /// a ring of its own.
-    exits: Vec<(usize, Tap)>,
+    exits: Vec<(usize, Ring)>,
     /// Forks and renamings, one ring for each CPU.
-    tasks: Vec<Tap>,
+    tasks: Vec<Ring>,
     parser: Parser,
     /// With their times.
     changes: Vec<(u64, Record)>,
     /// For each exit: the lane, the thread and its reading.
     readings: Vec<(usize, u32, Reading)>,
+    /// An event that is not inherited keeps the kernel from swapping the first thread's counters
+    /// with a child's, which it would pair up in the wrong order.
+    _anchor: EventFd,
 }
 
-struct Tap {
-    ring: Ring,
-    owner: EventFd,
-}
-
-impl Tap {
-    fn new(owner: EventFd) -> io::Result<Self> {
-        Ok(Self { ring: Ring::map(&owner, RING_BYTES)?, owner })
-    }
-
-    fn drain(&mut self, mut each: impl FnMut(Head, &[u8])) {
-        let (first, second) = self.ring.unread();
-        let bytes = [first, second].concat();
-        self.ring.consume(bytes.len());
-        let mut rest = &bytes[..];
-        while let Some(head) = Head::of(rest)
-            && let Some((record, after)) =
-                rest.split_at_checked(usize::from(head.size).max(Head::BYTES))
-        {
-            each(head, record);
-            rest = after;
-        }
+/// Hands each unread record of `ring` to `each`.
+fn drain(ring: &mut Ring, mut each: impl FnMut(Head, &[u8])) {
+    let (first, second) = ring.unread();
+    let bytes = [first, second].concat();
+    ring.consume(bytes.len());
+    let mut rest = &bytes[..];
+    while let Some(head) = Head::of(rest)
+        && let Some((record, after)) =
+            rest.split_at_checked(usize::from(head.size).max(Head::BYTES))
+    {
+        each(head, record);
+        rest = after;
     }
 }
 
 impl Descendants {
-    /// `lanes` are open on `first_thread`, for all CPUs at once.
+    /// `lanes` are open on `first_thread`, with a counter for each CPU.
     pub(super) fn follow(first_thread: u32, lanes: &[Lane], cpus: &[u32]) -> io::Result<Self> {
         let subject = Subject::Thread(first_thread);
+        let ring_bytes = RING_BYTES.max(rustix::param::page_size());
         let mut exits = Vec::new();
         for (index, lane) in lanes.iter().enumerate().filter(|(_, lane)| lane.part != Part::Whole) {
             for counter in &lane.fds {
-                let tap = Tap::new(EventFd::open(&dummy(), &subject, None, None)?)?;
-                counter.fd.redirect_to(&tap.owner)?;
-                exits.push((index, tap));
+                exits.push((index, Ring::map(&counter.fd, ring_bytes)?));
             }
         }
         let mut attr = dummy();
@@ -77,20 +69,22 @@ impl Descendants {
         attr.set_inherit(1);
         attr.set_comm(1);
         attr.set_task(1);
-        let tap = |&cpu| Tap::new(EventFd::open(&attr, &subject, Some(cpu), None)?);
+        // A mapping keeps its event open.
+        let ring = |&cpu| Ring::map(EventFd::open(&attr, &subject, Some(cpu), None)?, ring_bytes);
         Ok(Self {
             first_thread,
             exits,
-            tasks: cpus.iter().map(tap).collect::<io::Result<_>>()?,
+            tasks: cpus.iter().map(ring).collect::<io::Result<_>>()?,
             parser: Parser::new(vec![Layout::new(attr_bytes(&attr), None)]),
             changes: Vec::new(),
             readings: Vec::new(),
+            _anchor: EventFd::open(&dummy(), &subject, None, None)?,
         })
     }
 
     pub(super) fn drain(&mut self) {
-        for (lane, tap) in &mut self.exits {
-            tap.drain(|head, record| {
+        for (lane, ring) in &mut self.exits {
+            drain(ring, |head, record| {
                 let words = record.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
                 if let (abi::PERF_RECORD_READ, &[_, ids, count, enabled_ns, running_ns]) =
                     (head.kind, &words.collect::<Vec<_>>()[..])
@@ -100,8 +94,8 @@ impl Descendants {
                 }
             });
         }
-        for tap in &mut self.tasks {
-            tap.drain(|_, record| {
+        for ring in &mut self.tasks {
+            drain(ring, |_, record| {
                 let parsed = self.parser.parse(record).ok().flatten();
                 self.changes.extend(parsed.map(|parsed| (parsed.time_ns, parsed.record)));
             });

@@ -153,10 +153,20 @@ impl<'a> Opener<'a> {
 
     fn open_event(&mut self, index: usize, place: &mut Place<'_>) -> io::Result<()> {
         let event = &self.selection.events[index];
-        let counters = event.counters.iter().filter(|c| place.cpu.is_none_or(|cpu| c.covers(cpu)));
+        // The kernel gives an inherited counter a ring only if it is bound to one CPU.
+        let cpus = match place.cpu {
+            None if self.splits_command() => self.cpus.iter().copied().map(Some).collect(),
+            cpu => vec![cpu],
+        };
         let mut fds = Vec::new();
-        for (position, counter) in counters.enumerate() {
-            fds.push(self.open_counter(index, counter.attr, position, place)?);
+        for cpu in cpus {
+            for counter in event.counters.iter().filter(|c| cpu.is_none_or(|cpu| c.covers(cpu))) {
+                let leader = self.leader(event, place, fds.len());
+                let (switch, state) =
+                    self.open_counter(event, counter.attr, place.subject, cpu, leader)?;
+                self.counters.states[index] = state;
+                fds.push(switch);
+            }
         }
         let possible = self.possible_time(event, place)?;
         let lane = |fds| Lane {
@@ -174,40 +184,47 @@ impl<'a> Opener<'a> {
         Ok(())
     }
 
-    /// `position` tells the event's counters apart, so that each joins the leader on its own PMU.
-    fn open_counter(
-        &mut self,
-        index: usize,
-        attr: perf_event_attr,
-        position: usize,
+    /// The descriptor that leads the event's group here. `position` tells the event's counters
+    /// apart, so that each joins the leader on its own PMU.
+    fn leader(
+        &self,
+        event: &ResolvedEvent,
         place: &Place<'_>,
-    ) -> io::Result<Switch> {
-        let events = &self.selection.events;
-        let (event, group) = (&events[index], events[index].description.group);
+        position: usize,
+    ) -> Option<&EventFd> {
+        let group = Some(event.description.group).filter(|&group| group != 0)?;
         let lanes = &self.counters.lanes[place.first_lane..];
-        let leading = lanes
-            .iter()
-            .map(|lane| lane.event)
-            .find(|&e| group != 0 && events[e].description.group == group);
-        let leaders =
-            lanes.iter().filter(|lane| Some(lane.event) == leading).flat_map(|lane| &lane.fds);
-        let leader = leaders.take(position + 1).last().map(|switch| &switch.fd);
-        let (mut attr, is_manual) = self.for_counting(attr, place.subject, leader.is_none());
-        let open = |attr: &perf_event_attr| EventFd::open(attr, place.subject, place.cpu, leader);
-        let fd = match open(&attr) {
+        let is_member = |lane: &&Lane| self.selection.events[lane.event].description.group == group;
+        let leading = lanes.iter().find(is_member)?.event;
+        let leaders = lanes.iter().filter(|lane| lane.event == leading).flat_map(|lane| &lane.fds);
+        leaders.take(position + 1).last().map(|switch| &switch.fd)
+    }
+
+    fn open_counter(
+        &self,
+        event: &ResolvedEvent,
+        attr: perf_event_attr,
+        subject: &Subject,
+        cpu: Option<u32>,
+        leader: Option<&EventFd>,
+    ) -> io::Result<(Switch, State)> {
+        let (mut attr, is_manual) = self.for_counting(attr, subject, leader.is_none());
+        let (fd, state) = match EventFd::open(&attr, subject, cpu, leader) {
             Err(denial) if is_denial(&denial) && !event.modes_given => {
                 attr.set_exclude_kernel(1);
                 attr.set_exclude_hv(1);
-                let is_lacking = |error: &io::Error| error.kind() == io::ErrorKind::NotFound;
-                let fd =
-                    open(&attr).map_err(|error| if is_lacking(&error) { error } else { denial })?;
-                self.counters.states[index] = State::UserOnly;
-                fd
+                match EventFd::open(&attr, subject, cpu, leader) {
+                    // A PMU that cannot leave the kernel out stays forbidden.
+                    Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
+                        return Err(denial);
+                    }
+                    again => (again?, State::UserOnly),
+                }
             }
-            outcome => outcome?,
+            outcome => (outcome?, State::AsAsked),
         };
         event.filter.iter().try_for_each(|filter| fd.set_filter(filter))?;
-        Ok(Switch { fd, is_manual })
+        Ok((Switch { fd, is_manual }, state))
     }
 
     /// Also says whether we have to enable it: `exec` starts a command's, and a leader its members.

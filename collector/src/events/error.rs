@@ -25,7 +25,8 @@ impl Error {
     ) -> Self {
         match nearest(name, known.iter().map(AsRef::as_ref)).as_slice() {
             [] => Self(format!("there is no {what} {name}; {otherwise}")),
-            near => Self(format!("there is no {what} {name}; did you mean {}?", near.join(" or "))),
+            [only] => Self(format!("there is no {what} {name}; did you mean {only}?")),
+            near => Self(format!("there is no {what} {name}; the nearest are {}", near.join(", "))),
         }
     }
 

@@ -15,6 +15,8 @@ mod resolved;
 mod resolver;
 mod syntax;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod tracefs;
 mod trial;
 mod vendor;
