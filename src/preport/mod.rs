@@ -1,84 +1,79 @@
 //! The command line of `preport`.
 
+mod common;
 pub mod format;
+mod top;
+mod views;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Context;
-use perfpipe_formats::Ledger;
-use perfpipe_formats::named::{Item, Reader};
-use perfpipe_reporter::views::{Limits, Summary};
+use crate::shell::{self, Status};
 
-use crate::shell::{self, Content, Inputs, Messages, Output, Status, units};
+const EXAMPLES: &str = "\
+Examples:
+  pcollect -- ./app | psym | preport             functions by self and total time
+  preport --sort comm,module --hierarchy app.named
+  preport tree --callers malloc app.named
+  preport annotate parse app.named
+  pcollect -a | psym | preport top               a live browser
+  pcollect --syscalls -- ./app | psym | preport syscalls
+  psym perf.data | preport --format json
+
+`preport VIEW --help` describes a view.";
 
 /// Read a profile in the terminal
+///
+/// Without a VIEW, lists functions by their own weight (Self) and by that with all they call
+/// (Total).
 #[derive(clap::Parser)]
-#[command(name = "preport", version)]
+#[command(name = "preport", version, propagate_version = true, after_help = EXAMPLES)]
+#[command(override_usage = "preport [VIEW] [OPTIONS] [FILE]...")]
+#[command(subcommand_value_name = "VIEW", subcommand_help_heading = "Views")]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct Args {
     #[command(subcommand)]
-    view: View,
+    view: Option<View>,
+    #[command(flatten)]
+    report: views::ReportArgs,
 }
 
 #[derive(clap::Subcommand)]
 enum View {
     /// The ledger: what was sampled, lost, truncated and left unnamed
-    Summary(SummaryArgs),
-}
-
-#[derive(clap::Args)]
-struct SummaryArgs {
-    files: Vec<PathBuf>,
-    #[arg(long, value_enum, default_value_t)]
-    format: format::Format,
-    #[arg(short, long)]
-    output: Option<PathBuf>,
-    #[arg(short, long)]
-    quiet: bool,
-    #[arg(long, value_parser = units::percent)]
-    max_lost: Option<f64>,
-    #[arg(long, value_parser = units::percent)]
-    max_truncated: Option<f64>,
-    #[arg(long, value_parser = units::percent)]
-    max_unnamed: Option<f64>,
-    #[arg(long)]
-    min_samples: Option<u64>,
+    Summary(views::SummaryArgs),
+    /// Call trees: top-down, bottom-up, or around one function
+    Tree(views::TreeArgs),
+    /// An interactive browser, for a file or a live pipe
+    Top(top::Args),
+    /// Each sample, as text that the collapse scripts for perf read
+    Script(views::ScriptArgs),
+    /// A function's source lines and instructions, with their shares
+    Annotate(views::AnnotateArgs),
+    /// Counts of tracepoint or probe hits by their fields
+    Hist(views::HistArgs),
+    /// System calls: counts, errors and durations
+    Syscalls(views::SyscallsArgs),
+    /// Durations between entry and return probes, nested as a tree
+    Latency(views::LatencyArgs),
+    /// Each thread's run time and its waits for a CPU
+    Sched(views::SchedArgs),
+    /// Cache lines that threads contend for, and false sharing
+    C2c(views::C2cArgs),
 }
 
 /// Runs the tool.
 pub fn main() -> ExitCode {
-    shell::run(Status::TROUBLE, |Args { view }| match view {
-        View::Summary(args) => summary(args),
+    shell::run(Status::TROUBLE, |Args { view, report }| match view {
+        None => report.run(),
+        Some(View::Summary(args)) => args.run(),
+        Some(View::Tree(args)) => args.run(),
+        Some(View::Top(args)) => args.run(),
+        Some(View::Script(args)) => args.run(),
+        Some(View::Annotate(args)) => args.run(),
+        Some(View::Hist(args)) => args.run(),
+        Some(View::Syscalls(args)) => args.run(),
+        Some(View::Latency(args)) => args.run(),
+        Some(View::Sched(args)) => args.run(),
+        Some(View::C2c(args)) => args.run(),
     })
-}
-
-fn summary(args: SummaryArgs) -> anyhow::Result<Status> {
-    let messages = Messages::new("preport", args.quiet);
-    let inputs = Inputs::new(&args.files, "pcollect -- COMMAND | psym | preport summary")?;
-    let mut output = Output::new(args.output.as_deref(), Content::Document, &messages)?;
-    let (mut summary, mut ledger) = (Summary::default(), Ledger::default());
-    for input in inputs.iter() {
-        let input = input?;
-        let name = input.name.clone();
-        let mut reader = Reader::new(input);
-        while let Some((item, tables)) = reader.read().with_context(|| name.clone())? {
-            if let Item::Start = item {
-                summary.start(tables.header());
-            }
-        }
-        ledger.merge(reader.ledger());
-    }
-    let style = format::style(args.format, output.file());
-    summary.table(&ledger).write(&mut output, style)?;
-    let mut limits = Limits::default();
-    limits.max_lost = args.max_lost;
-    limits.max_truncated = args.max_truncated;
-    limits.max_unnamed = args.max_unnamed;
-    limits.min_samples = args.min_samples;
-    let broken = limits.broken_by(&ledger);
-    broken.iter().for_each(|line| messages.warn(line));
-    match messages.status_of(&ledger) {
-        Status::SUCCESS if !broken.is_empty() => output.finish(Status::CHECK_FAILED),
-        status => output.finish(status),
-    }
 }

@@ -82,7 +82,7 @@ impl Cell {
         }
     }
 
-    pub(super) fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         match self {
             Self::Empty => Value::Null,
             Self::Text(text) | Self::Name(text) => text.as_str().into(),

@@ -13,7 +13,8 @@ mod text;
 use std::io::{self, BufWriter, Write};
 
 pub use cell::{Cell, duration, grouped};
-pub(crate) use text::fit;
+pub(crate) use data::RowWriter;
+pub(crate) use text::{Heat, fit};
 
 /// How a table is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -106,6 +107,11 @@ impl Table {
         self.rows.is_empty()
     }
 
+    /// Keeps the first `count` rows, and returns how many that drops.
+    pub fn truncate(&mut self, count: usize) -> usize {
+        self.rows.drain(count.min(self.rows.len())..).count()
+    }
+
     /// Adds a line before the rows, in text and Markdown.
     pub fn above(&mut self, line: impl Into<String>) {
         self.above.push(line.into());
@@ -114,6 +120,11 @@ impl Table {
     /// Adds a line after the rows, in text and Markdown.
     pub fn below(&mut self, line: impl Into<String>) {
         self.below.push(line.into());
+    }
+
+    /// The lines after the rows.
+    pub fn notes(&self) -> &[String] {
+        &self.below
     }
 
     /// Sets a key of the JSON object, beside `rows`.
@@ -126,8 +137,7 @@ impl Table {
         let mut output = BufWriter::with_capacity(64 << 10, output);
         match style.format {
             Format::Text => text::write(self, &mut output, style),
-            Format::Json => data::write_json(self, &mut output),
-            Format::Csv => data::write_csv(self, &mut output),
+            Format::Json | Format::Csv => data::write(self, style.format, &mut output),
             Format::Markdown => markdown::write(self, &mut output),
         }?;
         output.flush()

@@ -16,8 +16,22 @@ const WIDEST_PADDING: usize = 48;
 /// Optional columns are dropped before text gets narrower than this.
 const READABLE: usize = 22;
 const NARROWEST: usize = 4;
-const HOT_PERCENT: f64 = 5.0;
-const WARM_PERCENT: f64 = 0.5;
+
+/// How much attention a share deserves.
+pub(crate) enum Heat {
+    Hot,
+    Warm,
+}
+
+impl Heat {
+    pub(crate) fn of(percent: f64) -> Option<Self> {
+        match percent {
+            5.0.. => Some(Self::Hot),
+            0.5.. => Some(Self::Warm),
+            _ => None,
+        }
+    }
+}
 
 /// A column as it is drawn.
 struct Slot<'a> {
@@ -96,8 +110,11 @@ fn measure<'a>(table: &Table, index: usize, title: &'a str) -> Slot<'a> {
 fn drawn(cell: &Cell, width: usize) -> (Cow<'_, str>, &'static str) {
     match *cell {
         Cell::Bar(fraction) => (bar(fraction, width).into(), "36"),
-        Cell::Percent(share) if share >= HOT_PERCENT => (cell.display(), "31"),
-        Cell::Percent(share) if share >= WARM_PERCENT => (cell.display(), "32"),
+        Cell::Percent(share) => match Heat::of(share) {
+            Some(Heat::Hot) => (cell.display(), "31"),
+            Some(Heat::Warm) => (cell.display(), "32"),
+            None => (cell.display(), ""),
+        },
         _ => (cell.display(), ""),
     }
 }

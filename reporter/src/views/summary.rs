@@ -1,12 +1,15 @@
 //! The ledger in full, and the limits that a profile must keep to be trusted.
 
-use std::collections::BTreeSet;
+use std::io;
 
+use perfpipe_folder::{Hit, Summary, Visitor};
+use perfpipe_formats::named::{Item, Tables};
 use perfpipe_formats::text::counted;
 use perfpipe_formats::{Event, EventLedger, Header, Ledger};
 use serde_json::{Value, json};
 
-use crate::table::{Cell, Column, Table, duration, grouped};
+use super::{Coverage, Unanswerable, View, percent};
+use crate::table::{Cell, Column, Format, Table, duration, grouped};
 
 /// Text lists this many of the modules with unnamed samples.
 const LISTED_MODULES: usize = 10;
@@ -21,13 +24,13 @@ pub struct Limits {
     pub max_truncated: Option<f64>,
     /// The most that may be unnamed, of the samples that are not idle.
     pub max_unnamed: Option<f64>,
-    /// The fewest samples that are not idle.
+    /// The fewest samples that pass the filters, which idle ones do not unless asked for.
     pub min_samples: Option<u64>,
 }
 
 impl Limits {
-    /// One line for each limit that `ledger` breaks.
-    pub fn broken_by(&self, ledger: &Ledger) -> Vec<String> {
+    /// One line for each limit that a profile breaks.
+    pub fn broken_by(&self, Summary { ledger, shown, .. }: &Summary) -> Vec<String> {
         let at_work = ledger.samples - ledger.idle;
         let shares = [
             ("lost", self.max_lost, ledger.lost, ledger.samples.saturating_add(ledger.lost)),
@@ -43,37 +46,37 @@ impl Limits {
                 )
             })
         });
-        let too_few = self.min_samples.filter(|&least| at_work < least).map(|least| {
-            format!("the profile has {} of work, and --min-samples is {least}", samples(at_work))
+        let too_few = self.min_samples.filter(|least| shown < least).map(|least| {
+            let samples = counted(*shown, "sample");
+            format!("the profile has {samples} to show, and --min-samples is {least}")
         });
         exceeded.chain(too_few).collect()
     }
 }
 
-fn samples(count: u64) -> String {
-    counted(count, "sample")
-}
-
-fn percent(part: u64, whole: u64) -> f64 {
-    100.0 * part as f64 / whole.max(1) as f64
-}
-
 /// Says where a profile comes from and accounts for its samples.
 #[derive(Default)]
-pub struct Summary {
+pub struct Account {
     first: Option<Header>,
-    hosts: BTreeSet<String>,
 }
 
-impl Summary {
-    /// Notes the header of a stream.
-    pub fn start(&mut self, header: &Header) {
-        self.first.get_or_insert_with(|| header.clone());
-        self.hosts.insert(header.host.clone());
+impl Visitor for Account {
+    fn sample(&mut self, _: Hit<'_>, _: &Tables) -> io::Result<()> {
+        Ok(())
     }
 
-    /// The table of `ledger`, whose totals are the fields of the JSON object.
-    pub fn table(&self, ledger: &Ledger) -> Table {
+    fn item(&mut self, item: Item<'_>, _: bool, tables: &Tables) -> io::Result<()> {
+        if let Item::Start = item {
+            self.first.get_or_insert_with(|| tables.header().clone());
+        }
+        Ok(())
+    }
+}
+
+impl View for Account {
+    /// The ledger's totals are the fields of the JSON object. No filter changes them.
+    fn table(&self, summary: &Summary, _: Format) -> Result<(Table, Coverage), Unanswerable> {
+        let ledger = &summary.ledger;
         let mut table = Table::new([
             Column::data("measure"),
             Column::data("name"),
@@ -84,9 +87,14 @@ impl Summary {
         if let Ok(Value::Object(totals)) = serde_json::to_value(ledger) {
             totals.into_iter().for_each(|(key, value)| table.field(&key, value));
         }
-        self.describe(ledger, &mut table);
+        table.field("shown", summary.shown);
+        table.field("filtered", summary.filtered);
+        self.describe(summary, &mut table);
         let mut rows = Rows(&mut table);
         rows.delivered(ledger);
+        if summary.filtered > 0 {
+            rows.share("shown", None, (summary.shown, ledger.samples), "pass the filters");
+        }
         rows.missing(ledger);
         rows.flawed(ledger);
         for event in &ledger.events {
@@ -97,13 +105,15 @@ impl Summary {
         let advice = ledger.advice();
         advice.iter().for_each(|advice| table.below(format!("Advice: {advice}")));
         table.field("advice", advice);
-        table
+        Ok((table, Coverage::of(summary)))
     }
+}
 
-    fn describe(&self, ledger: &Ledger, table: &mut Table) {
+impl Account {
+    fn describe(&self, Summary { ledger, hosts, .. }: &Summary, table: &mut Table) {
         let Some(first) = &self.first else { return };
         let length = duration(ledger.duration_ns);
-        let place = match self.hosts.len() {
+        let place = match hosts.len() {
             1 if first.host.is_empty() => String::new(),
             1 => format!(" on {} (Linux {}, {})", first.host, first.kernel, first.arch),
             hosts => format!(" on {hosts} hosts"),
@@ -120,7 +130,7 @@ impl Summary {
             let pairs: Vec<_> = labels().map(|(key, value)| format!("{key}={value}")).collect();
             table.above(format!("Labels: {}", pairs.join(", ")));
         }
-        table.field("hosts", json!(self.hosts));
+        table.field("hosts", json!(hosts));
         table.field("command_line", json!(first.command_line));
         table.field("labels", Value::from_iter(labels().map(|(k, v)| (k.clone(), v.clone()))));
     }

@@ -1,0 +1,78 @@
+//! Reads source files, and says which are missing or newer than their binary.
+
+use std::collections::BTreeSet;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use perfpipe_symbolizer::binary::open_regular;
+use rustc_hash::FxHashMap;
+
+/// Bytes of one source file that are read.
+const SOURCE_BYTES: u64 = 32 << 20;
+
+struct Source {
+    lines: Vec<String>,
+    modified: Option<SystemTime>,
+}
+
+#[derive(Default)]
+pub(super) struct Sources {
+    folders: Vec<PathBuf>,
+    files: FxHashMap<String, Option<Source>>,
+    missing: BTreeSet<String>,
+    newer: BTreeSet<String>,
+}
+
+impl Sources {
+    /// A file is looked for in `folders`, by ever shorter ends of its path, and then at that path.
+    pub(super) fn new(folders: &[PathBuf]) -> Self {
+        Self { folders: folders.to_vec(), ..Self::default() }
+    }
+
+    /// The text of a line of `file`, which went into a binary at `built`.
+    pub(super) fn line(
+        &mut self,
+        file: &str,
+        line: u32,
+        built: Option<SystemTime>,
+    ) -> Option<&str> {
+        let source = self.files.entry(file.to_owned()).or_insert_with(|| {
+            let parts: Vec<_> = file.split('/').filter(|part| !part.is_empty()).collect();
+            let ends = (0..parts.len()).map(|skipped| parts[skipped..].join("/"));
+            let moved = ends.flat_map(|end| self.folders.iter().map(move |dir| dir.join(&end)));
+            moved.chain([file.into()]).find_map(|path| read(&path).ok())
+        });
+        let Some(source) = source else {
+            self.missing.insert(file.to_owned());
+            return None;
+        };
+        if built.is_some() && source.modified > built {
+            self.newer.insert(file.to_owned());
+        }
+        source.lines.get(line.checked_sub(1)? as usize).map(String::as_str)
+    }
+
+    /// What the user must know of the files that were asked for.
+    pub(super) fn notes(&self) -> impl Iterator<Item = String> {
+        let list = |files: &BTreeSet<String>| {
+            let more = files.len().checked_sub(2).map(|n| format!(" (and {} more)", n + 1));
+            files.first().map(|first| format!("{first}{}", more.unwrap_or_default()))
+        };
+        let missing = list(&self.missing).map(|files| {
+            format!("The source {files} is missing: give its folder as --source-dir.")
+        });
+        let newer = list(&self.newer).map(|files| {
+            format!("The source {files} is newer than the binary, so its lines may not match.")
+        });
+        missing.into_iter().chain(newer)
+    }
+}
+
+fn read(path: &Path) -> io::Result<Source> {
+    let (file, mut bytes) = (open_regular(path)?, Vec::new());
+    (&file).take(SOURCE_BYTES).read_to_end(&mut bytes)?;
+    let text = String::from_utf8_lossy(&bytes);
+    let lines = text.lines().map(|line| line.trim().replace('\t', " ")).collect();
+    Ok(Source { lines, modified: file.metadata()?.modified().ok() })
+}

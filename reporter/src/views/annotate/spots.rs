@@ -1,0 +1,88 @@
+//! The weight of each address at which samples landed.
+
+use std::sync::Arc;
+
+use perfpipe_folder::{DisplayFrame, Hit};
+use perfpipe_formats::EventKind;
+use perfpipe_formats::named::{FrameId, Item, ModuleKind, Tables};
+use rustc_hash::FxHashMap;
+
+use crate::views::calls::Weight;
+
+/// A file of code as it was recorded.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Origin {
+    pub(super) module: String,
+    pub(super) path: Vec<u8>,
+    pub(super) build_id: Vec<u8>,
+    pub(super) kind: ModuleKind,
+    /// The kernel's release, for its own code.
+    pub(super) release: String,
+}
+
+/// One address.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Spot {
+    pub(super) origin: Origin,
+    /// The function, then those inlined there. Never empty.
+    pub(super) functions: Vec<String>,
+    pub(super) address: u64,
+    pub(super) function_offset: u64,
+    /// The sample may belong to an instruction a little before it.
+    pub(super) has_skid: bool,
+}
+
+#[derive(Clone, Default)]
+pub(in crate::views) struct Spots {
+    /// By the stream's event and frame.
+    known: FxHashMap<(u32, FrameId), Arc<Spot>>,
+    weights: FxHashMap<(usize, Arc<Spot>), Weight>,
+}
+
+impl Spots {
+    pub(in crate::views) fn add(&mut self, hit: Hit<'_>, weight: Weight, tables: &Tables) {
+        let (event, id) = (hit.sample.event, tables.leaf(hit.stack.stack));
+        if id == 0 || hit.stack.leaf.is_some() {
+            return;
+        }
+        let spot = self.known.entry((event, id)).or_insert_with(|| spot(event, id, tables).into());
+        *self.weights.entry((hit.measure, Arc::clone(spot))).or_default() += weight;
+    }
+
+    /// Keeps up with the stream.
+    pub(in crate::views) fn follow(&mut self, item: Item<'_>) {
+        if let Item::Forget = item {
+            self.known.clear();
+        }
+    }
+
+    /// Multiplies every weight by `factor`, and drops what falls under `least` samples.
+    pub(in crate::views) fn fade(&mut self, factor: f64, least: u64) {
+        self.known.clear();
+        self.weights.retain(|_, weight| weight.fade(factor, least));
+    }
+
+    pub(super) fn of(&self, measure: usize) -> impl Iterator<Item = (&Spot, Weight)> + Clone {
+        let weights = self.weights.iter().filter(move |((of, _), _)| *of == measure);
+        weights.map(|((_, spot), weight)| (&**spot, *weight))
+    }
+}
+
+fn spot(event: u32, id: FrameId, tables: &Tables) -> Spot {
+    let (frame, event) = (tables.frame(id), tables.event(event));
+    let module = tables.module(frame.module);
+    let is_kernel = module.kind() == ModuleKind::Kernel;
+    Spot {
+        origin: Origin {
+            module: tables.module_name(frame.module).to_owned(),
+            path: module.path.clone(),
+            build_id: module.build_id.clone(),
+            kind: module.kind(),
+            release: if is_kernel { tables.header().kernel.clone() } else { String::new() },
+        },
+        functions: DisplayFrame::at(id, tables).map(|frame| frame.function.to_owned()).collect(),
+        address: frame.address,
+        function_offset: frame.function_offset,
+        has_skid: event.kind() == EventKind::Counter && event.precision < 2,
+    }
+}

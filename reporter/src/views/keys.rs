@@ -1,0 +1,321 @@
+//! What rows can be grouped by, and each key's value for a sample or a frame.
+
+use std::collections::BTreeSet;
+
+use perfpipe_folder::DisplayFrame;
+use perfpipe_formats::named::{Item, ModuleKind, Sample, Tables};
+use perfpipe_formats::{Event, Field, Header, Value};
+
+use super::Unanswerable;
+use super::interner::Interner;
+use super::roster::{Per, Roster, Task};
+use crate::table::{Cell, Column};
+
+/// Something that samples differ in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Key {
+    /// The thread's name.
+    Comm,
+    /// The name of the process.
+    Process,
+    /// The process.
+    Pid,
+    /// The thread.
+    Tid,
+    /// The CPU.
+    Cpu,
+    /// The machine.
+    Host,
+    /// The program or library.
+    Module,
+    /// The function.
+    Function,
+    /// The source file.
+    File,
+    /// The source line.
+    Line,
+    /// A field of a tracepoint or probe or, failing that, a label of the recording.
+    Field(String),
+}
+
+const BUILT_IN: [(Key, &str); 15] = [
+    (Key::Comm, "comm"),
+    (Key::Process, "process"),
+    (Key::Pid, "pid"),
+    (Key::Tid, "tid"),
+    (Key::Cpu, "cpu"),
+    (Key::Host, "host"),
+    (Key::Module, "module"),
+    (Key::Function, "function"),
+    (Key::File, "file"),
+    (Key::Line, "line"),
+    // perf's spellings.
+    (Key::Module, "dso"),
+    (Key::Function, "symbol"),
+    (Key::Function, "sym"),
+    (Key::File, "srcfile"),
+    (Key::Line, "srcline"),
+];
+
+/// Keys that tables use for their own figures.
+const TAKEN: [&str; 8] =
+    ["event", "samples", "estimate", "percent", "self", "total", "depth", "kernel"];
+
+impl Key {
+    /// The key called `name`. `field:NAME` is a field even if a built-in key has that name.
+    pub fn named(name: &str) -> Self {
+        let built_in = BUILT_IN.into_iter().find(|(_, known)| *known == name);
+        let field = name.strip_prefix("field:").or(name.strip_prefix("label:")).unwrap_or(name);
+        built_in.map_or_else(|| Self::Field(field.to_owned()), |(key, _)| key)
+    }
+
+    pub(super) fn name(&self) -> &str {
+        match self {
+            Self::Field(name) => name,
+            _ => BUILT_IN.iter().find(|(key, _)| key == self).map_or("", |(_, name)| name),
+        }
+    }
+
+    pub(super) fn is_of_code(&self) -> bool {
+        matches!(self, Self::Module | Self::Function | Self::File | Self::Line)
+    }
+}
+
+/// The value of one key. Text is kept by its number in [`Keys`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Part {
+    None,
+    Text(u32),
+    Signed(i64),
+    Unsigned(u64),
+    Pointer(u64),
+    Task(Task),
+    Function { name: u32, is_kernel: bool },
+    Line { file: u32, line: u32 },
+}
+
+/// Where one event's samples have the value of one key.
+#[derive(Clone)]
+enum Source {
+    BuiltIn,
+    Field(Field),
+    Fixed(Part),
+}
+
+/// Reads the values of some keys, and shows them.
+#[derive(Clone, Default)]
+pub(super) struct Keys {
+    keys: Vec<Key>,
+    /// A field hides the built-in key of its name.
+    prefers_fields: bool,
+    texts: Interner<String>,
+    roster: Roster,
+    /// By event of the current stream, then by key.
+    sources: Vec<Vec<Source>>,
+    /// Every field and label so far.
+    known: BTreeSet<String>,
+}
+
+impl Keys {
+    pub(super) fn new(wanted: &[Key], prefers_fields: bool) -> Self {
+        let is_first = |(index, key): &(usize, &Key)| !wanted[..*index].contains(key);
+        let keys = wanted.iter().enumerate().filter(is_first).map(|(_, key)| key.clone());
+        Self { keys: keys.collect(), prefers_fields, ..Self::default() }
+    }
+
+    pub(super) fn keys(&self) -> &[Key] {
+        &self.keys
+    }
+
+    /// Keeps up with the stream.
+    pub(super) fn follow(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) {
+        self.roster.follow(item, wanted, tables);
+        if let Item::Start = item {
+            let header = tables.header();
+            let fields = header.events.iter().flat_map(|event| &event.fields);
+            self.known.extend(fields.map(|field| field.name.clone()));
+            self.known.extend(header.labels.iter().map(|label| label.key.clone()));
+            self.sources = header.events.iter().map(|event| self.sources(event, header)).collect();
+        }
+    }
+
+    fn sources(&mut self, event: &Event, header: &Header) -> Vec<Source> {
+        let source = |key: &Key| match (key, event.field(key.name())) {
+            (Key::Field(_), Some(field)) => Source::Field(field.clone()),
+            (_, Some(field)) if self.prefers_fields => Source::Field(field.clone()),
+            (Key::Field(name), None) => Source::Fixed(
+                header.label(name).map_or(Part::None, |value| Part::Text(self.texts.id(value))),
+            ),
+            (Key::Host, _) => Source::Fixed(Part::Text(self.texts.id(header.host.as_str()))),
+            _ => Source::BuiltIn,
+        };
+        self.keys.iter().map(source).collect()
+    }
+
+    /// Refuses a key that no input has.
+    pub(super) fn check(&self, flag: &str) -> Result<(), Unanswerable> {
+        let mut fields = self.keys.iter().filter(|key| matches!(key, Key::Field(_)));
+        fields.try_for_each(|key| self.check_field(flag, key.name()))
+    }
+
+    pub(super) fn check_field(&self, flag: &str, name: &str) -> Result<(), Unanswerable> {
+        if self.known.contains(name) {
+            return Ok(());
+        }
+        let problem = format!("{flag} {name}: no event has such a field");
+        let fields = self.known.iter().map(String::as_str).filter(|f| !f.starts_with("common_"));
+        let own = BUILT_IN.iter().map(|(_, name)| *name).take(10);
+        Err(match self.prefers_fields {
+            true => Unanswerable::with_nearest(&problem, name, fields),
+            false => Unanswerable::with_nearest(&problem, name, fields.chain(own)),
+        })
+    }
+
+    /// Replaces `parts` with the sample's value of each key. Those of code are left out.
+    pub(super) fn read_sample(&mut self, sample: &Sample, tables: &Tables, parts: &mut Vec<Part>) {
+        let Self { keys, texts, roster, sources, .. } = self;
+        let thread = tables.thread(sample.thread);
+        let part = |(key, source): (&Key, &Source)| match (source, key) {
+            (Source::Fixed(part), _) => *part,
+            (Source::Field(field), _) => match field.read(&sample.fields) {
+                None => Part::None,
+                Some(Value::Unsigned(number)) => Part::Unsigned(number),
+                Some(Value::Signed(number @ 0..)) => Part::Unsigned(number as u64),
+                Some(Value::Signed(number)) => Part::Signed(number),
+                Some(Value::Pointer(address)) => Part::Pointer(address),
+                Some(Value::Text(text)) => Part::Text(texts.id(&*text)),
+                Some(array) => Part::Text(texts.id(array.to_string().as_str())),
+            },
+            (_, Key::Comm) => Part::Text(texts.id(tables.string(thread.name))),
+            (_, Key::Process) => Part::Text(texts.id(tables.string(thread.process_name))),
+            (_, Key::Pid) => Part::Task(roster.meet(sample.thread, tables).within(Per::Process)),
+            (_, Key::Tid) => Part::Task(roster.meet(sample.thread, tables)),
+            (_, Key::Cpu) => sample.cpu.map_or(Part::None, |cpu| Part::Unsigned(cpu.into())),
+            _ => Part::None,
+        };
+        parts.clear();
+        parts.extend(keys.iter().zip(&sources[sample.event as usize]).map(part));
+    }
+
+    /// Fills in the keys of code, which [`Keys::read_sample`] leaves out.
+    pub(super) fn read_frame(&mut self, frame: DisplayFrame<'_>, parts: &mut [Part]) {
+        let is_kernel = frame.kind == Some(ModuleKind::Kernel);
+        for (key, part) in self.keys.iter().zip(parts).filter(|(_, part)| **part == Part::None) {
+            *part = match key {
+                Key::Module if frame.kind.is_none() => Part::Text(self.texts.id(frame.function)),
+                Key::Module => Part::Text(self.texts.id(frame.module)),
+                Key::Function => Part::Function { name: self.texts.id(frame.function), is_kernel },
+                Key::File if !frame.file.is_empty() => Part::Text(self.texts.id(frame.file)),
+                Key::Line if !frame.file.is_empty() => {
+                    Part::Line { file: self.texts.id(frame.file), line: frame.line }
+                }
+                _ => Part::None,
+            };
+        }
+    }
+
+    /// The text of a name; empty for any other value.
+    pub(super) fn text(&self, part: Part) -> &str {
+        match part {
+            Part::Text(id) | Part::Function { name: id, .. } => &self.texts[id],
+            _ => "",
+        }
+    }
+
+    /// Forgets every text but those of `kept`, whose parts are renumbered.
+    pub(super) fn retain<'a>(&mut self, kept: impl Iterator<Item = &'a mut Part>) {
+        let old = std::mem::take(&mut self.texts);
+        let mut renumber = |part: &mut Part| {
+            if let Part::Text(id) | Part::Function { name: id, .. } | Part::Line { file: id, .. } =
+                part
+            {
+                *id = self.texts.id(old[*id].as_str());
+            }
+        };
+        kept.for_each(&mut renumber);
+        for source in self.sources.iter_mut().flatten() {
+            if let Source::Fixed(part) = source {
+                renumber(part);
+            }
+        }
+    }
+
+    /// The name of a key's column in JSON and CSV, which no other column has.
+    pub(super) fn column_key(&self, key: &Key) -> String {
+        let name = key.name();
+        let is_twin = |other: &Key| other != key && other.name() == name;
+        let is_taken = TAKEN.contains(&name) || self.keys.iter().any(is_twin);
+        if matches!(key, Key::Field(_)) && is_taken { format!("field_{name}") } else { name.into() }
+    }
+
+    /// The columns that programs see: one for each key, then those that the keys imply.
+    pub(super) fn data_columns(&self) -> Vec<Column> {
+        let own = self.keys.iter().map(|key| Column::data(self.column_key(key)));
+        own.chain(self.implied().map(Column::data)).collect()
+    }
+
+    /// The cells of those columns. Keys beyond `parts` are empty.
+    pub(super) fn data_cells(&self, parts: &[Part]) -> Vec<Cell> {
+        let padded = parts.iter().copied().chain(std::iter::repeat(Part::None));
+        let implied = |name| {
+            parts.iter().find_map(|part| match (name, *part) {
+                ("kernel", Part::Function { is_kernel, .. }) => Some(Cell::Flag(is_kernel)),
+                ("file", Part::Line { file, .. }) => Some(Cell::name(&self.texts[file])),
+                ("comm", Part::Task(task)) => Some(Cell::name(self.roster.name(task))),
+                ("host", Part::Task(task)) => self.roster.host(task).map(Cell::name),
+                _ => None,
+            })
+        };
+        let own = padded.take(self.keys.len()).map(|part| self.cell(part));
+        own.chain(self.implied().map(|name| implied(name).into())).collect()
+    }
+
+    fn implied(&self) -> impl Iterator<Item = &'static str> {
+        let has = |key| self.keys.contains(&key);
+        let has_task = has(Key::Pid) || has(Key::Tid);
+        let implied = [
+            ("kernel", has(Key::Function)),
+            ("file", has(Key::Line)),
+            ("comm", has_task),
+            ("host", has_task && self.roster.has_several_hosts()),
+        ];
+        let is_new = |name: &str| self.keys.iter().all(|key| self.column_key(key) != name);
+        implied.into_iter().filter(move |(name, is)| *is && is_new(name)).map(|(name, _)| name)
+    }
+
+    /// A key's title for people.
+    pub(super) fn title(key: &Key) -> String {
+        match key {
+            Key::Field(name) => name.clone(),
+            Key::Pid | Key::Tid | Key::Cpu => key.name().to_uppercase(),
+            _ => key.name()[..1].to_uppercase() + &key.name()[1..],
+        }
+    }
+
+    /// A value as programs see it.
+    pub(super) fn cell(&self, part: Part) -> Cell {
+        match part {
+            Part::None => Cell::Empty,
+            Part::Text(_) | Part::Function { .. } => Cell::name(self.text(part)),
+            Part::Signed(number) => Cell::Integer(number),
+            Part::Unsigned(number) => Cell::Count(number).shown_as(number.to_string()),
+            Part::Pointer(address) => Cell::Address(address),
+            Part::Task(task) => task.tid.or(task.pid).map(|id| Cell::Integer(id.into())).into(),
+            Part::Line { line, .. } => Cell::Integer(line.into()),
+        }
+    }
+
+    /// A value as people see it.
+    pub(super) fn display(&self, part: Part) -> Cell {
+        match part {
+            Part::None => Cell::text("-"),
+            Part::Task(task) => Cell::name(self.roster.describe(task)),
+            Part::Line { file, line } => Cell::name(format!("{}:{line}", self.texts[file])),
+            Part::Function { is_kernel, .. } => {
+                Cell::name(format!("{} {}", if is_kernel { "[k]" } else { "[.]" }, self.text(part)))
+            }
+            _ => self.cell(part),
+        }
+    }
+}

@@ -1,0 +1,268 @@
+//! The time from each entry probe to its return probe, with nested calls as a tree.
+
+use std::cmp::Reverse;
+use std::io;
+
+use perfpipe_folder::{Hit, Summary, Visitor};
+use perfpipe_formats::named::{Item, Sample, Tables};
+use perfpipe_formats::text::counted;
+use perfpipe_formats::{Event, EventKind, Field, Header};
+use rustc_hash::FxHashMap;
+
+use super::interner::Interner;
+use super::outline::{self, Chains};
+use super::roster::{Per, Roster, Task};
+use super::timing::{Timing, integer, note_inexactness};
+use super::{Coverage, Unanswerable, View};
+use crate::table::{Cell, Column, Format, Table};
+
+/// The kernel follows this many of a thread's calls to their user-space return probes.
+const USER_NESTING: usize = 64;
+/// More open calls than this in one thread have lost their returns.
+const NESTING: usize = 1024;
+
+/// The latency view.
+#[derive(Default)]
+pub struct Latency {
+    per: Per,
+    is_flat: bool,
+    roster: Roster,
+    probes: Interner<String>,
+    /// By event of the current stream.
+    roles: Vec<Option<Role>>,
+    /// The calls that each thread is in, outermost first.
+    open: FxHashMap<Task, Vec<Call>>,
+    paths: Interner<Path>,
+    /// By path.
+    figures: Vec<Figures>,
+    shown: u64,
+    unfinished: u64,
+    is_sampled: bool,
+}
+
+struct Role {
+    probe: u32,
+    is_return: bool,
+    is_user: bool,
+    is_paired: bool,
+    result: Option<Field>,
+}
+
+/// A probe, reached through the probes before it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Path {
+    group: Task,
+    parent: Option<u32>,
+    probe: u32,
+}
+
+struct Call {
+    path: u32,
+    probe: u32,
+    time_ns: u64,
+    /// The time of the probed calls that it has made.
+    nested_ns: u64,
+    is_wanted: bool,
+}
+
+#[derive(Default)]
+struct Figures {
+    timing: Timing,
+    /// A recursive call adds nothing to this.
+    total_ns: u64,
+    own_ns: u64,
+}
+
+/// Whether an event is a return probe, if it is a probe at all.
+fn is_return(event: &Event) -> Option<bool> {
+    match event.kind() {
+        EventKind::Uprobe | EventKind::Kprobe => Some(false),
+        EventKind::Uretprobe | EventKind::Kretprobe => Some(true),
+        _ => None,
+    }
+}
+
+impl Latency {
+    /// A view that has seen nothing. If it `is_flat`, a probe has one row whatever calls it.
+    pub fn new(per: Per, is_flat: bool) -> Self {
+        Self { per, is_flat, ..Self::default() }
+    }
+
+    fn start(&mut self, header: &Header) {
+        let sides: FxHashMap<_, _> =
+            header.events.iter().filter_map(|e| Some(((&e.probe, is_return(e)?), e))).collect();
+        let role = |event: &Event| {
+            let is_return = is_return(event)?;
+            // Of two events on one side of a probe, one is enough.
+            sides.get(&(&event.probe, is_return)).filter(|e| std::ptr::eq(**e, event))?;
+            let other = sides.get(&(&event.probe, !is_return)).filter(|e| !e.internal)?;
+            Some(Role {
+                probe: self.probes.id(event.probe.as_str()),
+                is_return,
+                is_user: matches!(event.kind(), EventKind::Uprobe | EventKind::Uretprobe),
+                is_paired: event.records_every_hit() && other.records_every_hit(),
+                result: event.field("retval").cloned(),
+            })
+        };
+        self.roles = header.events.iter().map(role).collect();
+    }
+
+    fn enter(&mut self, sample: &Sample, is_wanted: bool, tables: &Tables) {
+        let Some(role) = &self.roles[sample.event as usize] else { return };
+        let &Role { probe, is_return, is_user, is_paired, .. } = role;
+        let result = integer(role.result.as_ref(), sample);
+        self.shown += u64::from(is_wanted);
+        self.is_sampled |= !is_paired;
+        let task = self.roster.meet(sample.thread, tables);
+        let mut open = self.open.remove(&task).unwrap_or_default();
+        if !is_return && open.len() >= if is_user { USER_NESTING } else { NESTING } {
+            self.unfinished += u64::from(is_wanted);
+        } else if !is_return && is_paired {
+            let path = self.path(task, probe, &open);
+            open.push(Call { path, probe, time_ns: sample.time_ns, nested_ns: 0, is_wanted });
+        } else if is_return && !self.close(&mut open, probe, sample, result, is_wanted) && is_wanted
+        {
+            let path = self.path(task, probe, &[]);
+            self.figures[path as usize].timing.count(sample.period.max(1), result);
+        }
+        if !open.is_empty() {
+            self.open.insert(task, open);
+        }
+    }
+
+    /// The path of a call made within `open`. A recursive call shares that of its first level.
+    fn path(&mut self, task: Task, probe: u32, open: &[Call]) -> u32 {
+        if let Some(outer) = open.iter().find(|call| call.probe == probe) {
+            return outer.path;
+        }
+        let parent = open.last().filter(|_| !self.is_flat).map(|call| call.path);
+        let path = self.paths.id(&Path { group: task.within(self.per), parent, probe });
+        self.figures.resize_with(self.paths.values().len(), Figures::default);
+        path
+    }
+
+    /// Ends the innermost open call of `probe`, if there is one. Those within it were abandoned,
+    /// as by `longjmp`.
+    fn close(
+        &mut self,
+        open: &mut Vec<Call>,
+        probe: u32,
+        sample: &Sample,
+        result: Option<i64>,
+        is_wanted: bool,
+    ) -> bool {
+        let Some(depth) = open.iter().rposition(|call| call.probe == probe) else { return false };
+        self.unfinished += open.drain(depth + 1..).filter(|call| call.is_wanted).count() as u64;
+        let call = open.remove(depth);
+        let ns = sample.time_ns.saturating_sub(call.time_ns);
+        if let Some(caller) = open.last_mut() {
+            caller.nested_ns = caller.nested_ns.saturating_add(ns);
+        }
+        if is_wanted || call.is_wanted {
+            let figures = &mut self.figures[call.path as usize];
+            figures.timing.count(1, result);
+            figures.timing.durations.add(ns);
+            figures.own_ns = figures.own_ns.saturating_add(ns.saturating_sub(call.nested_ns));
+            if !open.iter().any(|outer| outer.probe == probe && outer.is_wanted) {
+                figures.total_ns = figures.total_ns.saturating_add(ns);
+            }
+        }
+        true
+    }
+
+    /// The paths under each path, or under none, in the order of the table. A path without calls
+    /// is there only if it leads to some.
+    fn children(&self) -> FxHashMap<Option<u32>, Vec<u32>> {
+        let mut children = FxHashMap::<_, Vec<u32>>::default();
+        for id in (0..self.figures.len() as u32).rev() {
+            if self.figures[id as usize].timing.calls > 0 || children.contains_key(&Some(id)) {
+                children.entry(self.paths[id].parent).or_default().push(id);
+            }
+        }
+        let order =
+            |&id: &u32| (self.paths[id].group, Reverse(self.figures[id as usize].total_ns), id);
+        children.values_mut().for_each(|siblings| siblings.sort_by_key(order));
+        children
+    }
+}
+
+/// The function of a probe that is written `PATH:FUNCTION`.
+fn function_of(probe: &str) -> &str {
+    match probe.split_once(':') {
+        Some((_, function)) if !function.starts_with(':') => function,
+        _ => probe,
+    }
+}
+
+impl Visitor for Latency {
+    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+        self.enter(hit.sample, true, tables);
+        Ok(())
+    }
+
+    /// A call is shown if either end passes the filters: only one has the arguments or the result.
+    fn filtered(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+        self.enter(hit.sample, false, tables);
+        Ok(())
+    }
+
+    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
+        self.roster.follow(item, wanted, tables);
+        match item {
+            Item::Start => self.start(tables.header()),
+            // An entry from before a loss could pair with a later call's return.
+            Item::Lost(lost) if !lost.side_band => self.open.clear(),
+            Item::End(_) => {
+                let calls = self.open.drain().flat_map(|(_, calls)| calls);
+                self.unfinished += calls.filter(|call| call.is_wanted).count() as u64;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl View for Latency {
+    fn table(&self, summary: &Summary, _: Format) -> Result<(Table, Coverage), Unanswerable> {
+        if self.probes.values().is_empty() {
+            let cure = "record both, as in `pcollect -e uprobe:libc:malloc,uretprobe:libc:malloc`";
+            return Err(Unanswerable(format!(
+                "no function has an entry and a return probe: {cure}"
+            )));
+        }
+        let coverage = Coverage::showing(summary, self.shown);
+        let mut columns = Roster::columns(self.per).to_vec();
+        columns.extend(["function", "probe", "depth"].map(Column::data));
+        columns.push(Column::display("Function"));
+        columns.extend(Timing::count_columns());
+        columns
+            .extend([Column::new("total_ns", "Total"), Column::new("self_ns", "Self").optional()]);
+        columns.extend(Timing::spread_columns());
+        let mut table = coverage.table(columns);
+        let (mut children, mut last_group) = (self.children(), None);
+        let roots = children.remove(&None).unwrap_or_default();
+        outline::flatten(roots, Chains::Indented, |id, place| {
+            let (Path { group, probe, .. }, figures) = (self.paths[id], &self.figures[id as usize]);
+            let is_first = last_group.replace(group) != Some(group);
+            let (probe, timing) = (&self.probes[probe], &figures.timing);
+            let mut cells = self.roster.group_cells(group, is_first).to_vec();
+            cells.extend([
+                Cell::name(function_of(probe)),
+                Cell::name(probe),
+                Cell::Count(place.depth as u64),
+                Cell::name(format!("{}{}", place.guide, function_of(probe))),
+            ]);
+            cells.extend(timing.count_cells());
+            cells.extend([figures.total_ns, figures.own_ns].map(|ns| timing.total_cell(ns)));
+            table.row(cells.into_iter().chain(timing.spread_cells()));
+            children.remove(&Some(id)).unwrap_or_default()
+        });
+        table.field("unfinished", self.unfinished);
+        if self.unfinished > 0 {
+            let calls = counted(self.unfinished, "call");
+            table.below(format!("Not counted: {calls} whose return was not seen."));
+        }
+        note_inexactness(self.is_sampled, summary, &mut table);
+        Ok((table, coverage))
+    }
+}

@@ -1,0 +1,288 @@
+//! The default view: functions, or whatever else the keys name, by self and total weight.
+
+use std::cmp::Reverse;
+use std::io;
+
+use perfpipe_folder::{Hit, Measure, Summary, Visitor};
+use perfpipe_formats::Event;
+use perfpipe_formats::named::{Item, Tables};
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use super::calls::{Calls, Code, Label, Sums, Weight, amount, describe_measure};
+use super::coverage::Omission;
+use super::interner::Interner;
+use super::keys::{Keys, Part};
+use super::outline::{self, Chains, Place};
+use super::{Coverage, Key, Unanswerable, View, percent};
+use crate::table::{Cell, Column, Format, Table};
+
+/// What the default view shows.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct ReportOptions {
+    /// What a row stands for; a module and a function if empty.
+    pub keys: Vec<Key>,
+    /// Nests each key under the one before.
+    pub hierarchy: bool,
+    /// Orders rows by their total weight, and not by their own.
+    pub by_total: bool,
+    /// Leaves out rows under this percentage, in the weight that orders them.
+    pub threshold: f64,
+    /// Leaves out code that has no symbol.
+    pub hide_unresolved: bool,
+    /// Leaves out the kernel's code.
+    pub hide_kernel: bool,
+    /// Leaves out programs' code.
+    pub hide_user: bool,
+    /// Gives shares of what is shown, and not of the whole profile.
+    pub relative: bool,
+    /// Charges inlined code to the function that holds it.
+    pub no_inline: bool,
+}
+
+/// The default view.
+pub struct Report {
+    options: ReportOptions,
+    calls: Calls,
+}
+
+/// A measure that has columns.
+struct Shown<'a> {
+    index: usize,
+    measure: &'a Measure,
+    /// What its percentages are shares of.
+    whole: u64,
+}
+
+struct Row {
+    parts: Vec<Part>,
+    /// One for each shown measure.
+    sums: Vec<Sums>,
+}
+
+impl Report {
+    /// A view that has seen nothing.
+    pub fn new(options: ReportOptions) -> Self {
+        let calls = match options.keys.as_slice() {
+            [] => Calls::of_functions(!options.no_inline),
+            keys => Calls::new(keys, !options.no_inline),
+        };
+        Self { options, calls }
+    }
+
+    fn omission(&self, label: &Label) -> Option<Omission> {
+        let ReportOptions { hide_kernel, hide_user, hide_unresolved, .. } = self.options;
+        let is_of_code = || self.calls.keys().keys().iter().any(Key::is_of_code);
+        match label.code {
+            Code::Guest if hide_kernel || hide_user || is_of_code() => Some(Omission::Guest),
+            Code::Kernel if hide_kernel => Some(Omission::Filtered),
+            Code::User if hide_user => Some(Omission::Filtered),
+            _ => (label.is_unnamed && hide_unresolved).then_some(Omission::Unnamed),
+        }
+    }
+
+    /// The measures that have samples, and where the samples went.
+    fn survey<'a>(&self, summary: &'a Summary) -> (Vec<Shown<'a>>, Coverage) {
+        let mut coverage = Coverage::of(summary);
+        let mut visible = vec![Weight::default(); summary.measures.len()];
+        for (measure, label, weight) in self.calls.leaves() {
+            match self.omission(label) {
+                Some(reason) => coverage.omit(reason, weight.samples),
+                None => visible[measure] += weight,
+            }
+        }
+        let is_alone = summary.shown == 0;
+        let has_columns = |(index, measure): &(usize, &Measure)| match is_alone {
+            true => summary.main_measure() == Some(*index),
+            false => measure.shown_samples > 0,
+        };
+        let shown = summary.measures.iter().enumerate().filter(has_columns);
+        let shown = shown.map(|(index, measure)| {
+            let whole = if self.options.relative { visible[index].period } else { measure.period };
+            Shown { index, measure, whole }
+        });
+        (shown.collect(), coverage)
+    }
+
+    /// The rows of the first `length` keys, in order. In absolute terms, hidden code still counts
+    /// towards its callers' totals, so that hiding it moves no share.
+    fn rows(&self, length: usize, shown: &[Shown]) -> Vec<Row> {
+        let mut prefixes = Interner::default();
+        let row_of = |label: &Label| {
+            self.omission(label).is_none().then(|| prefixes.id(&label.parts[..length]) as usize)
+        };
+        let rows_of: Vec<_> = self.calls.labels().iter().map(row_of).collect();
+        let new_row = |parts: &Vec<Part>| Row { parts: parts.clone(), sums: Vec::new() };
+        let mut rows: Vec<_> = prefixes.values().iter().map(new_row).collect();
+        let counted = |label: &Label| !self.options.relative || self.omission(label).is_none();
+        for Shown { index, .. } in shown {
+            let graph = self.calls.graph(*index, counted);
+            let sums = graph.sums(rows.len(), |label| rows_of[label as usize]);
+            rows.iter_mut().zip(sums).for_each(|(row, sums)| row.sums.push(sums));
+        }
+        rows.retain(|row| row.sums.iter().any(|sums| sums.total.samples > 0));
+        rows.sort_by_cached_key(|row| {
+            let weights = row.sums.iter().map(|sums| self.ranked(sums));
+            let (first, second): (Vec<_>, Vec<_>) = weights.unzip();
+            let names = row.parts.iter().map(|&part| (self.calls.keys().text(part), part));
+            (Reverse(first), Reverse(second), names.collect::<Vec<_>>())
+        });
+        rows
+    }
+
+    /// The weight that orders rows, and the one that settles ties.
+    fn ranked(&self, sums: &Sums) -> (Weight, Weight) {
+        if self.options.by_total { (sums.total, sums.own) } else { (sums.own, sums.total) }
+    }
+
+    fn reaches_threshold(&self, row: &Row, shown: &[Shown]) -> bool {
+        let share =
+            |(sums, shown): (&Sums, &Shown)| percent(self.ranked(sums).0.period, shown.whole);
+        row.sums.iter().zip(shown).map(share).any(|share| share >= self.options.threshold)
+    }
+
+    fn columns(&self, shown: &[Shown]) -> Vec<Column> {
+        let keys = self.calls.keys();
+        let mut columns = keys.data_columns();
+        columns.extend(self.options.hierarchy.then(|| Column::data("depth")));
+        if let Some(first) = shown.first() {
+            columns.extend(data_columns("", first.measure));
+        }
+        if let [_, _, ..] = shown {
+            for (number, (Shown { measure, .. }, key)) in
+                shown.iter().zip(prefixes(shown)).enumerate()
+            {
+                columns.extend(data_columns(&format!("{key}_"), measure));
+                let [name, own, total] = [&measure.name(), "Self", "Total"].map(Column::display);
+                let [name, own] = [name, own].map(|c| if number < 2 { c } else { c.optional() });
+                columns.extend([name, own, total.optional()]);
+            }
+        } else {
+            columns.extend(["Self", "Total"].map(Column::display));
+            columns.push(Column::display("Samples").optional());
+        }
+        let titles = keys.keys().iter().map(Keys::title);
+        match self.options.hierarchy {
+            true => columns.push(Column::display(titles.collect::<Vec<_>>().join(" / "))),
+            false => columns.extend(titles.map(Column::display)),
+        }
+        columns
+    }
+
+    fn cells(&self, row: &Row, place: Option<Place<'_>>, shown: &[Shown]) -> Vec<Cell> {
+        let keys = self.calls.keys();
+        let mut cells = keys.data_cells(&row.parts);
+        cells.extend(place.as_ref().map(|place| Cell::Count(place.depth as u64)));
+        cells.extend(data_cells(&row.sums[0], &shown[0]));
+        let has_totals = keys.keys().iter().any(Key::is_of_code);
+        for (sums, column) in row.sums.iter().zip(shown) {
+            let [count, _, own, total, own_amount, _] = data_cells(sums, column);
+            let total = if has_totals { total } else { Cell::Empty };
+            if shown.len() == 1 {
+                cells.extend([own, total, count]);
+            } else {
+                cells.extend(data_cells(sums, column).into_iter().chain([own_amount, own, total]));
+            }
+        }
+        let mut names = row.parts.iter().map(|&part| keys.display(part));
+        match (place, names.clone().next_back()) {
+            (Some(place), Some(name)) => {
+                cells.push(Cell::name(format!("{}{}", place.guide, name.display())));
+            }
+            _ => cells.extend(&mut names),
+        }
+        cells
+    }
+
+    fn fill_hierarchy(&self, table: &mut Table, shown: &[Shown]) {
+        let mut under = FxHashMap::<Vec<Part>, Vec<Row>>::default();
+        for length in 1..=self.calls.keys().keys().len() {
+            for row in self.rows(length, shown) {
+                if self.reaches_threshold(&row, shown) {
+                    under.entry(row.parts[..length - 1].to_vec()).or_default().push(row);
+                }
+            }
+        }
+        let roots = under.remove(&Vec::new()).unwrap_or_default();
+        outline::flatten(roots, Chains::Indented, |row, place| {
+            table.row(self.cells(&row, Some(place), shown));
+            under.remove(&row.parts).unwrap_or_default()
+        });
+    }
+}
+
+fn data_columns(prefix: &str, measure: &Measure) -> [Column; 6] {
+    let [own, total] = match measure.unit.as_str() {
+        Event::NANOSECONDS => ["self_ns", "total_ns"],
+        _ => ["self_period", "total_period"],
+    };
+    let keys = ["self", "total", "self_percent", "total_percent", own, total];
+    keys.map(|key| Column::data(format!("{prefix}{key}")))
+}
+
+fn data_cells(&Sums { own, total }: &Sums, &Shown { measure, whole, .. }: &Shown) -> [Cell; 6] {
+    let share = |weight: Weight| Cell::Percent(percent(weight.period, whole));
+    let [own_amount, total_amount] = [own, total].map(|weight| amount(weight.period, measure));
+    [own.count(measure), total.count(measure), share(own), share(total), own_amount, total_amount]
+}
+
+/// A distinct name in snake case for each measure.
+fn prefixes(shown: &[Shown]) -> Vec<String> {
+    let mut prefixes = Vec::new();
+    for (number, Shown { measure, .. }) in shown.iter().enumerate() {
+        let name = measure.name().to_lowercase();
+        let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
+        let prefix = words.collect::<Vec<_>>().join("_");
+        prefixes.push(if prefixes.contains(&prefix) {
+            format!("{prefix}_{number}")
+        } else {
+            prefix
+        });
+    }
+    prefixes
+}
+
+impl Visitor for Report {
+    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+        self.calls.add(hit, Weight::of(hit), tables);
+        Ok(())
+    }
+
+    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
+        self.calls.follow(item, wanted, tables);
+        Ok(())
+    }
+}
+
+impl View for Report {
+    fn table(&self, summary: &Summary, _: Format) -> Result<(Table, Coverage), Unanswerable> {
+        self.calls.keys().check("--sort")?;
+        let (shown, coverage) = self.survey(summary);
+        let mut table = coverage.table(self.columns(&shown));
+        let wholes = shown.iter().map(|shown| describe_measure(shown.measure, shown.whole));
+        let of = if self.options.relative { "what is shown of " } else { "" };
+        if !shown.is_empty() {
+            table.above(format!("Shares of {of}{}", wholes.collect::<Vec<_>>().join("; ")));
+        }
+        let events =
+            shown.iter().zip(prefixes(&shown)).map(|(Shown { measure, whole, .. }, key)| {
+                json!({"event": measure.name(), "key": key, "unit": measure.unit, "period": whole,
+                   "samples": measure.samples, "exact": measure.is_exact})
+            });
+        table.field("events", events.collect::<Vec<_>>());
+        if self.options.hierarchy {
+            self.fill_hierarchy(&mut table, &shown);
+        } else {
+            let rows = self.rows(self.calls.keys().keys().len(), &shown);
+            let rows = rows.iter().filter(|row| self.reaches_threshold(row, &shown));
+            rows.for_each(|row| table.row(self.cells(row, None, &shown)));
+        }
+        if self.options.threshold > 0.0 {
+            table
+                .below(format!("Rows under --threshold {}% are left out.", self.options.threshold));
+        }
+        summary.ledger.advice().into_iter().for_each(|line| table.below(format!("Advice: {line}")));
+        Ok((table, coverage))
+    }
+}

@@ -1,0 +1,208 @@
+//! System calls by process or thread, counted as `strace -c` counts them: when they return.
+
+mod names;
+
+use std::cmp::Reverse;
+use std::io;
+
+use perfpipe_folder::{Hit, Summary, Visitor};
+use perfpipe_formats::named::{Item, Sample, Tables};
+use perfpipe_formats::text::counted;
+use perfpipe_formats::{Event, Field, Header};
+use rustc_hash::FxHashMap;
+
+use super::interner::Interner;
+use super::roster::{Per, Roster, Task};
+use super::timing::{Timing, integer, note_inexactness};
+use super::{Coverage, Unanswerable, View, tracepoint};
+use crate::table::{Cell, Column, Format, Table};
+
+/// A new thread returns from these without having entered them.
+const FORKS: [&str; 4] = ["clone", "clone3", "fork", "vfork"];
+const EXITS: [&str; 2] = ["exit", "exit_group"];
+
+/// The system call view.
+#[derive(Default)]
+pub struct Syscalls {
+    per: Per,
+    roster: Roster,
+    names: Interner<String>,
+    /// The name of each number, by whether the process is a 32-bit one, in the current stream.
+    numbers: FxHashMap<(bool, i64), u32>,
+    /// By event of the current stream.
+    roles: Vec<Option<Role>>,
+    /// The call that each thread is in.
+    open: FxHashMap<Task, Entry>,
+    timings: FxHashMap<(Task, u32), Timing>,
+    shown: u64,
+    unfinished: u64,
+    has_events: bool,
+    is_sampled: bool,
+}
+
+/// What one event says about calls.
+struct Role {
+    /// Every hit of this event and of its counterpart is there, so that they can be paired.
+    is_paired: bool,
+    /// Its hits are the ones that count as calls.
+    counts: bool,
+    number: Option<Field>,
+    result: Option<Field>,
+    /// The call, if the event is about only one.
+    name: String,
+}
+
+#[derive(Clone, Copy)]
+struct Entry {
+    name: u32,
+    time_ns: u64,
+    is_wanted: bool,
+}
+
+/// Whether an event is a call's exit, and the call that it is about; empty for all calls.
+fn side(event: &Event) -> Option<(bool, &str)> {
+    let name = tracepoint(&event.name, "raw_syscalls").or(tracepoint(&event.name, "syscalls"))?;
+    let entry = name.strip_prefix("sys_enter").map(|call| (false, call));
+    let (is_exit, call) = entry.or(name.strip_prefix("sys_exit").map(|call| (true, call)))?;
+    Some((is_exit, call.trim_start_matches('_')))
+}
+
+fn roles(header: &Header) -> Vec<Option<Role>> {
+    let sides: FxHashMap<_, _> = header.events.iter().filter_map(|e| Some((side(e)?, e))).collect();
+    let has_raw = sides.contains_key(&(false, "")) || sides.contains_key(&(true, ""));
+    let role = |event: &Event| {
+        // Beside the events for all calls, those for one would count it twice.
+        let (is_exit, call) = side(event).filter(|(_, call)| call.is_empty() || !has_raw)?;
+        let other = sides.get(&(!is_exit, call));
+        Some(Role {
+            is_paired: event.records_every_hit() && other.is_some_and(|e| e.records_every_hit()),
+            counts: is_exit || other.is_none(),
+            number: event.field(if call.is_empty() { "id" } else { "__syscall_nr" }).cloned(),
+            result: event.field("ret").filter(|_| is_exit).cloned(),
+            name: call.to_owned(),
+        })
+    };
+    header.events.iter().map(role).collect()
+}
+
+impl Syscalls {
+    /// A view that has seen nothing.
+    pub fn new(per: Per) -> Self {
+        Self { per, ..Self::default() }
+    }
+
+    fn enter(&mut self, sample: &Sample, is_wanted: bool, tables: &Tables) {
+        let Some(role) = &self.roles[sample.event as usize] else { return };
+        self.shown += u64::from(is_wanted);
+        let task = self.roster.meet(sample.thread, tables);
+        let number = integer(role.number.as_ref(), sample);
+        let mut name_it = || {
+            let arch = tables.header().architecture();
+            match (number.and_then(|n| names::name(arch, sample.is_32_bit, n)), number) {
+                (Some(name), _) => self.names.id(name),
+                (None, Some(n)) if role.name.is_empty() => self.names.id(&*format!("syscall_{n}")),
+                _ => self.names.id(role.name.as_str()),
+            }
+        };
+        let name = match number {
+            Some(number) => *self.numbers.entry((sample.is_32_bit, number)).or_insert_with(name_it),
+            None => name_it(),
+        };
+        if !role.counts {
+            if role.is_paired && !EXITS.contains(&self.names[name].as_str()) {
+                self.open.insert(task, Entry { name, time_ns: sample.time_ns, is_wanted });
+            }
+            return;
+        }
+        let result = integer(role.result.as_ref(), sample);
+        let result = result.map(|n| if sample.is_32_bit { i64::from(n as i32) } else { n });
+        // The return from a signal handler has lost its number.
+        let entry = self.open.remove(&task).filter(|e| e.name == name || number == Some(-1));
+        let is_birth = entry.is_none() && result == Some(0) && FORKS.contains(&&*self.names[name]);
+        if is_birth || !(is_wanted || entry.is_some_and(|entry| entry.is_wanted)) {
+            return;
+        }
+        let name = entry.map_or(name, |entry| entry.name);
+        let timing = self.timings.entry((task.within(self.per), name)).or_default();
+        timing.count(sample.period.max(1), result);
+        if let Some(entry) = entry {
+            timing.durations.add(sample.time_ns.saturating_sub(entry.time_ns));
+        }
+        self.is_sampled |= !tables.event(sample.event).records_every_hit();
+    }
+}
+
+impl Visitor for Syscalls {
+    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+        self.enter(hit.sample, true, tables);
+        Ok(())
+    }
+
+    /// A call is shown if either end passes the filters: only one has the arguments or the result.
+    fn filtered(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+        self.enter(hit.sample, false, tables);
+        Ok(())
+    }
+
+    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
+        self.roster.follow(item, wanted, tables);
+        match item {
+            Item::Start => {
+                self.roles = roles(tables.header());
+                self.has_events |= self.roles.iter().any(Option::is_some);
+                self.numbers.clear();
+            }
+            // An entry from before a loss could pair with a later call's exit.
+            Item::Lost(lost) if !lost.side_band => self.open.clear(),
+            Item::End(_) => {
+                self.unfinished += self.open.drain().filter(|(_, e)| e.is_wanted).count() as u64;
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
+
+impl View for Syscalls {
+    fn table(&self, summary: &Summary, _: Format) -> Result<(Table, Coverage), Unanswerable> {
+        if !self.has_events {
+            let cure = "record them with `pcollect --syscalls -- COMMAND`";
+            return Err(Unanswerable(format!("the input has no system call events: {cure}")));
+        }
+        let mut calls = FxHashMap::<Task, u64>::default();
+        for ((task, _), timing) in &self.timings {
+            let sum = calls.entry(*task).or_default();
+            *sum = sum.saturating_add(timing.calls);
+        }
+        let mut rows: Vec<_> = self.timings.iter().collect();
+        rows.sort_by_key(|((task, name), timing)| {
+            let size = (timing.durations.total(), timing.calls);
+            (Reverse(calls[task]), *task, Reverse(size), &self.names[*name])
+        });
+        let coverage = Coverage::showing(summary, self.shown);
+        let mut columns = Roster::columns(self.per).to_vec();
+        columns.push(Column::new("syscall", "Syscall"));
+        columns.extend(Timing::count_columns());
+        columns.push(Column::new("total_ns", "Total"));
+        columns.extend(Timing::spread_columns());
+        let mut table = coverage.table(columns);
+        for of_task in rows.chunk_by(|a, b| a.0.0 == b.0.0) {
+            for (number, ((task, name), timing)) in of_task.iter().enumerate() {
+                let mut cells = self.roster.group_cells(*task, number == 0).to_vec();
+                cells.push(Cell::name(&self.names[*name]));
+                cells.extend(timing.count_cells());
+                cells.push(timing.total_cell(timing.durations.total()));
+                table.row(cells.into_iter().chain(timing.spread_cells()));
+            }
+        }
+        table.field("unfinished", self.unfinished);
+        if self.unfinished > 0 {
+            table.below(format!(
+                "Not counted: {} that did not return.",
+                counted(self.unfinished, "call")
+            ));
+        }
+        note_inexactness(self.is_sampled, summary, &mut table);
+        Ok((table, coverage))
+    }
+}

@@ -1,0 +1,350 @@
+//! The flags of each view that writes a table.
+
+use perfpipe_reporter::views::{
+    Account, Annotate, C2c, Hist, HistOptions, Key, Latency, Limits, Report, ReportOptions, Sched,
+    Script, Syscalls, Tree, TreeOptions,
+};
+
+use super::common::{Common, Limit, Places};
+use crate::shell::{Status, units};
+
+/// Under this share, a terminal is spared the rows of a hierarchy.
+const HIERARCHY_THRESHOLD: f64 = 0.5;
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Percentage {
+    #[default]
+    Absolute,
+    Relative,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+enum Order {
+    #[default]
+    #[value(name = "self")]
+    Own,
+    Total,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Per {
+    Process,
+    Thread,
+    All,
+}
+
+impl From<Per> for perfpipe_reporter::views::Per {
+    fn from(per: Per) -> Self {
+        match per {
+            Per::Process => Self::Process,
+            Per::Thread => Self::Thread,
+            Per::All => Self::All,
+        }
+    }
+}
+
+fn key(name: &str) -> Result<Key, String> {
+    match name.trim() {
+        "" => Err("expected a name, such as comm".to_owned()),
+        name => Ok(Key::named(name)),
+    }
+}
+
+#[derive(clap::Args)]
+pub(super) struct ReportArgs {
+    /// What a row stands for: comm, process, pid, tid, cpu, host, module, function, file, line, a
+    /// label or a tracepoint's field [default: module,function]
+    #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', value_parser = key)]
+    sort: Vec<Key>,
+    /// Nest each key under the one before [default keys: process,module,function]
+    #[arg(long)]
+    hierarchy: bool,
+    /// The weight that orders the rows
+    #[arg(long, value_enum, default_value_t)]
+    order: Order,
+    /// Leave out rows whose share of that weight is under this, such as 1%
+    #[arg(long, alias = "percent-limit", value_name = "PERCENT", value_parser = units::percent)]
+    threshold: Option<f64>,
+    #[command(flatten)]
+    limit: Limit,
+    /// Leave out code that has no symbol
+    #[arg(short = 'U', long)]
+    hide_unresolved: bool,
+    /// Leave out the kernel's code
+    #[arg(long)]
+    hide_kernel: bool,
+    /// Leave out programs' code
+    #[arg(long)]
+    hide_user: bool,
+    /// Give shares of the whole profile, which no filter moves, or of what is shown
+    #[arg(long, value_enum, default_value_t)]
+    percentage: Percentage,
+    /// Charge inlined code to the function that holds it
+    #[arg(long)]
+    no_inline: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl ReportArgs {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let is_watched = self.common.is_watched();
+        let mut options = ReportOptions::default();
+        options.keys = match self.sort.is_empty() && self.hierarchy {
+            true => vec![Key::Process, Key::Module, Key::Function],
+            false => self.sort,
+        };
+        options.hierarchy = self.hierarchy;
+        options.by_total = self.order == Order::Total;
+        let usual = if self.hierarchy && is_watched { HIERARCHY_THRESHOLD } else { 0.0 };
+        options.threshold = self.threshold.unwrap_or(usual);
+        options.hide_unresolved = self.hide_unresolved;
+        options.hide_kernel = self.hide_kernel;
+        options.hide_user = self.hide_user;
+        options.relative = self.percentage == Percentage::Relative;
+        options.no_inline = self.no_inline;
+        self.common.show(Report::new(options), self.limit.rows(is_watched && !self.hierarchy))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pcollect -- ./app | psym | preport summary
+  preport summary --max-lost 1% --max-truncated 5% --min-samples 1000 app.named
+
+A limit that is broken gives exit status 1.")]
+pub(super) struct SummaryArgs {
+    /// Fail if more than this share of the samples was lost
+    #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
+    max_lost: Option<f64>,
+    /// Fail if more than this share of the stacks stops short of its root
+    #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
+    max_truncated: Option<f64>,
+    /// Fail if more than this share of the samples is in code without a name
+    #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
+    max_unnamed: Option<f64>,
+    /// Fail if there are fewer samples than this, not counting idle or filtered ones
+    #[arg(long, value_name = "N")]
+    min_samples: Option<u64>,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl SummaryArgs {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let mut limits = Limits::default();
+        limits.max_lost = self.max_lost;
+        limits.max_truncated = self.max_truncated;
+        limits.max_unnamed = self.max_unnamed;
+        limits.min_samples = self.min_samples;
+        let (summary, output) = self.common.write(Account::default(), None)?;
+        let (messages, broken) = (self.common.messages(), limits.broken_by(&summary));
+        broken.iter().for_each(|line| messages.warn(line));
+        match messages.status_of(&summary.ledger) {
+            Status::SUCCESS if !broken.is_empty() => output.finish(Status::CHECK_FAILED),
+            status => output.finish(status),
+        }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  preport tree app.named
+  preport tree --bottom-up --threshold 2% app.named
+  preport tree --callers malloc --callees malloc app.named")]
+pub(super) struct TreeArgs {
+    /// Start from the outermost functions (the default)
+    #[arg(long, conflicts_with_all = ["bottom_up", "callers"])]
+    top_down: bool,
+    /// Start from the functions that samples landed in, and show who calls them
+    #[arg(long, conflicts_with_all = ["callers", "callees"])]
+    bottom_up: bool,
+    /// Show who calls this function
+    #[arg(long, value_name = "FUNCTION")]
+    callers: Option<String>,
+    /// Show what this function calls
+    #[arg(long, value_name = "FUNCTION")]
+    callees: Option<String>,
+    /// Leave out branches under this share of the profile, or of the named function
+    #[arg(long, value_name = "PERCENT", value_parser = units::percent, default_value = "0.5%")]
+    threshold: f64,
+    /// Follow at most this many calls
+    #[arg(long, value_name = "N")]
+    max_depth: Option<usize>,
+    /// Give shares of the whole profile, which no filter moves, or of what is shown
+    #[arg(long, value_enum, default_value_t)]
+    percentage: Percentage,
+    /// Charge inlined code to the function that holds it
+    #[arg(long)]
+    no_inline: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl TreeArgs {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let mut options = TreeOptions::default();
+        options.bottom_up = self.bottom_up;
+        options.callers = self.callers;
+        options.callees = self.callees;
+        options.threshold = self.threshold;
+        options.max_depth = self.max_depth;
+        options.relative = self.percentage == Percentage::Relative;
+        options.no_inline = self.no_inline;
+        self.common.show(Tree::new(options), None)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  preport script app.named | inferno-collapse-perf
+  pcollect -e syscalls:sys_enter_write -- ./app | psym | preport script --one-line")]
+pub(super) struct ScriptArgs {
+    /// Give each sample one line, with its innermost frame and no stack
+    #[arg(long)]
+    one_line: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl ScriptArgs {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let Self { one_line, common } = self;
+        let (inputs, mut output) = common.open()?;
+        let mut script =
+            Script::new(&mut output, common.format.into(), one_line, common.is_watched())?;
+        let summary = common.scan(&inputs, &mut script)?;
+        common.note_for_csv([script.finish(&summary)?.to_string()]);
+        output.finish(common.messages().status_of(&summary.ledger))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  preport annotate parse app.named
+  preport annotate 'Lexer::*' --all --source-dir ~/src/app app.named")]
+pub(super) struct AnnotateArgs {
+    /// The function, with or without its parameters; takes * and ?
+    #[arg(value_name = "FUNCTION")]
+    name: String,
+    /// Do not fold the stretches that have no samples
+    #[arg(long)]
+    all: bool,
+    #[command(flatten)]
+    places: Places,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl AnnotateArgs {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let mut options = self.places.options(self.common.messages());
+        options.unfolded = self.all;
+        self.common.show(Annotate::new(&self.name, options), None)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pcollect -e syscalls:sys_enter_read -- ./app | psym | preport hist --by fd,count
+  pcollect -e 'uprobe:libc:malloc(bytes)' -- ./app | psym | preport hist --by bytes --log2
+  preport hist --by comm --sum count writes.named")]
+pub(super) struct HistArgs {
+    /// The fields to count by, or keys of `preport --sort`; without any, each event has one row
+    #[arg(long, value_name = "FIELD,…", value_delimiter = ',', value_parser = key)]
+    by: Vec<Key>,
+    /// Put the last field's values into buckets that double in size, and add them up
+    #[arg(long, requires = "by")]
+    log2: bool,
+    /// Add up these fields in each row
+    #[arg(long, value_name = "FIELD,…", value_delimiter = ',')]
+    sum: Vec<String>,
+    #[command(flatten)]
+    limit: Limit,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl HistArgs {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        let mut options = HistOptions::default();
+        (options.by, options.log2, options.sums) = (self.by, self.log2, self.sum);
+        self.common.show(Hist::new(options), self.limit.rows(false))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pcollect --syscalls -- ./app | psym | preport syscalls
+  preport syscalls --per thread --where 'ret<0' app.named")]
+pub(super) struct SyscallsArgs {
+    /// What each group of rows stands for
+    #[arg(long, value_enum, default_value = "process")]
+    per: Per,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl SyscallsArgs {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        self.common.show(Syscalls::new(self.per.into()), None)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pcollect -e uprobe:./app:parse,uretprobe:./app:parse -- ./app | psym | preport latency
+  preport latency --flat --per all probes.named")]
+pub(super) struct LatencyArgs {
+    /// What each group of rows stands for
+    #[arg(long, value_enum, default_value = "process")]
+    per: Per,
+    /// Give each function one row, whatever probed function calls it
+    #[arg(long)]
+    flat: bool,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl LatencyArgs {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        self.common.show(Latency::new(self.per.into(), self.flat), None)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pcollect --sched -- ./app | psym | preport sched
+  pcollect -a --sched --duration 5s | psym | preport sched --per process")]
+pub(super) struct SchedArgs {
+    /// What each row stands for
+    #[arg(long, value_enum, default_value = "thread")]
+    per: Per,
+    #[command(flatten)]
+    limit: Limit,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl SchedArgs {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        self.common.show(Sched::new(self.per.into()), self.limit.rows(self.common.is_watched()))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  pcollect --mem -- ./app | psym | preport c2c
+  pcollect -e mem:0x404080/8:w,mem:0x404088/8:w -- ./app | psym | preport c2c")]
+pub(super) struct C2cArgs {
+    #[command(flatten)]
+    limit: Limit,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl C2cArgs {
+    pub(super) fn run(self) -> anyhow::Result<Status> {
+        self.common.show(C2c::default(), self.limit.rows(self.common.is_watched()))
+    }
+}
