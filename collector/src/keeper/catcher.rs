@@ -7,10 +7,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use perfpipe_formats::raw::Mapping;
 use rustc_hash::FxHashMap;
 
-use super::clock::SECOND;
+use super::clock::{self, SECOND};
 use super::files::{self, Held, Miss, Policy};
 use super::jit::{self, Home};
 use super::vdso;
+use crate::record::Clock;
 
 /// What a mapping turned out to be.
 pub(super) enum Caught {
@@ -28,8 +29,9 @@ pub(super) enum Caught {
 
 /// Gets hold of mapped files while their processes live. Each thread that drains a ring has a clone.
 #[derive(Clone)]
-pub struct Catcher {
+pub(crate) struct Catcher {
     policy: Policy,
+    clock: Clock,
     tables: Arc<Mutex<Tables>>,
 }
 
@@ -57,12 +59,12 @@ fn flight(mapping: &Mapping, time_ns: u64) -> Flight {
 type Identity = (u64, u64, Vec<u8>, Vec<u8>);
 
 impl Catcher {
-    pub(super) fn new(policy: Policy) -> Self {
-        Self { policy, tables: Arc::default() }
+    pub(super) fn new(policy: Policy, clock: Clock) -> Self {
+        Self { policy, clock, tables: Arc::default() }
     }
 
     /// Opens the file of `mapping`, which later goes through [`Keeper::pass`](super::Keeper::pass).
-    pub fn catch(&self, mapping: &Mapping) {
+    pub(crate) fn catch(&self, mapping: &Mapping) {
         if !mapping.data {
             let caught = self.examine(mapping);
             self.tables().in_flight.insert(flight(mapping, mapping.time_ns), caught);
@@ -117,7 +119,8 @@ impl Catcher {
         if let Some(held) = self.known(mapping) {
             return Caught::File(held);
         }
-        match Held::catch(mapping, self.next_number(), self.policy) {
+        let mapped_ns = clock::wall_ns(self.clock, mapping.time_ns);
+        match Held::catch(mapping, mapped_ns, self.next_number(), self.policy) {
             Ok(held) => {
                 let held = Arc::new(held);
                 self.tables().files.insert(identity(mapping), Arc::downgrade(&held));
@@ -144,7 +147,7 @@ impl Catcher {
         {
             return home.clone();
         }
-        let home = Arc::new(Home::of(mapping.pid, mapping.time_ns));
+        let home = Arc::new(Home::of(mapping.pid, clock::wall_ns(self.clock, mapping.time_ns)));
         self.tables().homes.insert(mapping.pid, (mapping.time_ns, home.clone()));
         home
     }

@@ -2,6 +2,8 @@
 
 use rustix::time::{ClockId, clock_gettime};
 
+use crate::record::Clock;
+
 pub(super) const SECOND: u64 = 1_000_000_000;
 
 /// A `timespec` in nanoseconds, with everything before 1970 as 0.
@@ -14,14 +16,9 @@ fn read(clock: ClockId) -> u64 {
     nanoseconds(time.tv_sec, time.tv_nsec)
 }
 
-/// The present, on the clock of the records.
-pub(super) fn now_ns() -> u64 {
-    read(ClockId::Monotonic)
-}
-
 /// The wall-clock time of a record. One without a time describes the present.
-pub(super) fn wall_ns(record_ns: u64) -> u64 {
-    let age = if record_ns == 0 { 0 } else { now_ns().saturating_sub(record_ns) };
+pub(super) fn wall_ns(clock: Clock, record_ns: u64) -> u64 {
+    let age = if record_ns == 0 { 0 } else { clock.now_ns().saturating_sub(record_ns) };
     read(ClockId::Realtime).saturating_sub(age)
 }
 

@@ -1,4 +1,4 @@
-//! Does for a recording of perf's what the [`Keeper`](super::Keeper) does for a live one, as far as
+//! Does for a recording of perf's what the keeper does for a live one, as far as
 //! this machine can still vouch for it.
 
 use std::collections::VecDeque;

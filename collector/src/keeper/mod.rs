@@ -1,8 +1,8 @@
 //! Adds to a recording what `psym` may be unable to read for itself: kernel names, the vDSO,
 //! mapped files and the descriptions of JIT code.
 //!
-//! The work has two halves. A [`Catcher`] opens things as early as possible, since it races the
-//! exit of the process. The [`Keeper`] sees the records in time order, and sends each thing just
+//! The work has two halves. A catcher opens things as early as possible, since it races the
+//! exit of the process. The keeper sees the records in time order, and sends each thing just
 //! before the first sample that needs it.
 
 mod catcher;
@@ -22,7 +22,7 @@ use std::path::{Path, PathBuf};
 
 use perfpipe_formats::raw::{Mapping, Record};
 
-pub use catcher::Catcher;
+pub(crate) use catcher::Catcher;
 use catcher::Caught;
 use files::{Policy, Shelf};
 pub use foreign::Foreign;
@@ -30,56 +30,60 @@ use jit::Followers;
 use kernel::Kernel;
 use processes::Processes;
 
+use crate::record::Clock;
+
 /// Takes the records that leave a [`Keeper`].
-pub type Emit<'a> = &'a mut dyn FnMut(Record) -> io::Result<()>;
+pub(crate) type Emit<'a> = &'a mut dyn FnMut(Record) -> io::Result<()>;
 
 /// Lists the files that hold debug info for an open binary, given the path that it was mapped from.
 pub type DebugFiles = Box<dyn Fn(&File, &Path) -> Vec<PathBuf> + Send>;
 
 /// What a [`Keeper`] puts in the stream.
-#[derive(Default)]
-#[non_exhaustive]
-pub struct Options {
+pub(crate) struct Options {
     /// The stream goes to a pipe, so that it may be named while its files are being replaced.
-    pub live: bool,
+    pub(crate) live: bool,
     /// Some event samples the kernel.
-    pub kernel: bool,
+    pub(crate) kernel: bool,
     /// Embed every file that a sample needs, and the debug files that this finds for it.
-    pub self_contained: Option<DebugFiles>,
+    pub(crate) self_contained: Option<DebugFiles>,
+    /// The clock of the records.
+    pub(crate) clock: Clock,
 }
 
-/// The stage between the sorter and the writer. Times must be those of the monotonic clock.
-pub struct Keeper {
+/// The stage between the sorter and the writer.
+pub(crate) struct Keeper {
     catcher: Catcher,
     processes: Processes,
     shelf: Shelf,
     jit: Followers,
     kernel: Option<Kernel>,
+    clock: Clock,
     /// The time of the latest record, which lags behind the clock.
     stream_ns: u64,
 }
 
 impl Keeper {
     /// Reads nothing until a record calls for it.
-    pub fn new(options: Options) -> Self {
+    pub(crate) fn new(options: Options) -> Self {
         let policy = Policy::new(options.live, options.self_contained.is_some());
         Self {
-            catcher: Catcher::new(policy),
+            catcher: Catcher::new(policy, options.clock),
             processes: Processes::default(),
-            shelf: Shelf::new(policy, options.self_contained),
-            jit: Followers::live(),
+            shelf: Shelf::new(policy, options.self_contained, options.clock.now_ns()),
+            jit: Followers::live(options.clock),
             kernel: options.kernel.then(Kernel::running),
+            clock: options.clock,
             stream_ns: 0,
         }
     }
 
     /// A handle for a thread that sees mappings before they are sorted.
-    pub fn catcher(&self) -> Catcher {
+    pub(crate) fn catcher(&self) -> Catcher {
         self.catcher.clone()
     }
 
     /// Takes the next record in time order, and emits it after whatever it needs.
-    pub fn pass(&mut self, mut record: Record, emit: Emit<'_>) -> io::Result<()> {
+    pub(crate) fn pass(&mut self, mut record: Record, emit: Emit<'_>) -> io::Result<()> {
         self.stream_ns = self.stream_ns.max(record.time_ns().unwrap_or(0));
         self.jit.before(&record, emit)?;
         match &mut record {
@@ -105,19 +109,19 @@ impl Keeper {
     }
 
     /// Emits what has come up since the last call. It belongs before each flush.
-    pub fn tick(&mut self, emit: Emit<'_>) -> io::Result<()> {
-        for pid in self.processes.reap(self.stream_ns) {
+    pub(crate) fn tick(&mut self, emit: Emit<'_>) -> io::Result<()> {
+        for pid in self.processes.reap(self.stream_ns, self.clock) {
             self.jit.forget(pid, emit)?;
         }
         if let Some(kernel) = &mut self.kernel {
             kernel.tick(emit)?;
         }
         self.catcher.tidy(self.stream_ns);
-        self.shelf.tick(self.stream_ns, emit)
+        self.shelf.tick(self.stream_ns, self.clock.now_ns(), emit)
     }
 
     /// Emits the last descriptions of JIT code.
-    pub fn finish(mut self, emit: Emit<'_>) -> io::Result<()> {
+    pub(crate) fn finish(mut self, emit: Emit<'_>) -> io::Result<()> {
         self.jit.poll_all(emit)
     }
 

@@ -10,8 +10,9 @@ use rustc_hash::FxHashMap;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
-use super::clock::{self, SECOND};
+use super::clock::SECOND;
 use super::files::{Held, Shelf};
+use crate::record::Clock;
 
 /// How often all processes are checked, in case the record of an exit was lost.
 const CENSUS_NS: u64 = 10 * SECOND;
@@ -89,8 +90,8 @@ impl Processes {
     }
 
     /// Forgets the processes of which no record can follow, and returns their pids.
-    pub(super) fn reap(&mut self, stream_ns: u64) -> Vec<u32> {
-        let now_ns = clock::now_ns();
+    pub(super) fn reap(&mut self, stream_ns: u64, clock: Clock) -> Vec<u32> {
+        let now_ns = clock.now_ns();
         if now_ns > self.census_ns + CENSUS_NS {
             self.census_ns = now_ns;
             self.leaving = self.by_pid.keys().copied().collect();
@@ -99,7 +100,7 @@ impl Processes {
         self.leaving.retain(|&pid| {
             let Some(process) = self.by_pid.get_mut(&pid) else { return false };
             // Other threads can outlive the main one. If so, the next census asks again.
-            process.gone_ns = process.gone_ns.or_else(|| is_gone(pid).then(clock::now_ns));
+            process.gone_ns = process.gone_ns.or_else(|| is_gone(pid).then(|| clock.now_ns()));
             if process.gone_ns.is_some_and(|gone_ns| gone_ns < stream_ns) {
                 self.by_pid.remove(&pid);
                 reaped.push(pid);

@@ -35,7 +35,7 @@ impl Clock {
     }
 
     /// A time namespace shifts what this process reads, but not the kernel's records.
-    pub(super) fn now_ns(self) -> u64 {
+    pub(crate) fn now_ns(self) -> u64 {
         static SHIFTS: OnceLock<[i64; 2]> = OnceLock::new();
         let shifts = SHIFTS.get_or_init(|| {
             let text = std::fs::read_to_string("/proc/self/timens_offsets").unwrap_or_default();

@@ -105,6 +105,7 @@ impl Recorder {
             live,
             kernel: self.opened.descriptions().iter().any(|event| !event.excludes_kernel),
             self_contained: self.settings.self_contained.take(),
+            clock: self.settings.clock,
         })
     }
 

@@ -61,8 +61,8 @@ pub(super) fn path_of(mapping: &Mapping) -> &Path {
     Path::new(OsStr::from_bytes(&mapping.path))
 }
 
-/// Opens the image of `mapping`, with the bytes that it had when it was mapped.
-pub(super) fn find(mapping: &Mapping) -> Result<Found, Miss> {
+/// Opens the image of `mapping`, with the bytes that it had at the wall-clock time `mapped_ns`.
+pub(super) fn find(mapping: &Mapping, mapped_ns: u64) -> Result<Found, Miss> {
     for route in ROUTES {
         let (file, metadata) = match follow(route, mapping) {
             Ok(opened) => opened,
@@ -73,7 +73,7 @@ pub(super) fn find(mapping: &Mapping) -> Result<Found, Miss> {
         };
         let build_id = elf::build_id_of_file(&file);
         let is_proven = if mapping.build_id.is_empty() {
-            has_inode(mapping, &file, &metadata) && is_as_mapped(mapping, &metadata)
+            has_inode(mapping, &file, &metadata) && is_as_mapped(mapping, mapped_ns, &metadata)
         } else {
             build_id.as_ref() == Some(&mapping.build_id)
         };
@@ -130,9 +130,9 @@ fn has_inode(mapping: &Mapping, file: &File, metadata: &Metadata) -> bool {
 
 /// A file can be overwritten in place, and a new one often gets the inode of the one just deleted.
 /// Neither has happened if it has not changed since it was mapped, or is mapped still.
-fn is_as_mapped(mapping: &Mapping, metadata: &Metadata) -> bool {
+fn is_as_mapped(mapping: &Mapping, mapped_ns: u64, metadata: &Metadata) -> bool {
     let changed_ns = clock::nanoseconds(metadata.ctime(), metadata.ctime_nsec());
-    changed_ns <= clock::wall_ns(mapping.time_ns) || is_still_mapped(mapping)
+    changed_ns <= mapped_ns || is_still_mapped(mapping)
 }
 
 fn is_still_mapped(mapping: &Mapping) -> bool {

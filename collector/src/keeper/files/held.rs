@@ -71,13 +71,14 @@ impl Stamp {
 }
 
 impl Held {
-    /// Gets hold of the file of `mapping`.
+    /// Gets hold of the file of `mapping`, which was made at the wall-clock time `mapped_ns`.
     pub(in crate::keeper) fn catch(
         mapping: &Mapping,
+        mapped_ns: u64,
         number: u64,
         policy: Policy,
     ) -> Result<Self, Miss> {
-        let Found { file, metadata, build_id, route } = find::find(mapping)?;
+        let Found { file, metadata, build_id, route } = find::find(mapping, mapped_ns)?;
         let (path, stamp) = (find::path_of(mapping).to_owned(), Stamp::of(&metadata));
         let is_at_path = route == Route::Path;
         let snapshot = policy.copies_early(&path, stamp.size).then(|| Snapshot::of(&file, stamp));

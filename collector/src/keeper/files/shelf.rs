@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::held::Contents;
 use super::{Held, Policy, chunks};
-use crate::keeper::clock::{self, SECOND};
+use crate::keeper::clock::SECOND;
 use crate::keeper::{DebugFiles, Emit};
 
 /// For this long after a file is mapped, `psym` may not have opened it yet.
@@ -43,7 +43,11 @@ struct Entry {
 }
 
 impl Shelf {
-    pub(in crate::keeper) fn new(policy: Policy, debug_files: Option<DebugFiles>) -> Self {
+    pub(in crate::keeper) fn new(
+        policy: Policy,
+        debug_files: Option<DebugFiles>,
+        started_ns: u64,
+    ) -> Self {
         Self {
             policy,
             debug_files,
@@ -51,7 +55,7 @@ impl Shelf {
             unsent: FxHashSet::default(),
             watched: FxHashSet::default(),
             generation: 0,
-            started_ns: clock::now_ns(),
+            started_ns,
             swept_ns: 0,
             swept_entries: 0,
         }
@@ -93,8 +97,13 @@ impl Shelf {
         chunks::send(held, self.debug_files.as_ref(), emit)
     }
 
-    pub(in crate::keeper) fn tick(&mut self, stream_ns: u64, emit: Emit<'_>) -> io::Result<()> {
-        self.check_watched();
+    pub(in crate::keeper) fn tick(
+        &mut self,
+        stream_ns: u64,
+        now_ns: u64,
+        emit: Emit<'_>,
+    ) -> io::Result<()> {
+        self.check_watched(now_ns);
         let is_crowded = self.entries.len() > self.swept_entries + IDLE_FILES;
         if is_crowded || stream_ns > self.swept_ns + SECOND {
             self.sweep(stream_ns, emit)?;
@@ -104,8 +113,7 @@ impl Shelf {
     }
 
     /// A file that leaves its path before `psym` can have opened it must travel after all.
-    fn check_watched(&mut self) {
-        let now_ns = clock::now_ns();
+    fn check_watched(&mut self, now_ns: u64) {
         self.watched.retain(|number| {
             let Some(entry) = self.entries.get_mut(number) else { return false };
             if matches!(&entry.held.contents, Contents::Disk(disk) if !disk.is_at_path()) {

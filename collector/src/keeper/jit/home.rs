@@ -44,12 +44,11 @@ pub(in crate::keeper) struct Home {
 }
 
 impl Home {
-    /// The home of a process that ran at `time_ns`. If it has gone, it is taken to share ours.
-    pub(in crate::keeper) fn of(pid: u32, time_ns: u64) -> Self {
-        Self::of_living(pid).unwrap_or_else(|| Self {
-            started_ns: clock::wall_ns(time_ns),
-            ..Self::shared(None).for_child(pid)
-        })
+    /// The home of a process that ran at the wall-clock time `seen_ns`. If it has gone, it is
+    /// taken to share ours.
+    pub(in crate::keeper) fn of(pid: u32, seen_ns: u64) -> Self {
+        Self::of_living(pid)
+            .unwrap_or_else(|| Self { started_ns: seen_ns, ..Self::shared(None).for_child(pid) })
     }
 
     /// Our own `/tmp`, where our files and those of `user` are believed.
@@ -59,7 +58,7 @@ impl Home {
         Self { tmp, pid: 0, owners, started_ns: 0, is_certain: false }
     }
 
-    fn of_living(pid: u32) -> Option<Self> {
+    pub(super) fn of_living(pid: u32) -> Option<Self> {
         let status = fs::read(format!("/proc/{pid}/status")).ok()?;
         let status = String::from_utf8_lossy(&status);
         let numbers = |key| {

@@ -11,7 +11,8 @@ use perfpipe_formats::Notice;
 use perfpipe_formats::raw::{Fork, JitFormat, Record};
 use rustc_hash::FxHashMap;
 
-use super::{Emit, clock};
+use super::Emit;
+use crate::record::Clock;
 pub(super) use home::Home;
 use home::Refusal;
 use tail::Tail;
@@ -33,8 +34,8 @@ pub(super) fn is_dump(path: &[u8]) -> bool {
 /// The processes that have generated code.
 pub(super) struct Followers {
     by_pid: FxHashMap<u32, Follower>,
-    /// The processes run on this machine now, and the records have the times of its clock.
-    live: bool,
+    /// The clock of the records, if the processes run on this machine now.
+    clock: Option<Clock>,
 }
 
 struct Follower {
@@ -49,13 +50,13 @@ struct Follower {
 }
 
 impl Followers {
-    pub(super) fn live() -> Self {
-        Self { by_pid: FxHashMap::default(), live: true }
+    pub(super) fn live(clock: Clock) -> Self {
+        Self { by_pid: FxHashMap::default(), clock: Some(clock) }
     }
 
     /// For a recording that was made earlier. Files are read again only by [`Followers::poll_all`].
     pub(super) fn recorded() -> Self {
-        Self { live: false, ..Self::live() }
+        Self { by_pid: FxHashMap::default(), clock: None }
     }
 
     /// Notes that a process has memory for generated code.
@@ -115,10 +116,10 @@ impl Followers {
             return Ok(());
         }
         if std::mem::take(&mut follower.home_is_inherited) {
-            let own = self.live.then(|| Home::of(pid, time_ns)).filter(Home::is_certain);
+            let own = self.clock.and_then(|_| Home::of_living(pid));
             follower.home = Arc::new(own.unwrap_or_else(|| follower.home.for_child(pid)));
         }
-        follower.polled_ns = Some(if self.live { clock::now_ns() } else { u64::MAX });
+        follower.polled_ns = Some(self.clock.map_or(u64::MAX, Clock::now_ns));
         follower.poll_if_sampled(pid, emit)
     }
 
