@@ -87,9 +87,12 @@ fn perfs_spellings_reach_the_header() {
 #[test]
 fn each_call_graph_mode_sends_what_it_promises() {
     let scratch = built(&["shares"]);
-    for (mode, stack_bytes, has_chain) in
-        [("auto", 65..1 << 20, true), ("dwarf", 65..65529, true), ("fp", 1..65, true), ("none", 0..1, false)]
-    {
+    for (mode, stack_bytes, has_chain) in [
+        ("auto", 65..1 << 20, true),
+        ("dwarf", 65..65529, true),
+        ("fp", 1..65, true),
+        ("none", 0..1, false),
+    ] {
         scratch.ok(&format!("pcollect -e cpu-clock:u --call-graph {mode} -o {mode} ./shares 40"));
         let stream = Stream::read(&scratch, mode);
         let sample = stream.samples().nth(10).unwrap();

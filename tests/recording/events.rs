@@ -17,7 +17,8 @@ fn a_fixed_period_samples_one_hit_in_so_many() {
 #[test]
 fn a_group_with_s_reads_its_members_at_each_sample() {
     let scratch = built(&["refault"]);
-    scratch.ok("taskset -c 0 pcollect -e '{minor-faults,page-faults}:S' -c 100 -o out ./refault 5000");
+    scratch
+        .ok("taskset -c 0 pcollect -e '{minor-faults,page-faults}:S' -c 100 -o out ./refault 5000");
     let stream = Stream::read(&scratch, "out");
     assert!(stream.samples().count() >= 50);
     for sample in stream.samples().skip(5) {
@@ -62,7 +63,8 @@ fn a_filter_runs_in_the_kernel_and_g_adds_stacks() {
 fn waits_come_out_as_wall_time() {
     let scratch = built(&["waits"]);
     for mode in ["auto", "dwarf"] {
-        let script = format!("pcollect --off-cpu --call-graph {mode} nice -n -20 ./waits | psym | pfold");
+        let script =
+            format!("pcollect --off-cpu --call-graph {mode} nice -n -20 ./waits | psym | pfold");
         let folded = scratch.folded(&script);
         for (function, share) in [("wait_for_io", 0.6), ("nap", 0.2), ("compute", 0.2)] {
             let found = folded.share(&format!(";main;{function}"));
@@ -105,6 +107,8 @@ fn scheduler_events_are_about_the_target_alone() {
     };
     let by_others = || stream.samples().filter(|sample| Some(sample.tid) != target);
     assert!(by_others().any(|sample| names_target(sample, "pid")));
-    assert!(by_others().all(|sample| names_target(sample, "pid") || names_target(sample, "next_pid")));
+    assert!(
+        by_others().all(|sample| names_target(sample, "pid") || names_target(sample, "next_pid"))
+    );
     assert!(stream.count(|record| matches!(record, Record::Switch(_))) >= 2);
 }

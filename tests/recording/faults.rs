@@ -42,7 +42,8 @@ fn every_hit_is_delivered_or_counted_as_lost() {
 #[test]
 fn a_dead_reader_ends_the_recording_and_the_command() {
     let scratch = built(&["shares"]);
-    let outcome = scratch.run(&format!("pcollect {BUSY} | head -c1 >/dev/null && ! kill -0 $(<pid)"));
+    let outcome =
+        scratch.run(&format!("pcollect {BUSY} | head -c1 >/dev/null && ! kill -0 $(<pid)"));
     assert_eq!(outcome.status, 0, "{outcome:?}");
     assert_contains(&outcome.stderr, "with SIGTERM");
     // An idle target gives nothing to write, and so no failed write.
@@ -103,7 +104,8 @@ fn five_thousand_short_processes_are_all_followed() {
     let stream = Stream::read(&scratch, "out");
     assert_eq!(stream.count(|record| matches!(record, Record::Fork(_))), 5000);
     assert_eq!(stream.count(|record| matches!(record, Record::Exit(_))), 5001);
-    let is_brief = |record: &Record| matches!(record, Record::Mapping(m) if m.path.ends_with(b"/brief"));
+    let is_brief =
+        |record: &Record| matches!(record, Record::Mapping(m) if m.path.ends_with(b"/brief"));
     assert_eq!((stream.count(is_brief), stream.lost(|_| true)), (5000, 0));
 }
 
@@ -130,5 +132,8 @@ fn rings_shrink_to_a_small_memlock_allowance() {
     assert_contains(&outcome.stderr, "raise `ulimit -l` (it is 64)");
     let folded = scratch.folded("psym out | pfold");
     let whole = folded.weight("^shares;_start;.*;main;");
-    assert!(whole > 50 && whole + folded.weight(r"\[lost\]") > folded.total() / 10 * 9, "{folded:?}");
+    assert!(
+        whole > 50 && whole + folded.weight(r"\[lost\]") > folded.total() / 10 * 9,
+        "{folded:?}"
+    );
 }

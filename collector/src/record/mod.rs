@@ -16,7 +16,7 @@ use perfpipe_formats::raw::Record;
 use rustix::fs::FileType;
 
 use crate::Error;
-use crate::events::Selection;
+use crate::events::{OwnPipeline, Selection};
 use crate::keeper::{self, Keeper};
 use crate::target::{Run, Stop};
 pub use clock::Clock;
@@ -57,7 +57,7 @@ impl Recorder {
     ) -> Result<Self, Error> {
         let subjects = run.prepare()?;
         let events = std::mem::take(&mut selection.events);
-        let opened = Opened::new(events, run.target(), subjects, &settings)?;
+        let opened = Opened::new(events, selection.anchor, run.target(), subjects, &settings)?;
         Ok(Self { opened, settings, selection })
     }
 
@@ -84,7 +84,7 @@ impl Recorder {
         }
         let mut prelude = self.notices(say);
         let header = self.begin(run, &mut prelude, say)?;
-        let (sieve, blind_event) = (self.sieve(run), self.opened.blind_event());
+        let (sieve, blind_event) = (self.sieve(run, output_fd), self.opened.blind_event());
         let scribe =
             Scribe { header, prelude, messages, sorter, sieve, keeper, backlog, blind_event, pipe };
         let alarm = run.alarm();
@@ -109,11 +109,12 @@ impl Recorder {
         })
     }
 
-    fn sieve(&self, run: &Run) -> Sieve {
+    fn sieve(&self, run: &Run, output: Option<BorrowedFd<'_>>) -> Sieve {
         let target = run.target();
         let is_everything = target.is_cpu_wide() && target.cgroups.is_empty();
         let threads = (!is_everything).then(|| self.opened.threads().collect());
-        Sieve::new(self.opened.events(), threads, self.opened.has_duplicates)
+        let pipeline = target.is_cpu_wide().then(|| OwnPipeline::new(output));
+        Sieve::new(self.opened.events(), threads, pipeline, self.opened.has_duplicates)
     }
 
     /// Says each fallback once, and gives the records that repeat them.

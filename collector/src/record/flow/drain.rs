@@ -70,6 +70,11 @@ impl Drains {
         Ok(drains)
     }
 
+    #[cfg(test)]
+    pub(super) fn threads(&self) -> usize {
+        self.0.len()
+    }
+
     /// Starts draining a ring, in place of the same CPU's earlier one.
     pub(crate) fn add(&self, tap: Tap) {
         // Neighbours go to different threads, since load often sits on a range of CPUs.

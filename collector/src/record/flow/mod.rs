@@ -10,6 +10,8 @@
 
 mod drain;
 mod lane;
+#[cfg(test)]
+mod replay;
 mod scribe;
 mod sieve;
 mod sorter;

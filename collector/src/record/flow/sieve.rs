@@ -7,7 +7,7 @@ use perfpipe_formats::raw::{Comm, Record, Sample};
 use perfpipe_formats::{EventKind, Field};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::events::{ResolvedEvent, Scope};
+use crate::events::{OwnPipeline, ResolvedEvent, Scope};
 use crate::target::tasks::Stat;
 
 /// A thread still has records for a moment after its exit record.
@@ -20,12 +20,16 @@ enum Rule {
     Keep,
     /// The idle task does not wait for anything.
     NotIdle,
+    /// Each hit in the pipeline would be written, and so cause more hits.
+    NotOwnPipeline,
     /// Keep those in which a thread of the target runs, or is named by one of these fields.
     AboutTarget(Vec<Field>),
 }
 
 pub(crate) struct Sieve {
     rules: Vec<Rule>,
+    /// Only a recording of whole CPUs can see it.
+    pipeline: Option<OwnPipeline>,
     /// For each thread, the one id that is heard from each kind of source on each CPU. It is
     /// `None` unless some thread may have both events of its own and inherited ones.
     voices: Option<FxHashMap<u32, FxHashMap<(u32, Source), u64>>>,
@@ -53,6 +57,7 @@ impl Sieve {
     pub(crate) fn new(
         events: &[ResolvedEvent],
         threads: Option<FxHashSet<u32>>,
+        pipeline: Option<OwnPipeline>,
         has_duplicates: bool,
     ) -> Self {
         let rule = |event: &ResolvedEvent| {
@@ -63,6 +68,8 @@ impl Sieve {
                 )
             } else if event.description.kind() == EventKind::OffCpu {
                 Rule::NotIdle
+            } else if event.scope == Scope::Target && event.records_every_hit {
+                Rule::NotOwnPipeline
             } else {
                 Rule::Keep
             }
@@ -72,6 +79,7 @@ impl Sieve {
             threads.filter(|_| rules.iter().any(|rule| matches!(rule, Rule::AboutTarget(_))));
         Self {
             rules,
+            pipeline,
             voices: has_duplicates.then(FxHashMap::default),
             forks_are_members: members.as_ref().is_some_and(|members| !members.is_empty()),
             members,
@@ -141,9 +149,12 @@ impl Sieve {
             != parsed.id
     }
 
-    fn keeps_sample(&self, sample: &mut Sample) -> bool {
+    fn keeps_sample(&mut self, sample: &mut Sample) -> bool {
         match (&self.rules[sample.event as usize], &self.members) {
             (Rule::NotIdle, _) => sample.tid != 0,
+            (Rule::NotOwnPipeline, _) => {
+                self.pipeline.as_mut().is_none_or(|own| !own.contains(sample.pid, sample.time_ns))
+            }
             (Rule::AboutTarget(fields), Some(members)) if !members.contains(&sample.tid) => {
                 // Another program's memory is none of this recording's business.
                 (sample.stack, sample.user_chain, sample.registers) = Default::default();

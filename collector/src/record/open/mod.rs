@@ -11,6 +11,7 @@ mod totals;
 
 use std::collections::BTreeSet;
 
+use perf_event_open_sys::bindings::perf_event_attr;
 use perfpipe_formats::{Event, EventKind, Lost, Total};
 
 use super::Settings;
@@ -46,6 +47,7 @@ impl Opened {
     /// Opens `events` for `subjects`, which `target` came to. Only the side band runs so far.
     pub(super) fn new(
         mut events: Vec<ResolvedEvent>,
+        anchor: Option<perf_event_attr>,
         target: &Target,
         subjects: Vec<Subject>,
         settings: &Settings,
@@ -63,6 +65,8 @@ impl Opened {
         let cpus = cpus.map_err(Error::during("list the CPUs"))?;
         let mut opener = Opener {
             capture: None,
+            anchor,
+            anchors: Vec::new(),
             findings: vec![Findings::default(); events.len()],
             common: common(settings),
             holds_command: target.is_command(),
@@ -140,6 +144,7 @@ impl Opened {
 
     fn attach(&mut self, stations: &mut [Station], subject: &Subject) -> Result<(), Error> {
         if !self.target.is_cpu_wide() {
+            unless_gone(self.opener.open_anchor(subject))?;
             for station in stations.iter_mut() {
                 unless_gone(self.opener.open_side_band(station, subject))?;
             }

@@ -43,6 +43,9 @@ pub(super) struct Opener {
     pub(super) findings: Vec<Findings>,
     pub(super) common: Common,
     pub(super) capture: Option<Capture>,
+    /// See [`Selection::anchor`](crate::events::Selection::anchor).
+    pub(super) anchor: Option<perf_event_attr>,
+    pub(super) anchors: Vec<EventFd>,
     /// The subject is a command that has yet to `exec`.
     pub(super) holds_command: bool,
     /// Sampling starts with that `exec`.
@@ -62,6 +65,13 @@ impl Opener {
         });
         let attrs = of_events.chain([self.common.side_band(&self.events)]);
         attrs.map(|attr| Layout::new(attr_bytes(&attr), ARCH)).collect()
+    }
+
+    pub(super) fn open_anchor(&mut self, thread: &Subject) -> Result<(), Failure> {
+        let anchor = self.anchor.map(|attr| EventFd::open(&attr, thread, None, None)).transpose();
+        let anchor = anchor.map_err(|error| self.failure(0, thread, &error))?;
+        self.anchors.extend(anchor);
+        Ok(())
     }
 
     pub(super) fn open_side_band(
