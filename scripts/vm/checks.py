@@ -28,23 +28,23 @@ def check(name: str, script: str, only: str | None = None) -> Callable[[Verdict]
     return add
 
 
-# An emulated processor is slow, so the rate is low.
-RECORD = "pcollect -o raw -F 199"
+# Emulation is slow, so the workloads are brief.
+RECORD = "pcollect -o raw -F 499"
 CLOCK = f"{RECORD} -e cpu-clock"
 # Every one of these steps defeats the kernel's own copy.
 STEPS = "large roomy alternate deep"
 FRAMES = r"large;roomy;alternate;raise_on;.*;handler;(deep;){1500}"
 WHOLE = rf"^stacks;_start;.*;main;{FRAMES}"
-BUSY = f"nice -n 10 stacks 60000 {STEPS} spin & pid=$!; trap 'kill $pid; wait' EXIT"
+BUSY = f"stacks 60000 {STEPS} spin & pid=$!; renice 10 $pid; trap 'kill $pid; wait' EXIT"
 GROUP = "/sys/fs/cgroup/busy"
 TARGETS = {
-    "command": f"{CLOCK} -- sh -c 'stacks 200 {STEPS} spin; true'",
-    "process": f"{BUSY}; {CLOCK} -p $pid --duration 0.3",
-    "thread": f"{BUSY}; {CLOCK} -t $pid --duration 0.3",
-    "system": f"{BUSY}; {CLOCK} -a --duration 0.3",
-    "cpu": f"{BUSY}; taskset -p 1 $pid; {CLOCK} -C 0 --duration 0.3",
-    "cgroup": f"{BUSY}; mkdir {GROUP}; echo $pid >{GROUP}/cgroup.procs; {CLOCK} -G busy --duration 0.3",
-    "pid-namespace": f"unshare -pf --mount-proc {CLOCK} -- stacks 200 {STEPS} spin",
+    "command": f"{CLOCK} -- sh -c 'stacks 50 {STEPS} spin; true'",
+    "process": f"{BUSY}; {CLOCK} -p $pid --duration 0.06",
+    "thread": f"{BUSY}; {CLOCK} -t $pid --duration 0.06",
+    "system": f"{BUSY}; {CLOCK} -a --duration 0.06",
+    "cpu": f"{BUSY}; taskset -p 1 $pid; {CLOCK} -C 0 --duration 0.06",
+    "cgroup": f"{BUSY}; mkdir {GROUP}; echo $pid >{GROUP}/cgroup.procs; {CLOCK} -G busy --duration 0.06",
+    "pid-namespace": f"unshare -pf --mount-proc {CLOCK} -- stacks 50 {STEPS} spin",
 }
 for target, script in TARGETS.items():
     check(f"bpf-{target}", script)(lambda results: results.folded().expect_whole("spin", rf"{WHOLE}spin\b"))
@@ -61,7 +61,7 @@ def uprobe(results: Results) -> None:
     expect(folded.weight("") == folded.weight(rf"^stacks;_start;.*;child;{FRAMES}nap;") == 20, str(folded))
 
 
-@check("kernel-copy", f"{CLOCK} --call-graph dwarf -- sh -c 'stacks 150 child spin; stacks 150 deep spin'")
+@check("kernel-copy", f"{CLOCK} --call-graph dwarf -- sh -c 'stacks 50 child spin; stacks 50 deep spin'")
 def kernel_copy(results: Results) -> None:
     folded = results.folded()
     for pattern in (r"^stacks;_start;.*;main;child;spin\b", r"^stacks;\[truncated\];(deep;)+spin\b"):
@@ -76,6 +76,27 @@ def kprobes(results: Results) -> None:
 
 
 @check(
+    "kprobe-filter-list-and-cleanup",
+    """pcollect -o raw -e 'kprobe:vfs_write(count)' --filter 'count == 4321' -- discard
+    pcollect --list kprobe:vfs_read >list
+    pcollect -o none -e kprobe:vfs_raed -- true 2>misspelt || echo $? >>misspelt
+    unshare -m sh -ec 'mount -t tracefs tracefs /sys/kernel/tracing; cat /sys/kernel/tracing/?probe_events' >left""",
+)
+def kprobe_extras(results: Results) -> None:
+    expect(results.summary()["samples"] == 90, f"the filter kept {results.summary()['samples']} hits of 90")
+    listed, refusal = results.text("list"), results.text("misspelt")
+    expect(all(name in listed for name in ("file", "buf", "count", "pos")), f"the list is: {listed}")
+    expect("vfs_read" in refusal and refusal.endswith("125\n"), f"the refusal is: {refusal}")
+    expect(not results.text("left"), f"probes are left: {results.text('left')}")
+
+
+@check("uprobe-argument", "pcollect -o raw -e 'uprobe:/bin/shares:large(arg1)' -- shares 5")
+def uprobe_argument(results: Results) -> None:
+    folded = results.folded("--where arg1=60")
+    expect(folded.weight("") == folded.weight(r"^shares;_start;.*;main;large$") == 5, str(folded))
+
+
+@check(
     "module-loaded-meanwhile",
     f"{CLOCK} -- sh -c 'insmod /brd.ko rd_size=131072; dd if=/dev/zero of=/dev/ram0 bs=1M count=128 oflag=direct'",
 )
@@ -84,7 +105,7 @@ def module(results: Results) -> None:
     expect(folded.weight(";brd_submit_bio") > 0, f"no function of the module is named:\n{folded}")
 
 
-@check("cycles", f"{RECORD} -F 1999 --self-contained -- shares 60", only="arm64")
+@check("cycles", f"{RECORD} -F 4999 --self-contained -- shares 60", only="arm64")
 def cycles(results: Results) -> None:
     # Without the guest's files: the recording has to carry them.
     folded = results.folded("-e cycles", psym="")
@@ -99,11 +120,12 @@ COUNT = "pstat --format json"
 
 @check(
     "instructions",
-    f"for rounds in 10 20 30; do {COUNT} -o $rounds -e instructions:u -- shares $rounds; done",
+    f"for rounds in 10 20 30; do {COUNT} -o $rounds -e instructions:u,cycles:u -- shares $rounds; done",
     only="arm64",
 )
 def instructions(results: Results) -> None:
     few, more, most = (results.counts(rounds)[0]["value"] for rounds in ("10", "20", "30"))
+    expect(results.counts("10")[0]["metric_unit"] == "instructions per cycle", results.text("10"))
     # Ten rounds are ten million turns of a loop of three or four instructions.
     expect(25e6 < more - few < 45e6 and abs((most - more) / (more - few) - 1) < 0.01, f"counted {few}, {more}, {most}")
 
@@ -118,7 +140,7 @@ def multiplexing(results: Results) -> None:
     exact, rows = results.counts("alone")[0]["value"], results.counts("many")
     expect(len(rows) == 12, f"there are {len(rows)} rows")
     for row in rows:
-        expect(row["running_ns"] < 0.9 * row["enabled_ns"], f"this is not multiplexed: {row}")
+        expect(row["running_percent"] < 90, f"this is not multiplexed: {row}")
         expect(abs(row["value"] / exact - 1) < 0.05, f"this is far from {exact}: {row}")
 
 
@@ -135,17 +157,18 @@ def paranoid(results: Results) -> None:
         expect("perf_event_paranoid" in message and "sysctl" in message, f"no cause and cure in: {message}")
 
 
-@check(
-    "cpu-offline",
-    f"""{CLOCK} -a -- sh -ec 'taskset 2 stacks 200 {STEPS} spin
-    echo 0 >/sys/devices/system/cpu/cpu1/online; stacks 200 child {STEPS} spin
-    echo 1 >/sys/devices/system/cpu/cpu1/online'""",
-    only="amd64",
-)
+ONLINE = "/sys/devices/system/cpu/cpu1/online"
+HOTPLUG = f"""sh -ec 'taskset 2 stacks 50 {STEPS} spin
+    echo 0 >{ONLINE}; stacks 50 child {STEPS} spin
+    echo 1 >{ONLINE}; sleep 1; taskset 2 stacks 50 thread {STEPS} spin'"""
+
+
+@check("cpu-offline-system", f"{CLOCK} -a -- {HOTPLUG}", only="amd64")
+@check("cpu-offline-command", f"{CLOCK} -- {HOTPLUG}", only="amd64")
 def cpu_offline(results: Results) -> None:
     folded, summary = results.folded(), results.summary()
-    for when, pattern in (("before", rf"{WHOLE}spin\b"), ("after", rf";main;child;{FRAMES}spin\b")):
-        expect(folded.weight(pattern) >= 10, f"there are too few samples from {when}:\n{folded}")
+    for when, caller in (("before", "main"), ("meanwhile", "child"), ("afterwards", "worker")):
+        expect(folded.weight(rf";{caller};{FRAMES}spin\b") >= 10, f"too few whole stacks {when}:\n{folded}")
     expect(summary["samples"] == sum(summary[key] for key in ("user", "kernel", "guest", "idle")), str(summary))
 
 

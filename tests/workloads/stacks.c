@@ -19,14 +19,18 @@ typedef void Step(void);
 static long milliseconds;
 static char **words;
 static Step *next_step(void);
+/* Keeps the compiler from shrinking an array to the elements that are used. */
+#define ESCAPE(array) __asm__ volatile("" : : "r"(array) : "memory")
 #define NEXT() do { next_step()(); AFTER_CALL(); } while (0)
 
-KEEP void spin(void) {
+static long long used_milliseconds(void) {
     struct timespec used;
-    do {
-        BURN(MILLION);
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    } while (used.tv_sec * 1000LL + used.tv_nsec / 1000000 < milliseconds);
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * 1000LL + used.tv_nsec / 1000000;
+}
+
+KEEP void spin(void) {
+    for (long long end = used_milliseconds() + milliseconds; used_milliseconds() < end;) BURN(MILLION);
 }
 
 KEEP void nap(void) {
@@ -36,20 +40,22 @@ KEEP void nap(void) {
 /* About 150 KB in small frames. */
 KEEP void deep(void) {
     static int depth;
-    volatile char pad[80];
-    pad[0] = 0;
+    char pad[80];
+    ESCAPE(pad);
     if (++depth % DEPTH) deep(); else NEXT();
-    pad[79] = pad[0];
+    ESCAPE(pad);
 }
 
 KEEP void large(void) {
-    volatile char buffer[120000];
-    for (unsigned i = 0; i < sizeof buffer; i += 64) buffer[i] = 1;
+    char buffer[120000];
+    memset(buffer, 1, sizeof buffer);
+    ESCAPE(buffer);
     NEXT();
+    ESCAPE(buffer);
 }
 
 /* Leaves pages that are not in memory between its frame and the next. */
-KEEP void roomy(void) { volatile char buffer[100000]; buffer[0] = 1; NEXT(); buffer[1] = buffer[0]; }
+KEEP void roomy(void) { char buffer[100000]; ESCAPE(buffer); NEXT(); ESCAPE(buffer); }
 
 KEEP void *worker(void *unused) { NEXT(); return unused; }
 KEEP void thread(void) {
