@@ -5,13 +5,16 @@ mod sink;
 
 use std::io;
 use std::num::NonZeroUsize;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
+use perfpipe_collector::keeper::Foreign;
 use perfpipe_formats::raw::{self, Source};
+use perfpipe_formats::{InputKind, perf_data};
 use perfpipe_symbolizer::binary::{Binary, DebugSearch, Image};
 use perfpipe_symbolizer::{Error, Options, symbolize};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -109,7 +112,16 @@ fn run(args: Args) -> anyhow::Result<Status> {
 }
 
 fn source(input: Input) -> Result<Box<dyn Source>, perfpipe_formats::Error> {
-    Ok(Box::new(raw::Reader::new(input)))
+    if input.kind != InputKind::PerfData {
+        return Ok(Box::new(raw::Reader::new(input)));
+    }
+    let (reader, owner) = match input.regular_file() {
+        Some(file) => {
+            (perf_data::Reader::from_file(file.try_clone()?), Some(file.metadata()?.uid()))
+        }
+        None => (perf_data::Reader::from_pipe(input), None),
+    };
+    Ok(Box::new(Foreign::new(reader, owner)))
 }
 
 fn options(args: &Args, messages: &Messages) -> anyhow::Result<Options> {

@@ -102,6 +102,15 @@ pub struct Mapping {
     pub missed: bool,
 }
 
+impl Mapping {
+    /// Whether the memory has no file behind it, under any of the names that the kernel gives it.
+    pub fn is_anonymous(&self) -> bool {
+        const NAMES: [&[u8]; 7] =
+            [b"//anon", b"/dev/zero", b"/anon_hugepage", b"/SYSV", b"[heap]", b"[stack", b"[anon"];
+        self.path.is_empty() || NAMES.iter().any(|name| self.path.starts_with(name))
+    }
+}
+
 /// A thread left a CPU or got one.
 #[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
 pub struct Switch {

@@ -280,12 +280,7 @@ fn is_same_build_id(recorded: &[u8], actual: &[u8]) -> bool {
 
 /// Whether a mapping is of memory that the process writes code to, under any of its guises.
 fn is_generated(mapping: &Mapping) -> bool {
-    const ANONYMOUS: [&[u8]; 7] =
-        [b"//anon", b"/dev/zero", b"/anon_hugepage", b"/SYSV", b"[heap]", b"[stack", b"[anon"];
     // The collector gives a number to every program, one that runs from memory too.
-    let is_code_cache =
-        mapping.path.starts_with(b"/memfd:") && mapping.file == 0 && mapping.build_id.is_empty();
-    mapping.path.is_empty()
-        || ANONYMOUS.iter().any(|name| mapping.path.starts_with(name))
-        || is_code_cache && !mapping.missed
+    let is_program = mapping.file != 0 || !mapping.build_id.is_empty() || mapping.missed;
+    mapping.is_anonymous() || mapping.path.starts_with(b"/memfd:") && !is_program
 }
