@@ -70,6 +70,15 @@ fn a_debug_file_of_another_build_is_refused() {
 }
 
 #[test]
+fn a_debug_file_that_is_cut_off_gives_way_to_the_next() {
+    let workshop = Workshop::with(&format!(
+        "{BUILD}; {STRIP}; {LINK}; mkdir .debug; cp w.debug .debug; truncate -s 2000 w.debug"
+    ));
+    assert!(has_inlined_calls(&workshop.open("w")));
+    workshop.assert_one_warning("w.debug: it is stripped or cut off");
+}
+
+#[test]
 fn a_build_id_is_looked_up_in_named_folders_and_under_the_sysroot() {
     let workshop = Workshop::with(&format!(
         "{BUILD}; {STRIP}; root=tree/usr/lib/debug; {BY_ID}
@@ -140,6 +149,17 @@ fn entries_that_dwz_moved_are_followed() {
         assert!(chains(&workshop.open("w")).contains("geo::(anonymous namespace)::relax(double)"));
         workshop.assert_one_warning("common, which is missing");
     }
+}
+
+#[test]
+fn dwzs_relative_link_is_followed_from_a_build_id_link_under_the_sysroot() {
+    let workshop = Workshop::with(&format!(
+        "g++ -O2 -g $SRC/names.cpp -o w; cp w twin; cp w before; dwz -m common -M ../common w twin
+         {STRIP}; root=tree/usr/lib/debug; {BY_ID}; mkdir $root/bin
+         mv w.debug $root/bin; mv common $root; ln -s ../../bin/w.debug $root/$link.debug"
+    ));
+    let search = DebugSearch::default().with_sysroot(Some(workshop.path("tree")));
+    assert_same(&workshop.open_with("w", search), &workshop.open("before"));
 }
 
 #[test]

@@ -180,3 +180,11 @@ fn an_inlined_cpp_function_has_the_name_that_it_has_when_it_is_not_inlined() {
         }
     }
 }
+
+#[test]
+fn parameters_that_the_debug_info_lacks_are_not_made_up() {
+    for compiler in ["g++ -g1", "clang++ -gline-tables-only"] {
+        let workshop = Workshop::with(&format!("{compiler} -O2 $SRC/spelling.cpp -o w"));
+        assert!(chains(&workshop.open("w")).contains("main;spelt_numbers"), "{compiler}");
+    }
+}

@@ -10,18 +10,24 @@ struct Scope {
     parent: Option<u32>,
 }
 
-/// A unit's named scopes, in the order of their offsets.
-pub(super) struct Scopes(Vec<Scope>);
+pub(super) struct Scopes {
+    /// In the order of their offsets.
+    scopes: Vec<Scope>,
+    has_types: bool,
+}
 
 impl Scopes {
     fn new(unit: &Unit<'_>) -> Self {
         let mut scopes: Vec<Scope> = Vec::new();
         let mut open: Vec<(isize, u32)> = Vec::new();
+        let mut has_types = false;
         // Damage leaves later entries without a scope; the walk for functions reports it.
         let _ = unit.walk(None, |depth, offset, abbreviation| {
             while let Some((_, closed)) = open.pop_if(|(level, _)| *level >= depth) {
                 scopes[closed as usize].end = offset.0;
             }
+            has_types = has_types
+                || abbreviation.attributes().iter().any(|it| it.name() == gimli::DW_AT_type);
             if abbreviation.has_children() && is_scope(abbreviation.tag()) {
                 let parent = open.last().map(|&(_, index)| index);
                 open.push((depth, scopes.len() as u32));
@@ -29,12 +35,13 @@ impl Scopes {
             }
             Ok(())
         });
-        Self(scopes)
+        Self { scopes, has_types }
     }
 
     fn around(&self, offset: UnitOffset) -> Option<UnitOffset> {
-        let last = self.0[..self.0.partition_point(|scope| scope.start < offset.0)].last();
-        std::iter::successors(last, |scope| self.0.get(scope.parent? as usize))
+        let last =
+            self.scopes[..self.scopes.partition_point(|scope| scope.start < offset.0)].last();
+        std::iter::successors(last, |scope| self.scopes.get(scope.parent? as usize))
             .find(|scope| scope.end > offset.0)
             .map(|scope| UnitOffset(scope.start))
     }
@@ -54,7 +61,15 @@ fn is_scope(tag: gimli::DwTag) -> bool {
 
 impl Node<'_> {
     pub(super) fn scope(&self) -> Option<Self> {
-        let scopes = self.unit.root.scopes.get_or_init(|| Scopes::new(&self.unit));
-        Self::new(self.unit.clone(), scopes.around(self.entry.offset)?)
+        Self::new(self.unit.clone(), self.scopes().around(self.entry.offset)?)
+    }
+
+    /// False in a unit built with `-g1`, where a function lists no parameters whatever it takes.
+    pub(super) fn unit_has_types(&self) -> bool {
+        self.scopes().has_types
+    }
+
+    fn scopes(&self) -> &Scopes {
+        self.unit.root.scopes.get_or_init(|| Scopes::new(&self.unit))
     }
 }

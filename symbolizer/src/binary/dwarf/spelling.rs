@@ -99,7 +99,8 @@ impl Speller {
         let is_scoped = self.scope_of(&declaration, &name);
         self.push(&name);
         let is_extern_c = !is_scoped && declaration.entry.has_attr(gimli::DW_AT_external);
-        if self.style == Style::Cpp && (!is_extern_c || name.contains('<')) {
+        let has_signature = self.style == Style::Cpp && (!is_extern_c || name.contains('<'));
+        if has_signature && declaration.unit_has_types() {
             self.parameters(&declaration);
         }
         Some(())

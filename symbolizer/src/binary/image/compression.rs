@@ -86,7 +86,8 @@ fn header(
 pub(in crate::binary) fn unpack_xz(packed: &[u8]) -> std::io::Result<Vec<u8>> {
     let limit = XZ_BYTES.min((packed.len() as u64).saturating_mul(GROWTH));
     let mut bytes = Vec::new();
-    lzma_rust2::XzReader::new(packed, false).take(limit + 1).read_to_end(&mut bytes)?;
+    let reader = lzma_rust2::XzReader::new_mem_limit(packed, false, (XZ_BYTES >> 10) as u32);
+    reader.take(limit + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
         return Err(std::io::Error::other(format!("it grows past the limit of {limit} bytes")));
     }

@@ -74,14 +74,14 @@ impl Debuginfod {
         // Words such as `ima:enforcing` are settings for elfutils.
         let urls = urls.split_whitespace().filter(|word| !word.starts_with("ima:"));
         let servers: Vec<_> = urls.map(Server::new).collect();
-        let number = |name| env::var(name).ok()?.parse::<u32>().ok().filter(|&it| it > 0);
-        let seconds = |name| number(name).map(|it| Duration::from_secs(it.into()));
+        let number = |name| env::var(name).ok()?.parse::<u64>().ok().filter(|&it| it > 0);
+        let seconds = |name| number(name).map(|it| Duration::from_secs(it.min(u32::MAX.into())));
         (!servers.is_empty()).then(|| Self {
             servers,
             cache: cache_folder(),
             timeout: seconds("DEBUGINFOD_TIMEOUT").unwrap_or(TIMEOUT),
             download_time: seconds("DEBUGINFOD_MAXTIME").unwrap_or(DOWNLOAD_TIME),
-            largest: number("DEBUGINFOD_MAXSIZE").map_or(FILE_BYTES, u64::from),
+            largest: number("DEBUGINFOD_MAXSIZE").unwrap_or(FILE_BYTES),
             progress,
             agent: OnceLock::new(),
         })

@@ -10,6 +10,9 @@ use super::{DebugSearch, Kind, Place};
 use crate::binary::image::{Image, array, string_at};
 use crate::binary::lock;
 
+/// A debug file of any kind has one of these sections.
+const CONTENTS: [&str; 4] = [".debug_info", ".debug_info.dwo", ".debug_str", ".symtab"];
+
 /// A file with debug info, and where it was found.
 #[derive(Clone)]
 pub(in crate::binary) struct DebugFile {
@@ -146,10 +149,14 @@ impl Finder {
         for place in places {
             let Some(image) = self.search.read_or_warn(place) else { continue };
             let path = self.search.path(place);
-            if matches(&image) {
+            if !CONTENTS.iter().any(|name| image.has_section(name)) {
+                // The section headers come last, so they are the first thing that a cut loses.
+                self.warn(&format!("ignoring {}: it is stripped or cut off", path.display()));
+            } else if matches(&image) {
                 return Some(DebugFile { path, image: Arc::new(image) });
+            } else {
+                stale.get_or_insert(path);
             }
-            stale.get_or_insert(path);
         }
         let (stale, binary) = (stale?, self.binary.display());
         self.warn(&format!(
