@@ -160,7 +160,7 @@ def paranoid(results: Results) -> None:
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
 HOTPLUG = f"""sh -ec 'taskset 2 stacks 50 {STEPS} spin
     echo 0 >{ONLINE}; stacks 50 child {STEPS} spin
-    echo 1 >{ONLINE}; sleep 1; taskset 2 stacks 50 thread {STEPS} spin'"""
+    echo 1 >{ONLINE}; sleep 2; taskset 2 stacks 50 thread {STEPS} spin'"""
 
 
 @check("cpu-offline-system", f"{CLOCK} -a -- {HOTPLUG}", only="amd64")

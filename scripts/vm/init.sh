@@ -9,6 +9,8 @@ mount -t proc proc /proc
 mount -t sysfs sysfs /sys
 mount -t devtmpfs devtmpfs /dev
 mount -t cgroup2 cgroup2 /sys/fs/cgroup
+# The kernel enables its implicit controllers, perf_event among them, only along with another.
+echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 # Kernel messages would break into the archives.
 dmesg -n 1
 
