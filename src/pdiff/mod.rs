@@ -1,15 +1,74 @@
 //! The command line of `pdiff`.
 
+mod gate;
+mod reading;
+mod run;
+
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::shell::{self, Status};
+use anyhow::bail;
+use perfpipe_reporter::diff::Side;
 
-/// pdiff
+use self::gate::{Gate, GateArgs};
+use self::reading::Reading;
+use crate::pfold::filters::FilterArgs;
+use crate::shell::{self, Inputs, Messages, Status};
+
+const EXAMPLES: &str = "\
+Examples:
+  pdiff run --runs 10 --fail-above 5% './app-old input' './app-new input'
+  pdiff --base old/*.named --new new/*.named --fail-above 5% --flamegraph diff.svg
+  pdiff --base old/*.named --new new/*.named --budget parse=2% --format markdown
+
+Exit status: 0 for a pass, 1 for a regression, 2 for trouble, 3 if inconclusive.
+Without --fail-above or --budget nothing is checked, and the status is 0 or 2.";
+
+/// Compare two sets of profiles, and fail a job if the new ones are slower
 #[derive(clap::Parser)]
-#[command(name = "pdiff", version)]
-pub struct Args {}
+#[command(name = "pdiff", version, propagate_version = true, after_help = EXAMPLES)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(disable_help_subcommand = true)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The runs before the change: one named stream or folded file for each
+    #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
+    base: Vec<PathBuf>,
+    /// The runs after it
+    #[arg(long, value_name = "FILE", num_args = 1.., required = true)]
+    new: Vec<PathBuf>,
+    #[command(flatten)]
+    gate: GateArgs,
+    #[command(flatten)]
+    filters: FilterArgs,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Record two commands in turns, and compare them
+    Run(run::RunArgs),
+}
 
 /// Runs the tool.
 pub fn main() -> ExitCode {
-    shell::run(Status::TROUBLE, |Args {}| anyhow::bail!("not written yet"))
+    shell::run(Status::TROUBLE, |args: Args| match &args.command {
+        Some(Command::Run(args)) => run::record_and_compare(args),
+        None => compare_files(&args),
+    })
+}
+
+fn compare_files(args: &Args) -> anyhow::Result<Status> {
+    let messages = Messages::new("pdiff", args.gate.quiet);
+    let paths = [&args.base[..], &args.new].concat();
+    if paths.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
+        bail!("standard input can be only one of the runs: give the others as files");
+    }
+    let inputs = Inputs::new(&paths, "pdiff --base FILE… --new FILE…")?;
+    let gate = Gate::new(&args.gate, &messages)?;
+    let mut reading = Reading::new(args.filters.filter(), &messages);
+    for (number, input) in inputs.iter().enumerate() {
+        reading.add_file(if number < args.base.len() { Side::Base } else { Side::New }, input?)?;
+    }
+    gate.decide(reading)
 }
