@@ -2,6 +2,7 @@
 
 mod common;
 pub mod format;
+mod html;
 mod top;
 mod views;
 
@@ -59,6 +60,8 @@ enum View {
     Sched(views::SchedArgs),
     /// Cache lines that threads contend for, and false sharing
     C2c(views::C2cArgs),
+    /// One HTML file with a flame graph, a table of functions and a heat map of time
+    Html(html::Args),
 }
 
 /// Runs the tool.
@@ -75,5 +78,6 @@ pub fn main() -> ExitCode {
         Some(View::Latency(args)) => args.run(),
         Some(View::Sched(args)) => args.run(),
         Some(View::C2c(args)) => args.run(),
+        Some(View::Html(args)) => html::run(args),
     })
 }

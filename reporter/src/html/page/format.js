@@ -1,0 +1,39 @@
+// Puts numbers into words.
+
+const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
+const TIME_UNITS = [[3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+
+export function grouped(number) {
+  return WHOLE.format(number);
+}
+
+export function counted(count, noun) {
+  return `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+export function percent(part, whole) {
+  const share = whole > 0 ? (100 * part) / whole : 0;
+  return share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(1)}%`;
+}
+
+/** The length and the name of the largest unit that `ns` has at least one of. */
+export function timeUnit(ns) {
+  return TIME_UNITS.find(([length]) => Math.abs(ns) >= length) ?? [1, "ns"];
+}
+
+export function duration(ns, digits = 3) {
+  const [length, unit] = timeUnit(ns);
+  return ns === 0 ? "0" : `${Number((ns / length).toPrecision(digits))} ${unit}`;
+}
+
+/** A weight as time if the measure is time, and otherwise as a count. */
+export function amount(weight, measure) {
+  return measure.unit === "nanoseconds" ? duration(weight) : grouped(weight);
+}
+
+/** The same with its unit, and with the samples that it stands for. */
+export function amountInFull(weight, measure) {
+  const unit = measure.unit === "nanoseconds" ? "" : ` ${measure.unit}`;
+  const samples = counted(Math.round(weight / measure.meanPeriod), "sample");
+  return amount(weight, measure) + unit + (measure.meanPeriod === 1 ? "" : `, ${samples}`);
+}

@@ -1,0 +1,41 @@
+//! The command line of `preport html`.
+
+use std::path::PathBuf;
+
+use perfpipe_folder::Scan;
+use perfpipe_reporter::html::Report;
+
+use super::common::Source;
+use crate::pfold::filters::scan_inputs;
+use crate::shell::{Content, Output, Status};
+
+const EXAMPLES: &str = "\
+Examples:
+  pcollect -- ./app | psym | preport html -o report.html
+  preport html --title 'Nightly build' part-*.named > report.html";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(super) struct Args {
+    /// Write to this file and not to standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// The page's title
+    #[arg(long, value_name = "TEXT", default_value = "Profile")]
+    title: String,
+    #[command(flatten)]
+    source: Source,
+}
+
+pub(super) fn run(args: Args) -> anyhow::Result<Status> {
+    let messages = args.source.messages();
+    let example = "pcollect -- COMMAND | psym | preport html > report.html";
+    let inputs = args.source.inputs()?;
+    // The page is text, but of no more use on a terminal than a binary file is.
+    let mut output = Output::new(args.output.as_deref(), Content::Binary(example), &messages)?;
+    let mut report = Report::default();
+    let scan = Scan::new(&args.source.filters.filter());
+    let summary = scan_inputs(&inputs, scan, &mut report, &messages)?;
+    report.write(&args.title, &summary, &mut output)?;
+    output.finish(messages.status_of(&summary.ledger))
+}
