@@ -1,0 +1,44 @@
+//! `pdiff run` on real programs.
+
+use serde_json::Value;
+
+use crate::files::named;
+use crate::support::Scratch;
+
+#[test]
+fn more_work_in_small_is_found_across_two_builds() {
+    let scratch = Scratch::new();
+    scratch.ok("$CC -o old shares.c && $CC -no-pie -o new shares.c");
+    let gate = "--fail-above 25% --floor 5% --format json";
+    let outcome =
+        scratch.run(&format!("pdiff run --runs 6 --keep kept {gate} './old 100' './new 100 10'"));
+    assert_eq!(outcome.status, 1, "{outcome:?}");
+    let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+    assert_eq!((named(&report, "regressed"), &report["paired"]), (vec!["small"], &true.into()));
+    let again = scratch.run(&format!("pdiff --base kept/base-* --new kept/new-* {gate}"));
+    assert_eq!(again.stdout, outcome.stdout);
+}
+
+#[test]
+fn the_commands_take_turns_and_their_output_stays_out_of_the_table() {
+    let scratch = Scratch::new();
+    scratch.ok("$CC -o app shares.c");
+    let commands = "'./app 9; echo a | tee -a log' './app 9; echo b | tee -a log'";
+    let script = format!("pdiff run --runs 2 --warmup 1 --format json {commands}");
+    assert_eq!(scratch.json(&scratch.as_nobody(&script))["base_runs"], 2);
+    assert_eq!(scratch.read("log"), b"a\nb\na\nb\na\nb\n");
+}
+
+#[test]
+fn a_command_that_fails_is_trouble() {
+    let scratch = Scratch::new();
+    scratch.ok("$CC -o app shares.c");
+    for (command, cause) in [("./app 9; exit 1", "status 1,"), ("./missing", "status 127")] {
+        let outcome = scratch.run(&format!("pdiff run './app 9' '{command}'"));
+        assert_eq!((outcome.status, outcome.stdout.as_str()), (2, ""));
+        assert!(
+            outcome.stderr.contains("new run 1 of 10") && outcome.stderr.contains(cause),
+            "{outcome:?}"
+        );
+    }
+}
