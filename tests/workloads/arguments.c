@@ -6,7 +6,9 @@ long total;
 __attribute__((noipa)) int mix(int first, double scale, const char *word, short a, short b, short c,
                                short d, long last) {
     int doubled = 2 * first;
+    static volatile int calls;
     printf("%d %s\n", doubled, word);
+    calls++;
     total += doubled * scale + a + b + c + d + last;
     return -doubled;
 }

@@ -35,7 +35,7 @@ pub(super) fn print(listing: &Listing, format: Format) -> io::Result<()> {
 
 fn details(listed: &Listed) -> String {
     let declaration = |field: &Field| {
-        let gap = if field.declared_type.ends_with('*') { "" } else { " " };
+        let gap = if field.declared_type.ends_with(" *") { "" } else { " " };
         format!("{}{gap}{}", field.declared_type, field.name)
     };
     let fields: Vec<_> = listed.fields.iter().map(declaration).collect();

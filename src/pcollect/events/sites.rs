@@ -62,11 +62,12 @@ fn location(location: binary::Location, site: &ProbeSite) -> Location {
 }
 
 fn type_of(value: &ValueType) -> Type {
+    let points_to_const = value.name.split('*').next().is_some_and(|target| target.contains("const"));
     let kind = match value.kind {
         ValueKind::Signed => Some(FieldKind::Signed),
         ValueKind::Unsigned => Some(FieldKind::Unsigned),
         // A `char *` that may be written to is most often a buffer with no text in it yet.
-        ValueKind::CString if value.name.starts_with("const ") => Some(FieldKind::Text),
+        ValueKind::CString if points_to_const => Some(FieldKind::Text),
         ValueKind::Pointer | ValueKind::CString => Some(FieldKind::Pointer),
         _ => None,
     };
