@@ -24,7 +24,8 @@ fn total(table: &Value, event: &str) -> u64 {
 #[test]
 fn page_faults_and_system_calls_agree_with_perf_stat() {
     let scratch = faults();
-    let (calls, command) = ("raw_syscalls:sys_enter", "dd if=/dev/zero of=/dev/null bs=4M count=50 status=none");
+    let (calls, command) =
+        ("raw_syscalls:sys_enter", "dd if=/dev/zero of=/dev/null bs=4M count=50 status=none");
     let ours = scratch.json(&format!("{PSTAT} -e page-faults,{calls} {command}"));
     let perf = scratch.ok(&format!(
         "unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; perf stat -x, -e page-faults,{calls} {command}' 2>&1"
@@ -43,10 +44,18 @@ fn the_default_set_goes_to_stderr_and_the_command_keeps_stdout_and_status() {
     let scratch = Scratch::new();
     let outcome = scratch.run("pstat sh -c 'echo mine; exit 7'");
     assert_eq!((outcome.status, &*outcome.stdout), (7, "mine\n"));
-    for words in ["task-clock", "CPUs used", "context-switches", "cycles", "branch-misses", "elapsed"] {
+    for words in
+        ["task-clock", "CPUs used", "context-switches", "cycles", "branch-misses", "elapsed"]
+    {
         assert!(outcome.stderr.contains(words), "{words}: {}", outcome.stderr);
     }
-    for (script, status) in [("pstat ./missing", 127), ("pstat ./faults.c", 126), ("pstat", 125), ("pstat -I 100 true", 125), ("pstat sh -c 'kill -9 $$'", 137)] {
+    for (script, status) in [
+        ("pstat ./missing", 127),
+        ("pstat ./faults.c", 126),
+        ("pstat", 125),
+        ("pstat -I 100 true", 125),
+        ("pstat sh -c 'kill -9 $$'", 137),
+    ] {
         assert_eq!(scratch.run(script).status, status, "{script}");
     }
 }
@@ -74,17 +83,25 @@ fn an_ordinary_user_counts_user_mode_and_gets_no_false_zero() {
 fn repeats_give_the_mean_and_the_spread() {
     let scratch = Scratch::new();
     // The runs write 10, 20 and 30 blocks.
-    scratch.write("grow", "echo >> runs; exec dd if=/dev/zero of=/dev/null bs=7 count=$(wc -l < runs)0 status=none");
-    let table = scratch.json(&format!("{PSTAT} -r 3 -e syscalls:sys_enter_write --filter 'count == 7' sh grow"));
+    scratch.write(
+        "grow",
+        "echo >> runs; exec dd if=/dev/zero of=/dev/null bs=7 count=$(wc -l < runs)0 status=none",
+    );
+    let table = scratch
+        .json(&format!("{PSTAT} -r 3 -e syscalls:sys_enter_write --filter 'count == 7' sh grow"));
     let row = &table["rows"][0];
-    assert_eq!((&table["runs"], &row["value"], &row["stddev"]), (&3.into(), &20.into(), &10.0.into()));
+    assert_eq!(
+        (&table["runs"], &row["value"], &row["stddev"]),
+        (&3.into(), &20.into(), &10.0.into())
+    );
     assert!((row["spread_percent"].as_f64().unwrap() - 28.87).abs() < 0.01);
 }
 
 #[test]
 fn intervals_add_up_to_the_whole() {
     let scratch = faults();
-    let table = scratch.json(&format!("{PSTAT} -I 20ms -e {GETPPID} bash -c 'sleep 0.2; ./faults; ./faults'"));
+    let table = scratch
+        .json(&format!("{PSTAT} -I 20ms -e {GETPPID} bash -c 'sleep 0.2; ./faults; ./faults'"));
     let times: Vec<_> = rows(&table, GETPPID).map(|row| row["time_ns"].as_u64().unwrap()).collect();
     assert!(times.len() >= 3 && times.is_sorted(), "{times:?}");
     assert!((8000..8005).contains(&total(&table, GETPPID)));
@@ -93,7 +110,8 @@ fn intervals_add_up_to_the_whole() {
 }
 
 fn by_thread(table: &Value) -> Vec<(&str, u64)> {
-    let threads = rows(table, GETPPID).map(|row| (row["comm"].as_str().unwrap(), row["value"].as_u64().unwrap()));
+    let threads = rows(table, GETPPID)
+        .map(|row| (row["comm"].as_str().unwrap(), row["value"].as_u64().unwrap()));
     let mut threads: Vec<_> = threads.collect();
     threads.sort_unstable();
     threads
@@ -102,7 +120,8 @@ fn by_thread(table: &Value) -> Vec<(&str, u64)> {
 #[test]
 fn a_command_is_split_by_thread_and_by_cpu() {
     let scratch = faults();
-    let table = scratch.json(&format!("{PSTAT} --per-thread -e '{{faults,{GETPPID}}}' timeout 60 ./faults"));
+    let table = scratch
+        .json(&format!("{PSTAT} --per-thread -e '{{faults,{GETPPID}}}' timeout 60 ./faults"));
     assert_eq!(by_thread(&table), [("faults", 0), ("few", 1000), ("many", 3000), ("timeout", 0)]);
     let table = scratch.json(&format!("{PSTAT} --per-cpu -e {GETPPID} taskset -c 0 ./faults"));
     assert_eq!((&table["rows"][0]["cpu"], &table["rows"][0]["value"]), (&0.into(), &4000.into()));
@@ -123,7 +142,10 @@ fn attached(scratch: &Scratch, target: &str) -> Value {
 #[test]
 fn running_processes_and_threads_are_counted() {
     let scratch = faults();
-    assert_eq!(by_thread(&attached(&scratch, "-p $! --per-thread")), [("faults", 0), ("few", 1000), ("many", 3000)]);
+    assert_eq!(
+        by_thread(&attached(&scratch, "-p $! --per-thread")),
+        [("faults", 0), ("few", 1000), ("many", 3000)]
+    );
     assert_eq!(total(&attached(&scratch, "-t $few"), GETPPID), 1000);
     assert_eq!(total(&attached(&scratch, "-p $! -C 0"), GETPPID), 4000);
 }
@@ -145,13 +167,20 @@ fn whole_cpus_and_cgroups_are_counted() {
 #[test]
 fn delay_and_duration_leave_out_the_start_and_the_end() {
     let scratch = faults();
-    let late = scratch.json(&format!("{PSTAT} -e {GETPPID} --delay 1s sh -c './faults; sleep 2; ./faults'"));
-    let early = scratch.json(&format!("{PSTAT} -e {GETPPID} --duration 1s env sh -c './faults; sleep 2; ./faults'"));
-    assert!([&late, &early].iter().all(|table| (4000..4005).contains(&total(table, GETPPID))), "{late} {early}");
+    let late = scratch
+        .json(&format!("{PSTAT} -e {GETPPID} --delay 1s sh -c './faults; sleep 2; ./faults'"));
+    let early = scratch.json(&format!(
+        "{PSTAT} -e {GETPPID} --duration 1s env sh -c './faults; sleep 2; ./faults'"
+    ));
+    assert!(
+        [&late, &early].iter().all(|table| (4000..4005).contains(&total(table, GETPPID))),
+        "{late} {early}"
+    );
 }
 
 #[test]
 fn a_signal_ends_the_count_with_its_table_and_status_zero() {
-    let table = Scratch::new().json(&format!("timeout --preserve-status -s INT 1 {PSTAT} -p $$ -e task-clock; exit $?"));
+    let table = Scratch::new()
+        .json(&format!("timeout --preserve-status -s INT 1 {PSTAT} -p $$ -e task-clock; exit $?"));
     assert!(table["rows"][0]["value"].is_number());
 }

@@ -45,7 +45,8 @@ impl Recording {
             };
             let (event, thread) = (tables.event(sample.event), tables.thread(sample.thread));
             let fields = event.fields.iter();
-            let fields = fields.map(|f| (f.name.clone(), f.read(&sample.fields).unwrap().to_string()));
+            let fields =
+                fields.map(|f| (f.name.clone(), f.read(&sample.fields).unwrap().to_string()));
             hits.push(Hit {
                 event: event.name.clone(),
                 pid: thread.pid,

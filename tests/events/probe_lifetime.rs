@@ -26,21 +26,27 @@ fn with_probe(script: &str) {
 
 #[test]
 fn another_process_of_the_same_program_keeps_its_code() {
-    with_probe(r#"exec 3>&-; wait $tool; if defined; then exit 1; fi; test "$untouched" = "$(./patched)""#);
+    with_probe(
+        r#"exec 3>&-; wait $tool; if defined; then exit 1; fi; test "$untouched" = "$(./patched)""#,
+    );
 }
 
 #[test]
 fn after_sigkill_the_target_s_code_and_tracefs_are_as_before() {
-    with_probe(r#"kill -KILL $tool
+    with_probe(
+        r#"kill -KILL $tool
         for _ in $(seq 200); do defined || break; sleep 0.05; done
         if defined; then exit 1; fi
-        echo >&3; read -u 4 after; test "$after" = "$untouched""#);
+        echo >&3; read -u 4 after; test "$after" = "$untouched""#,
+    );
 }
 
 #[test]
 fn killing_the_whole_process_group_spares_the_janitor() {
-    with_probe("kill -KILL -- -$tool
-        for _ in $(seq 200); do defined || exit 0; sleep 0.05; done; exit 1");
+    with_probe(
+        "kill -KILL -- -$tool
+        for _ in $(seq 200); do defined || exit 0; sleep 0.05; done; exit 1",
+    );
 }
 
 #[test]
@@ -65,9 +71,11 @@ fn a_later_run_removes_what_a_killed_container_left() {
 fn descendants_keep_their_probes_when_their_own_children_exit() {
     let scratch = Scratch::new();
     scratch.ok("$CC generations.c -o generations");
-    let counted = scratch.json("pstat -o - --format json -e uprobe:./generations:hit ./generations");
+    let counted =
+        scratch.json("pstat -o - --format json -e uprobe:./generations:hit ./generations");
     assert_eq!(counted["rows"][0]["value"], 400);
-    let recording = Recording::of(&scratch, "-e uprobe:./generations:hit --call-graph none ./generations");
+    let recording =
+        Recording::of(&scratch, "-e uprobe:./generations:hit --call-graph none ./generations");
     assert_eq!(recording.hits.len(), 400);
 }
 

@@ -15,7 +15,8 @@ fn allocations() -> Scratch {
 #[test]
 fn every_malloc_of_every_thread_and_child_has_its_size_and_caller() {
     let scratch = allocations();
-    let recording = Recording::of(&scratch, "-e 'uprobe:libc:malloc(bytes,arg1,rdi)' ./allocations");
+    let recording =
+        Recording::of(&scratch, "-e 'uprobe:libc:malloc(bytes,arg1,rdi)' ./allocations");
     let copy = scratch.path("libc.so.6").canonicalize().unwrap();
     assert!(recording.ledger.notices.contains(&format!("libc is {}", copy.display())));
     for field in ["bytes", "arg1", "rdi"] {
@@ -26,7 +27,10 @@ fn every_malloc_of_every_thread_and_child_has_its_size_and_caller() {
     assert_eq!((tasks.len(), processes.len(), recording.ledger.lost), (5, 2, 0));
     for (size, caller, calls) in [(24, "small", 1000), (4096, "large", 100)] {
         let folded = scratch.folded(&format!("pfold --where bytes={size} named"));
-        assert_eq!(folded.weight(&format!("(_start;.*;main|start_thread);share;{caller};malloc$")), calls);
+        assert_eq!(
+            folded.weight(&format!("(_start;.*;main|start_thread);share;{caller};malloc$")),
+            calls
+        );
     }
 }
 
@@ -46,7 +50,8 @@ fn arguments_and_results_are_read_at_any_level_of_optimisation() {
     let scratch = Scratch::new();
     for compiler in ["$CC", "gcc -O0 -g", "clang -O0 -g", "$CC -m32"] {
         scratch.ok(&format!("{compiler} -w arguments.c -o 'my app'"));
-        let events = "uprobe:./my app:mix(first,word,last,arg4,at=word:x32),uretprobe:././my app:mix";
+        let events =
+            "uprobe:./my app:mix(first,word,last,arg4,at=word:x32),uretprobe:././my app:mix";
         let recording = Recording::of(&scratch, &format!("-e '{events}' './my app'"));
         assert_eq!(recording.values("uprobe", "first"), "1 2 3", "{compiler}");
         assert_eq!(recording.count("uprobe", "word", "two words"), 3, "{compiler}");

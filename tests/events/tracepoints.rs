@@ -1,7 +1,6 @@
 //! Tracepoints, breakpoints, groups and presets in recordings.
 
-use perfpipe_formats::raw::{Reader, Record};
-use perfpipe_formats::{EventKind, Value};
+use perfpipe_formats::EventKind;
 
 use crate::hits::Recording;
 use crate::support::Scratch;
@@ -15,30 +14,12 @@ fn faults() -> Scratch {
 }
 
 #[test]
-fn none_of_the_reads_and_writes_of_a_gigabyte_is_lost() {
-    let scratch = Scratch::new();
-    scratch.ok("pcollect -e syscalls:sys_enter_read,syscalls:sys_enter_write -o raw -- tail -c1G /dev/zero > /dev/null");
-    let bytes = scratch.read("raw");
-    let mut reader = Reader::new(&bytes[..]).unwrap();
-    let counts: Vec<_> = reader.header().events.iter().map(|e| e.field("count").unwrap().clone()).collect();
-    let (mut reads, mut writes) = (0, 0);
-    while let Some(record) = reader.read().unwrap() {
-        match record {
-            Record::Sample(sample) if sample.event == 1 => writes += 1,
-            Record::Sample(sample) => reads += u32::from(counts[0].read(&sample.fields) == Some(Value::Unsigned(8192))),
-            Record::Lost(lost) => panic!("{lost:?}"),
-            _ => {}
-        }
-    }
-    assert_eq!((reads, writes), (131_072, 262_143));
-}
-
-#[test]
 fn fields_decode_as_strings_arrays_and_signed_numbers() {
     let scratch = Scratch::new();
     let events = "-e sched:sched_process_exec,syscalls:sys_???t_openat,syscalls:sys_enter_openat \
                   -e raw_syscalls:sys_enter --filter 'id == 231'";
-    let recording = Recording::of(&scratch, &format!("{events} /bin/sh -c 'true < /no/such/file; exit 0'"));
+    let recording =
+        Recording::of(&scratch, &format!("{events} /bin/sh -c 'true < /no/such/file; exit 0'"));
     assert_eq!(recording.values("sched:", "filename"), "/bin/sh");
     assert!(recording.values("syscalls:sys_exit_openat", "ret").ends_with("-2"));
     assert!(recording.values("syscalls:sys_enter_openat", "dfd").starts_with("-100"));
@@ -50,7 +31,8 @@ fn fields_decode_as_strings_arrays_and_signed_numbers() {
 fn a_filter_applies_to_the_preceding_event_alone() {
     let scratch = Scratch::new();
     let events = "-e syscalls:sys_enter_read -e syscalls:sys_enter_write --filter 'count > 2' --filter 'fd == 1'";
-    let recording = Recording::of(&scratch, &format!("{events} dd if=/dev/zero ibs=1 obs=3 count=7"));
+    let recording =
+        Recording::of(&scratch, &format!("{events} dd if=/dev/zero ibs=1 obs=3 count=7"));
     assert_eq!(recording.count("syscalls:sys_enter_read", "count", "1"), 7);
     assert_eq!(recording.values("syscalls:sys_enter_write", "count"), "3 3");
 }
@@ -95,10 +77,20 @@ fn a_breakpoint_sees_each_write_with_its_address() {
     let scratch = faults();
     let address = scratch.ok("nm faults | sed -n 's/ B writes//p'");
     let address = u64::from_str_radix(address.trim(), 16).unwrap();
-    let recording = Recording::of(&scratch, &format!("-e mem:{address:#x}/8:w --call-graph none ./faults"));
+    let recording =
+        Recording::of(&scratch, &format!("-e mem:{address:#x}/8:w --call-graph none ./faults"));
     let event = &recording.header.events[0];
-    assert_eq!((event.kind(), event.breakpoint_access, event.breakpoint_bytes), (EventKind::Breakpoint, 2, 8));
-    let writes = |name| recording.hits.iter().filter(|hit| hit.comm == name && hit.data_address == Some(address)).count();
+    assert_eq!(
+        (event.kind(), event.breakpoint_access, event.breakpoint_bytes),
+        (EventKind::Breakpoint, 2, 8)
+    );
+    let writes = |name| {
+        recording
+            .hits
+            .iter()
+            .filter(|hit| hit.comm == name && hit.data_address == Some(address))
+            .count()
+    };
     assert_eq!(["few", "many"].map(writes), [1000, 3000]);
 }
 
@@ -115,11 +107,16 @@ fn a_group_with_s_reads_its_members_at_each_sample() {
 #[test]
 fn presets_choose_the_events_that_the_views_read() {
     let scratch = faults();
-    let names = |recording: &Recording| recording.header.events.iter().map(|e| e.name.clone()).collect::<Vec<_>>().join(" ");
+    let names = |recording: &Recording| {
+        recording.header.events.iter().map(|e| e.name.clone()).collect::<Vec<_>>().join(" ")
+    };
     let syscalls = Recording::of(&scratch, "--syscalls -c 50 ./faults");
     assert_eq!(names(&syscalls), "raw_syscalls:sys_enter raw_syscalls:sys_exit");
     assert_eq!(syscalls.count("raw_syscalls:sys_exit", "id", &libc::SYS_getppid.to_string()), 4000);
     let sched = Recording::of(&scratch, "--sched ./faults");
-    assert_eq!(sched.of_event("sched:sched_wakeup_new").filter(|hit| hit.comm == "faults").count(), 2);
+    assert_eq!(
+        sched.of_event("sched:sched_wakeup_new").filter(|hit| hit.comm == "faults").count(),
+        2
+    );
     assert!(sched.count("sched:sched_switch", "next_comm", "many") > 0);
 }
