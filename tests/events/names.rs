@@ -13,7 +13,13 @@ fn first_request(scratch: &Scratch, tool: &str, event: &str) -> Vec<String> {
         .stdout;
     let request = trace.lines().find(|line| line.contains("inherit=1")).expect(event);
     let keys = r"\b(type|config|exclude_(user|kernel|hv|idle|host)|pinned|bp_\w+)=[^,]+";
-    Regex::new(keys).unwrap().find_iter(request).map(|found| found.as_str().to_owned()).collect()
+    let settings: Vec<_> = Regex::new(keys)
+        .unwrap()
+        .find_iter(request)
+        .map(|found| found.as_str().to_owned())
+        .collect();
+    assert!(settings.len() >= 8, "{request}");
+    settings
 }
 
 #[test]

@@ -79,3 +79,40 @@ fn watch_the_same(a: &ResolvedEvent, b: &ResolvedEvent) -> bool {
     };
     watched(a) == watched(b)
 }
+
+#[cfg(test)]
+mod tests {
+    use perfpipe_formats::EventKind;
+
+    use super::*;
+    use crate::events::Counter;
+
+    fn event(name: &str) -> ResolvedEvent {
+        let generic = Generic::named(name.trim_end_matches(":u")).unwrap();
+        let mut counter = Counter::new(generic.type_, generic.config);
+        counter.attr.set_exclude_kernel(name.ends_with(":u").into());
+        let event = ResolvedEvent::new(name, EventKind::Counter, generic.unit(), vec![counter]);
+        ResolvedEvent { generic: Some(generic), ..event }
+    }
+
+    #[test]
+    fn each_count_is_divided_by_its_partner_with_the_same_modes() {
+        let cases = [
+            ("task-clock", 2e9, "2 CPUs used"),
+            ("cpu-cycles", 6e9, "3 GHz"),
+            ("instructions", 9e9, "1.5 instructions per cycle"),
+            ("instructions:u", 8.0, "4 per CPU second"),
+            ("LLC-loads", 400.0, "200 per CPU second"),
+            ("LLC-read-miss", 100.0, "25 % of last-level cache loads"),
+            ("branches", 0.0, "0 per CPU second"),
+            ("branch-misses", 0.0, ""),
+        ];
+        let events = cases.map(|(name, ..)| event(name));
+        let counts: Vec<_> = events.iter().zip(cases.map(|(_, count, _)| count)).collect();
+        for (event, (_, count, expected)) in events.iter().zip(cases) {
+            let shown =
+                figure(event, count, &counts, 1e9).map(|f| format!("{} {}", f.value, f.unit));
+            assert_eq!(shown.unwrap_or_default(), expected);
+        }
+    }
+}

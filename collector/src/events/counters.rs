@@ -25,22 +25,22 @@ impl Catalog {
     }
 
     pub(super) fn cores(&self) -> impl Iterator<Item = &Pmu> {
-        self.pmus.iter().filter(|pmu| pmu.is_core())
+        self.pmus.iter().filter(|pmu| pmu.is_core)
     }
 
     pub(super) fn vendor_aliases<'a>(&'a self, pmu: &'a Pmu) -> impl Iterator<Item = &'a Alias> {
         self.vendor.iter().filter(|event| event.belongs_to(pmu)).map(|event| &event.alias)
     }
 
-    pub(super) fn alias(&self, pmu: &Pmu, name: &str) -> Option<Alias> {
+    pub(super) fn alias<'a>(&'a self, pmu: &'a Pmu, name: &str) -> Option<&'a Alias> {
         let is_named = |alias: &Alias| alias.name.eq_ignore_ascii_case(name);
         let vendor = self.vendor.iter().find(|e| is_named(&e.alias) && e.belongs_to(pmu));
-        vendor.map(|event| event.alias.clone()).or_else(|| pmu.aliases().into_iter().find(is_named))
+        vendor.map(|event| &event.alias).or_else(|| pmu.aliases().iter().find(|a| is_named(a)))
     }
 
     /// Every name that needs no PMU before it.
     pub(super) fn names(&self) -> Vec<String> {
-        let aliases = self.pmus.iter().flat_map(Pmu::aliases).map(|alias| alias.name);
+        let aliases = self.pmus.iter().flat_map(Pmu::aliases).map(|alias| alias.name.clone());
         let vendor = self.vendor.iter().map(|event| event.alias.name.clone());
         generic::all().into_iter().map(|(name, _)| name).chain(aliases).chain(vendor).collect()
     }
@@ -111,7 +111,7 @@ impl Catalog {
         counter: &mut Counter,
         event: &mut ResolvedEvent,
     ) -> Result<()> {
-        let generic = Generic::named(term.key).filter(|g| pmu.is_core() && !g.is_software());
+        let generic = Generic::named(term.key).filter(|g| pmu.is_core && !g.is_software());
         let alias = self.alias(pmu, term.key);
         if let Some(generic) = generic {
             event.description.unit = generic.unit().to_owned();
@@ -126,7 +126,8 @@ impl Catalog {
                         _ => pmu.set(part, counter)?,
                     }
                 }
-                (event.scale, event.display_unit) = (alias.scale.unwrap_or(1.0), alias.unit);
+                (event.scale, event.display_unit) =
+                    (alias.scale.unwrap_or(1.0), alias.unit.clone());
             }
             (None, Some(generic), _) => {
                 let which = if self.cores().count() > 1 { pmu.type_.into() } else { 0u64 };
@@ -142,7 +143,7 @@ impl Catalog {
     fn unknown_term(&self, pmu: &Pmu, key: &str) -> Error {
         let mut known = pmu.term_names();
         let advice = format!("{} takes {}", pmu.name, known.join(", "));
-        known.extend(pmu.aliases().into_iter().map(|alias| alias.name));
+        known.extend(pmu.aliases().iter().map(|alias| alias.name.clone()));
         known.extend(self.vendor_aliases(pmu).map(|alias| alias.name.clone()));
         known.extend(terms::COMMON.map(String::from));
         Error::unknown("term or event", key, &known, &advice)

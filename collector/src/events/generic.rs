@@ -79,7 +79,7 @@ impl Generic {
         }
     }
 
-    pub(super) fn unit(self) -> &'static str {
+    pub(crate) fn unit(self) -> &'static str {
         match (self.type_, self.config) {
             (PERF_TYPE_SOFTWARE, 0 | 1) => Event::NANOSECONDS,
             (PERF_TYPE_HARDWARE, 0 | 9) => Event::CYCLES,

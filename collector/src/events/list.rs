@@ -1,5 +1,7 @@
 //! Lists the events that this user can open on this machine.
 
+use std::collections::HashSet;
+
 use perfpipe_formats::{EventKind, Field};
 
 use super::error::{Error, Result};
@@ -94,9 +96,9 @@ impl Resolver<'_> {
     }
 
     fn list_counters(&self, wanted: &Wanted, listing: &mut Listing) {
-        let mut refused = Vec::new();
+        let (mut seen, mut refused) = (HashSet::new(), Vec::new());
         let mut offer = |listed: Listed, resolve: &dyn Fn() -> Result<_>| {
-            if !wanted.matches(&listed.name, listed.kind) || listing.has(&listed.name) {
+            if !wanted.matches(&listed.name, listed.kind) || !seen.insert(listed.name.clone()) {
                 return;
             }
             match resolve().ok().flatten().map(|event| trial::count(&event)) {
@@ -161,10 +163,6 @@ impl Resolver<'_> {
 }
 
 impl Listing {
-    fn has(&self, name: &str) -> bool {
-        self.events.iter().any(|listed| listed.name == name)
-    }
-
     /// `refused` says for each event that is left out whether it was for lack of permission.
     fn explain(&mut self, refused: &[bool]) {
         for (denied, cause) in [

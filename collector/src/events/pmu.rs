@@ -1,5 +1,6 @@
 //! The performance monitoring units that sysfs describes: their terms, aliases and CPUs.
 
+use std::cell::OnceCell;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -14,7 +15,10 @@ const CONFIG_WORDS: [&str; 5] = ["config", "config1", "config2", "config3", "con
 pub(super) struct Pmu {
     pub(super) name: String,
     pub(super) type_: u32,
+    /// It is a processor core's, and so serves the generic hardware events.
+    pub(super) is_core: bool,
     folder: PathBuf,
+    aliases: OnceCell<Vec<Alias>>,
 }
 
 /// A name for a list of a PMU's terms, from sysfs or from a vendor's table.
@@ -40,8 +44,10 @@ impl Pmu {
     pub(super) fn all(root: &Path) -> Vec<Self> {
         let devices = root.join("sys/bus/event_source/devices");
         let pmu = |name: String| {
-            let pmu = Self { folder: devices.join(&name), name, type_: 0 };
-            Some(Self { type_: pmu.read("type")?.parse().ok()?, ..pmu })
+            let folder = devices.join(&name);
+            let type_ = fs::read_to_string(folder.join("type")).ok()?.trim().parse().ok()?;
+            let is_core = name == "cpu" || folder.join("cpus").exists();
+            Some(Self { name, type_, is_core, folder, aliases: OnceCell::new() })
         };
         names_in(&devices).into_iter().filter_map(pmu).collect()
     }
@@ -50,14 +56,9 @@ impl Pmu {
         Some(fs::read_to_string(self.folder.join(file)).ok()?.trim().to_owned())
     }
 
-    /// Whether it is a processor core's, and so serves the generic hardware events.
-    pub(super) fn is_core(&self) -> bool {
-        self.name == "cpu" || self.folder.join("cpus").exists()
-    }
-
     /// Whether it counts for a whole package or device, and never for a task.
     pub(super) fn is_uncore(&self) -> bool {
-        !self.is_core() && self.folder.join("cpumask").exists() && !self.name.starts_with("ibs_")
+        !self.is_core && self.folder.join("cpumask").exists() && !self.name.starts_with("ibs_")
     }
 
     /// `imc`, `uncore_imc` and `uncore_imc_*` all match `uncore_imc_0`.
@@ -79,7 +80,11 @@ impl Pmu {
         Counter { cpus: self.cpus(), ..Counter::new(self.type_, 0) }
     }
 
-    pub(super) fn aliases(&self) -> Vec<Alias> {
+    pub(super) fn aliases(&self) -> &[Alias] {
+        self.aliases.get_or_init(|| self.read_aliases())
+    }
+
+    fn read_aliases(&self) -> Vec<Alias> {
         let is_detail = |name: &String| {
             [".scale", ".unit", ".per-pkg", ".snapshot"].iter().any(|end| name.ends_with(end))
         };
@@ -87,9 +92,9 @@ impl Pmu {
             let detail = |end: &str| self.read(&format!("events/{name}{end}"));
             Some(Alias {
                 terms: detail("")?,
-                description: detail("")?,
                 scale: detail(".scale").and_then(|scale| scale.parse().ok()),
                 unit: detail(".unit").unwrap_or_default(),
+                description: String::new(),
                 name,
             })
         };

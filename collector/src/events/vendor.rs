@@ -46,7 +46,7 @@ impl VendorEvent {
     pub(super) fn belongs_to(&self, pmu: &Pmu) -> bool {
         match &self.family {
             Some(family) => pmu.matches(family),
-            None => pmu.is_core() && self.cpu.is_none_or(|cpu| pmu.counter().covers(cpu)),
+            None => pmu.is_core && self.cpu.is_none_or(|cpu| pmu.counter().covers(cpu)),
         }
     }
 }

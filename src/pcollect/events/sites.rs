@@ -62,7 +62,8 @@ fn location(location: binary::Location, site: &ProbeSite) -> Location {
 }
 
 fn type_of(value: &ValueType) -> Type {
-    let points_to_const = value.name.split('*').next().is_some_and(|target| target.contains("const"));
+    let points_to_const =
+        value.name.split('*').next().is_some_and(|target| target.contains("const"));
     let kind = match value.kind {
         ValueKind::Signed => Some(FieldKind::Signed),
         ValueKind::Unsigned => Some(FieldKind::Unsigned),

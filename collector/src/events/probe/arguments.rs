@@ -29,7 +29,15 @@ impl Fetch {
         let (text, cast) = text.split_once(':').map_or((text, None), |(t, cast)| (t, Some(cast)));
         let (name, source) = text.split_once('=').unwrap_or((text, text));
         let (location, type_) = find(source, site)?;
-        let type_ = cast.map_or(Ok(type_), cast_type)?;
+        let mut type_ = cast.map_or(Ok(type_), cast_type)?;
+        // A 64-bit kernel follows a pointer in memory by reading eight bytes of it.
+        let is_out_of_reach = site.arch == Arch::X86 && !matches!(location, Location::Register(_));
+        if type_.kind == Some(FieldKind::Text) && is_out_of_reach {
+            if cast.is_some() {
+                refuse!("in a 32-bit program, a probe reads a string only through a register");
+            }
+            type_.kind = Some(FieldKind::Pointer);
+        }
         let place = notation(location, site.arch);
         if place.is_none() && type_.kind.is_some() {
             refuse!(
@@ -232,7 +240,7 @@ mod tests {
         let variables = vec![
             parameter("first", "int", 4, Some(FieldKind::Signed)),
             parameter("scale", "double", 8, None),
-            parameter("last", "const char *", 8, Some(FieldKind::Text)),
+            parameter("last", "const char *", registers::word_bytes(arch), Some(FieldKind::Text)),
         ];
         Site {
             file_offset: 0,
@@ -254,7 +262,7 @@ mod tests {
         for (arch, expected) in [
             (Arch::X86_64, "last=+0(%si):string"),
             (Arch::Aarch64, "last=+0(%x1):string"),
-            (Arch::X86, "last=+0(+16(%sp)):string"),
+            (Arch::X86, "last=+16(%sp):u32"),
         ] {
             assert_eq!(definition("last", &unoptimised(arch)), expected);
         }
