@@ -5,11 +5,14 @@
 
 #![forbid(unsafe_code)]
 
+pub mod convert;
 mod filter;
 pub mod flame;
 pub mod fold;
 mod frames;
 mod measure;
+mod numbering;
+mod resolution;
 mod scan;
 mod stacks;
 mod tree;

@@ -20,6 +20,8 @@ pub struct Measure {
     pub unit: String,
     /// Every hit was recorded, so that counts are exact and not estimates.
     pub is_exact: bool,
+    /// One of `events` is time off the CPU.
+    pub has_waits: bool,
     /// Its samples, filtered ones included. Idle ones count only if the filter wants them.
     pub samples: u64,
     /// Their periods, added up: the whole of which an absolute percentage is a share.
@@ -37,6 +39,8 @@ pub struct Measure {
     counts_cpu_time: bool,
     nominal_period: u64,
     on_cpu: Sums,
+    /// Those of `lost` whose recording has no sample to tell their period by.
+    unweighed_lost: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -69,6 +73,21 @@ impl Measure {
     /// A sum of periods as a number of mean samples. Whatever is not 0 weighs at least 1.
     pub fn weigh(&self, period: u64) -> u64 {
         ((period as f64 / self.mean_period()).round() as u64).max(period.min(1))
+    }
+
+    /// Whether it is the time of the recordings' main clocks, and of their waits.
+    pub(crate) fn is_time(&self) -> bool {
+        self.counts_cpu_time && self.unit == Event::NANOSECONDS
+    }
+
+    /// Settles what has to wait until every recording is read.
+    pub(crate) fn finish(&mut self) {
+        let count = std::mem::take(&mut self.unweighed_lost);
+        self.weigh_loss(count, self.mean_period());
+    }
+
+    fn weigh_loss(&mut self, count: u64, period: f64) {
+        self.lost_period = self.lost_period.saturating_add((count as f64 * period).round() as u64);
     }
 
     fn of_time(&self, ns: u64) -> u64 {
@@ -106,7 +125,7 @@ impl Scales {
         let clock = clocks().find(|(_, wanted)| **wanted).or(clocks().next()).map(|(e, _)| e);
         let has_waits = events().any(|(event, wanted)| is_wait(event) && *wanted);
         let clock_measure = clock.map(|clock| {
-            let is_elsewhere = |m: &Measure| events().all(|(event, _)| event.name != m.key);
+            let is_elsewhere = |m: &Measure| events().all(|(e, _)| is_wait(e) || e.name != m.key);
             let stands_in = |m: &Measure| m.counts_cpu_time && m.samples > 0 && is_elsewhere(m);
             let known = measures.iter().position(|measure| measure.key == clock.name);
             known.or_else(|| measures.iter().position(stands_in)).unwrap_or_else(|| {
@@ -123,6 +142,7 @@ impl Scales {
                 _ => own_measure(event, measures),
             };
             let measure = &mut measures[index];
+            measure.has_waits |= wanted && is_wait(event);
             measure.is_exact &= event.records_every_hit();
             if wanted && !measure.events.contains(&event.name) {
                 measure.events.push(event.name.clone());
@@ -175,14 +195,12 @@ impl Scales {
     pub(crate) fn end(&mut self, measures: &mut [Measure]) {
         for route in self.routes.drain(..).flatten() {
             let measure = &mut measures[route.measure];
-            let mean = if route.samples == 0 || measure.unit == Measure::SAMPLES {
-                measure.mean_period()
-            } else {
-                route.period as f64 / route.samples as f64
-            };
             measure.lost = measure.lost.saturating_add(route.lost);
-            let period = (mean * route.lost as f64).round() as u64;
-            measure.lost_period = measure.lost_period.saturating_add(period);
+            if route.samples == 0 || measure.unit == Measure::SAMPLES {
+                measure.unweighed_lost = measure.unweighed_lost.saturating_add(route.lost);
+            } else {
+                measure.weigh_loss(route.lost, route.period as f64 / route.samples as f64);
+            }
         }
     }
 }
@@ -190,7 +208,8 @@ impl Scales {
 fn own_measure(event: &Event, measures: &mut Vec<Measure>) -> usize {
     let known = measures.iter().position(|m| m.key == event.name && m.unit == event.unit);
     known.unwrap_or_else(|| {
-        measures.push(new_measure(event, &event.unit));
+        let counts_cpu_time = event.kind() == EventKind::OffCpu;
+        measures.push(Measure { counts_cpu_time, ..new_measure(event, &event.unit) });
         measures.len() - 1
     })
 }

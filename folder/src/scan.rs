@@ -74,7 +74,7 @@ pub struct Summary {
     pub hidden_idle: u64,
     /// What the samples measure, in order of appearance.
     pub measures: Vec<Measure>,
-    /// The hosts, in order of appearance.
+    /// The hosts of the streams that the filter wants, in order of appearance.
     pub hosts: Vec<String>,
     /// One line for each criterion that matched nothing, with the nearest matches.
     pub unmatched: Vec<String>,
@@ -148,6 +148,7 @@ impl Scan {
 
     /// The totals of all that was read.
     pub fn finish(mut self) -> Summary {
+        self.summary.measures.iter_mut().for_each(Measure::finish);
         self.summary.unmatched = self.selector.complaints();
         self.summary
     }
@@ -178,7 +179,7 @@ impl Scan {
             Item::Start => {
                 let wanted = self.selector.start(header);
                 self.scales.start(header, wanted, &mut self.summary.measures);
-                if !self.summary.hosts.contains(&header.host) {
+                if self.selector.wants_stream() && !self.summary.hosts.contains(&header.host) {
                     self.summary.hosts.push(header.host.clone());
                 }
             }

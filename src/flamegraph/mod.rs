@@ -17,7 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   pcollect -a | psym | pfold | flamegraph > out.svg   the whole machine, until Ctrl-C
   flamegraph --reverse --inverted app.folded > callers.svg
-  pfold --annotate app.prof | flamegraph --colors java > app.svg
+  pfold --annotate app.named | flamegraph --colors java > app.svg
   flamegraph --diff before-and-after.folded > change.svg";
 
 /// Draws folded text, from pfold or any other tool, as an SVG that zooms and searches in a browser

@@ -1,15 +1,171 @@
 //! The command line of `pconvert`.
 
+use std::io::{Seek, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::shell::{self, Status};
+use anyhow::{Context, bail};
+use clap::ArgGroup;
+use perfpipe_folder::convert::{self, Exporter, Source, Target};
+use perfpipe_folder::{Filter, Scan};
+use perfpipe_formats::{InputKind, Ledger};
 
-/// pconvert
+use crate::pfold::filters::{FilterArgs, scan_inputs};
+use crate::shell::{self, Content, Inputs, Messages, Output, Status};
+
+const EXAMPLES: &str = "\
+Examples:
+  pconvert --to pprof -o app.pb.gz app.named && go tool pprof -top app.pb.gz
+  pconvert --to firefox -o app.json app.named      for profiler.firefox.com
+  pconvert --to jsonl app.named | jq -c 'select(.cpu == 0)' | pconvert --from jsonl | pfold
+  pconvert --from pprof cpu.pb.gz | preport";
+
+/// Converts named streams to the formats of other tools, and back
 #[derive(clap::Parser)]
-#[command(name = "pconvert", version)]
-pub struct Args {}
+#[command(name = "pconvert", version, after_help = EXAMPLES)]
+#[command(group(ArgGroup::new("direction").args(["to", "from"]).required(true).multiple(true)))]
+#[command(mut_group("FilterArgs", |filters| filters.requires("to")))]
+pub struct Args {
+    /// The output of psym, or with --from files in that format [default: standard input]
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Write this format instead of a named stream
+    #[arg(long, value_name = "FORMAT")]
+    to: Option<OutputFormat>,
+    /// Read this format instead of named streams
+    #[arg(long, value_name = "FORMAT")]
+    from: Option<InputFormat>,
+    /// With --from folded: the outermost frame is a function, and not a thread's name
+    #[arg(long, requires = "from")]
+    no_thread: bool,
+    /// Write to FILE instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Print only warnings and errors
+    #[arg(short, long)]
+    quiet: bool,
+    #[command(flatten)]
+    filters: FilterArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum OutputFormat {
+    /// For go tool pprof, Pyroscope and Parca
+    Pprof,
+    /// For the Firefox Profiler
+    Firefox,
+    /// For speedscope
+    Speedscope,
+    /// One JSON object for each record, with nothing left out
+    Jsonl,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum InputFormat {
+    /// What --to jsonl writes, or some of its lines
+    Jsonl,
+    /// Lines such as `thread;main;parse 12`
+    Folded,
+    /// A profile for pprof, from any tool
+    Pprof,
+}
+
+impl Args {
+    fn target(&self) -> Option<Target> {
+        self.to.map(|to| match to {
+            OutputFormat::Pprof => Target::Pprof,
+            OutputFormat::Firefox => Target::Firefox,
+            OutputFormat::Speedscope => Target::Speedscope,
+            OutputFormat::Jsonl => Target::Jsonl,
+        })
+    }
+
+    fn source(&self) -> Option<Source> {
+        self.from.map(|from| match from {
+            InputFormat::Jsonl => Source::Jsonl,
+            InputFormat::Folded if self.no_thread => Source::FoldedWithoutThreads,
+            InputFormat::Folded => Source::Folded,
+            InputFormat::Pprof => Source::Pprof,
+        })
+    }
+
+    /// JSON Lines are for keeping everything, idle samples included.
+    fn filter(&self) -> Filter {
+        let mut filter = self.filters.filter();
+        filter.idle |= self.target() == Some(Target::Jsonl);
+        filter
+    }
+}
 
 /// Runs the tool.
 pub fn main() -> ExitCode {
-    shell::run(Status::TROUBLE, |Args {}| anyhow::bail!("not written yet"))
+    shell::run(Status::TROUBLE, run)
+}
+
+fn run(args: Args) -> anyhow::Result<Status> {
+    let messages = Messages::new("pconvert", args.quiet);
+    let inputs = Inputs::new(&args.files, "psym app.raw | pconvert --to jsonl")?;
+    let content = match args.target() {
+        None => Content::NamedStream("pconvert --from FORMAT FILE | pfold"),
+        Some(Target::Pprof) => Content::Binary("pconvert --to pprof FILE > profile.pb.gz"),
+        Some(_) => Content::Document,
+    };
+    let mut output = Output::new(args.output.as_deref(), content, &messages)?;
+    let ledger = match (args.target(), args.source()) {
+        (Some(target), _) => export(&args, target, &inputs, &mut output, &messages)?,
+        (None, Some(source)) => import(source, &inputs, &mut output, &messages)?,
+        (None, None) => bail!("give --to or --from"),
+    };
+    output.finish(messages.status_of(&ledger))
+}
+
+fn export(
+    args: &Args,
+    target: Target,
+    inputs: &Inputs,
+    output: &mut Output,
+    messages: &Messages,
+) -> anyhow::Result<Ledger> {
+    let (mut scan, mut exporter) = (Scan::new(&args.filter()), Exporter::new(target, output));
+    let summary = if let Some(source) = args.source() {
+        let mut named = tempfile::spooled_tempfile(16 << 20);
+        import(source, inputs, &mut named, messages)?;
+        named.rewind()?;
+        scan.read(named, &mut exporter)?;
+        let summary = scan.finish();
+        summary.unmatched.iter().for_each(|line| messages.warn(line));
+        summary
+    } else {
+        scan_inputs(inputs, scan, &mut exporter, messages)?
+    };
+    exporter.finish(&summary)?;
+    if summary.shown == 0 || summary.filtered > 0 {
+        messages.note(format_args!("kept {summary}"));
+    }
+    Ok(summary.ledger)
+}
+
+fn import(
+    source: Source,
+    inputs: &Inputs,
+    output: &mut impl Write,
+    messages: &Messages,
+) -> anyhow::Result<Ledger> {
+    let mut total = Ledger::default();
+    for input in inputs.iter() {
+        let mut input = input?;
+        let (name, kind) = (input.name.clone(), input.kind);
+        match kind {
+            InputKind::Named => bail!("{name} is {kind} already: leave out --from"),
+            InputKind::Raw | InputKind::PerfData => bail!("{name} is {kind}: give it to psym"),
+            InputKind::Empty => bail!("{name} is empty: if it is a pipe, see the stage before"),
+            _ => {}
+        }
+        let ledger = convert::import(source, &mut input, &mut *output).context(name.clone())?;
+        // Those of JSON Lines were said when the recording was made.
+        let notices = ledger.notices.iter().filter(|_| source != Source::Jsonl);
+        notices.for_each(|notice| messages.note(format_args!("{name}: {notice}")));
+        total.merge(&ledger);
+    }
+    Ok(total)
 }

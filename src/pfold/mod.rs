@@ -15,10 +15,10 @@ use crate::shell::{self, Content, Inputs, Messages, Output, Status};
 const EXAMPLES: &str = "\
 Examples:
   pcollect -- ./app | psym | pfold | flamegraph > app.svg
-  pfold --function parse --lines app.prof         the stacks through one function, by line
-  pfold --state blocked --weight period app.prof  nanoseconds asleep, after pcollect --off-cpu
-  pfold --group-by host,process rank-*.prof       many recordings, with the hosts apart
-  pfold --time-order app.prof | flamegraph --flamechart > chart.svg";
+  pfold --function parse --lines app.named         the stacks through one function, by line
+  pfold --state blocked --weight period app.named  nanoseconds asleep, after pcollect --off-cpu
+  pfold --group-by host,process rank-*.named       many recordings, with the hosts apart
+  pfold --time-order app.named | flamegraph --flamechart > chart.svg";
 
 /// Turns named streams into folded text: one line for each stack, with its weight
 #[derive(clap::Parser)]

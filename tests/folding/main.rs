@@ -1,9 +1,14 @@
-//! `pfold`, `flamegraph` and `pconvert`, on streams whose contents are known exactly.
+//! `pfold`, `flamegraph` and `pconvert`, mostly on streams whose contents are known exactly.
 
 #[path = "../browser/mod.rs"]
 mod browser;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod exports;
+mod filters;
+mod folded_text;
+mod json_lines;
 #[cfg(feature = "flamegraph")]
 mod pictures;
+mod recording;

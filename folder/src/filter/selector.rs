@@ -12,26 +12,15 @@ use super::condition::Conditions;
 use super::names::{Choice, complaint, without_parameters};
 use super::{Filter, NamePattern, TimeRange, state_name};
 use crate::StackKey;
+use crate::numbering::slot;
 
-/// Verdicts by the number of a definition.
-#[derive(Default)]
-struct Memo(Vec<Option<bool>>);
-
-impl Memo {
-    fn slot(&mut self, id: u32) -> &mut Option<bool> {
-        if self.0.len() <= id as usize {
-            self.0.resize(id as usize + 1, None);
-        }
-        &mut self.0[id as usize]
-    }
-}
-
+/// Verdicts by the numbers of definitions.
 #[derive(Default)]
 struct Memos {
-    threads: Memo,
-    modules: Memo,
-    frames: Memo,
-    stacks: Memo,
+    threads: Vec<Option<bool>>,
+    modules: Vec<Option<bool>>,
+    frames: Vec<Option<bool>>,
+    stacks: Vec<Option<bool>>,
 }
 
 pub(crate) struct Selector {
@@ -195,7 +184,7 @@ impl Selector {
     }
 
     fn wants_thread(&mut self, id: ThreadId, tables: &Tables) -> bool {
-        *self.memos.threads.slot(id).get_or_insert_with(|| {
+        *slot(&mut self.memos.threads, id).get_or_insert_with(|| {
             let thread = tables.thread(id);
             let names = [tables.string(thread.name), tables.string(thread.process_name)];
             self.pids.accepts(&[&thread.pid.to_string()])
@@ -218,7 +207,7 @@ impl Selector {
 
     fn wants_module(&mut self, frame: FrameId, tables: &Tables) -> bool {
         let id = tables.frame(frame).module;
-        *self.memos.modules.slot(id).get_or_insert_with(|| {
+        *slot(&mut self.memos.modules, id).get_or_insert_with(|| {
             let name = tables.module_name(id);
             let path = String::from_utf8_lossy(&tables.module(id).path);
             let stem = name.split_once(".so").map_or(name, |(stem, _)| stem);
@@ -240,20 +229,20 @@ impl Selector {
 
     fn wants_stack(&mut self, mut stack: StackId, tables: &Tables) -> bool {
         let mut unjudged = Vec::new();
-        while stack != 0 && self.memos.stacks.slot(stack).is_none() {
+        while stack != 0 && slot(&mut self.memos.stacks, stack).is_none() {
             unjudged.push(stack);
             stack = tables.parent(stack);
         }
-        let mut accepted = self.memos.stacks.slot(stack).unwrap_or(false);
+        let mut accepted = slot(&mut self.memos.stacks, stack).unwrap_or(false);
         for stack in unjudged.into_iter().rev() {
             accepted |= self.wants_frame(tables.leaf(stack), tables);
-            *self.memos.stacks.slot(stack) = Some(accepted);
+            *slot(&mut self.memos.stacks, stack) = Some(accepted);
         }
         accepted
     }
 
     fn wants_frame(&mut self, id: FrameId, tables: &Tables) -> bool {
-        *self.memos.frames.slot(id).get_or_insert_with(|| {
+        *slot(&mut self.memos.frames, id).get_or_insert_with(|| {
             let names = tables.frame(id).locations.iter().map(|at| tables.string(at.function));
             names.fold(false, |any, name| {
                 any | self.functions.accepts(&[name, without_parameters(name)])

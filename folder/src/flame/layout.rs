@@ -3,47 +3,12 @@
 use std::fmt::Write;
 
 use super::markup::frame_text;
+use crate::resolution::Resolution;
 use crate::tree::Children;
 use crate::{NodeId, Stacks, Tree};
 
 /// The frame that stacks which exist only in the base stand on.
 const VANISHED: &str = "[vanished]";
-
-/// inferno counts in whole units of ten to the power of minus this.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Resolution(pub(super) i32);
-
-impl Resolution {
-    /// As coarse as keeps every weight whole, within bounds on the total.
-    pub(super) fn of(all: &[&Stacks]) -> Self {
-        /// The picture's script counts in floating point, exactly up to about here.
-        const MOST_UNITS: f64 = 1e15;
-        /// Finer units than this could not be seen.
-        const ENOUGH_UNITS: f64 = 1e7;
-        let total: f64 = all.iter().map(|stacks| stacks.total()).sum();
-        let mut resolution = Self(0);
-        while total * resolution.factor() > MOST_UNITS {
-            resolution.0 -= 1;
-        }
-        let mut weights = all.iter().flat_map(|stacks| stacks.weights()).peekable();
-        while total * resolution.factor() < ENOUGH_UNITS && resolution.0 < f64::MAX_10_EXP {
-            let is_whole = |weight: &&f64| {
-                let units = **weight * resolution.factor();
-                (units - units.round()).abs() <= units * 1e-12
-            };
-            while weights.next_if(is_whole).is_some() {}
-            if weights.peek().is_none() {
-                break;
-            }
-            resolution.0 += 1;
-        }
-        resolution
-    }
-
-    fn factor(self) -> f64 {
-        10f64.powi(self.0)
-    }
-}
 
 pub(super) struct Layout {
     factor: f64,

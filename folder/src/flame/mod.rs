@@ -12,8 +12,9 @@ use std::io::{self, Write};
 use ::inferno::flamegraph::{self as inferno, Direction, Palette, TextTruncateDirection};
 use perfpipe_formats::text::{nearest, printable};
 
-use self::layout::{Layout, Resolution};
+use self::layout::Layout;
 use self::markup::Mender;
+use crate::resolution::Resolution;
 use crate::{NamePattern, Stacks};
 
 /// The names of the palettes.

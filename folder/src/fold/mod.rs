@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use self::naming::Namer;
 use self::text::Lines;
+use crate::numbering::slot;
 use crate::{Hit, Marker, Measure, NodeId, StackKey, Summary, Tree, Visitor};
 
 /// What an outermost frame tells apart.
@@ -117,7 +118,7 @@ impl Visitor for Folder {
         let cpu = hit.sample.cpu.filter(|_| self.options.groups.contains(&Group::Cpu));
         let key = Key { thread: hit.sample.thread, cpu, stack: hit.stack };
         let order = (self.stream, hit.sample.time_ns);
-        let folding = folding(&mut self.foldings, hit.measure);
+        let folding = slot(&mut self.foldings, hit.measure as u32);
         if self.options.time_order {
             folding.unnamed_moments.push(Moment { order, stack: key, period: hit.period });
         } else {
@@ -160,7 +161,7 @@ impl Folder {
         let mut is_cut = summary.ledger.cut.is_some();
         for &index in &written.measures {
             let measure = &summary.measures[index];
-            let mut folding = std::mem::take(folding(&mut self.foldings, index));
+            let mut folding = std::mem::take(slot(&mut self.foldings, index as u32));
             let top = match summary.hosts.as_slice() {
                 [host] if self.adds_host => naming::host_node(&mut folding.tree, host),
                 _ => Tree::ROOT,
@@ -221,13 +222,6 @@ impl Folding {
         add(self.sums.entry(node).or_default(), period);
         self.moments.push(Moment { order: (u32::MAX, u64::MAX), stack: node, period });
     }
-}
-
-fn folding(foldings: &mut Vec<Folding>, measure: usize) -> &mut Folding {
-    if foldings.len() <= measure {
-        foldings.resize_with(measure + 1, Folding::default);
-    }
-    &mut foldings[measure]
 }
 
 fn prefix(measure: &Measure) -> String {

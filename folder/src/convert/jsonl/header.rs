@@ -1,0 +1,107 @@
+//! The keys of a header's line. These mirror the stream's own types, so that a field added there
+//! cannot be forgotten here.
+
+use perfpipe_formats::{Event, Field, Header, Label};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::records::List;
+use super::values::{
+    address, call_graph, digits, event_kind, exact, field_kind, field_place, labels,
+};
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct HeaderLine(#[serde(with = "HeaderKeys")] pub(super) Header);
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Header", default = "Header::default")]
+struct HeaderKeys {
+    host: String,
+    #[serde(with = "labels")]
+    labels: Vec<Label>,
+    kernel: String,
+    arch: String,
+    command_line: Vec<String>,
+    clock: String,
+    #[serde(with = "digits")]
+    start_ns: u64,
+    #[serde(with = "digits")]
+    wall_start_ns: u64,
+    producer: String,
+    cpus: u32,
+    cpu_model: String,
+    boot_id: String,
+    #[serde(with = "address")]
+    pointer_auth_mask: u64,
+    #[serde(with = "events")]
+    events: Vec<Event>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Event", default = "Event::default")]
+struct EventKeys {
+    name: String,
+    #[serde(with = "event_kind")]
+    kind: i32,
+    unit: String,
+    #[serde(with = "exact")]
+    frequency: u64,
+    #[serde(with = "exact")]
+    period: u64,
+    #[serde(with = "call_graph")]
+    call_graph: i32,
+    stack_bytes: u32,
+    chain_limit: u32,
+    excludes_kernel: bool,
+    excludes_user: bool,
+    precision: u32,
+    group: u32,
+    probe: String,
+    internal: bool,
+    estimates_data_address: bool,
+    breakpoint_access: u32,
+    breakpoint_bytes: u32,
+    #[serde(with = "fields")]
+    fields: Vec<Field>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Field", default = "Field::default")]
+struct FieldKeys {
+    name: String,
+    offset: u32,
+    size: u32,
+    #[serde(with = "field_kind")]
+    kind: i32,
+    #[serde(with = "field_place")]
+    place: i32,
+    element_size: u32,
+    declared_type: String,
+}
+
+/// Defines how a list of a mirrored type is spelt.
+macro_rules! list_of {
+    ($module:ident, $item:ty, $keys:literal) => {
+        mod $module {
+            use super::*;
+
+            #[derive(Serialize, Deserialize)]
+            struct Item(#[serde(with = $keys)] $item);
+
+            pub(super) fn serialize<S: Serializer>(
+                all: &[$item],
+                to: S,
+            ) -> Result<S::Ok, S::Error> {
+                to.collect_seq(all.iter().cloned().map(Item))
+            }
+
+            pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+                from: D,
+            ) -> Result<Vec<$item>, D::Error> {
+                Ok(List::deserialize(from)?.0.into_iter().map(|Item(item)| item).collect())
+            }
+        }
+    };
+}
+
+list_of!(events, Event, "EventKeys");
+list_of!(fields, Field, "FieldKeys");

@@ -1,0 +1,70 @@
+//! Gives each distinct value a number, in order of appearance.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+/// Distinct values, numbered from 0.
+#[derive(Clone, Debug)]
+pub(crate) struct Numbering<T> {
+    values: Vec<T>,
+    numbers: FxHashMap<T, u32>,
+}
+
+impl<T> Default for Numbering<T> {
+    fn default() -> Self {
+        Self { values: Vec::new(), numbers: FxHashMap::default() }
+    }
+}
+
+impl<T: Clone + Eq + Hash> Numbering<T> {
+    pub(crate) fn number(&mut self, value: T) -> u32 {
+        *self.numbers.entry(value).or_insert_with_key(|value| {
+            self.values.push(value.clone());
+            self.values.len() as u32 - 1
+        })
+    }
+
+    pub(crate) fn get(&self, number: u32) -> &T {
+        &self.values[number as usize]
+    }
+
+    pub(crate) fn values(&self) -> &[T] {
+        &self.values
+    }
+}
+
+/// Distinct strings, of which the empty one is 0.
+#[derive(Clone, Debug)]
+pub(crate) struct Strings(Numbering<Arc<str>>);
+
+impl Default for Strings {
+    fn default() -> Self {
+        let mut strings = Self(Numbering::default());
+        strings.number("");
+        strings
+    }
+}
+
+impl Strings {
+    pub(crate) fn number(&mut self, text: &str) -> u32 {
+        self.0.numbers.get(text).copied().unwrap_or_else(|| self.0.number(text.into()))
+    }
+
+    pub(crate) fn get(&self, number: u32) -> &str {
+        self.0.get(number)
+    }
+
+    pub(crate) fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.values.iter().map(|text| &**text)
+    }
+}
+
+/// The entry for `id` in a table that grows as needed.
+pub(crate) fn slot<T: Default>(table: &mut Vec<T>, id: u32) -> &mut T {
+    if table.len() <= id as usize {
+        table.resize_with(id as usize + 1, T::default);
+    }
+    &mut table[id as usize]
+}
