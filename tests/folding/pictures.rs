@@ -95,6 +95,7 @@ fn fractional_weights_keep_their_value() {
 fn sums_past_64_bits_and_tiny_widths_do_not_panic() {
     let picture = Picture::of("--width 21", "a 18000000000000000000\nb 6000000000000000000\n");
     assert_eq!(picture.frame("a").title, "a (18,000,000,000,000,000,000 samples, 75.00%)");
+    assert_eq!(Picture::of("--diff", "a 1e19 1e-9\n").frames("a").len(), 1);
     let outcome = Scratch::new().run("echo 'a 1' | flamegraph --width 5");
     assert!(outcome.status == 2 && outcome.stderr.contains("--width"), "{outcome:?}");
 }

@@ -28,7 +28,7 @@ impl Layout {
             path.clear();
             path.extend(tree.ancestry(node).map(|node| &*names[tree.name_id(node) as usize]));
             path.reverse();
-            let _ = writeln!(text, "{} {}", path.join(";"), self.units(weight).max(1));
+            let _ = writeln!(text, "{} {}", path.join(";"), self.units(weight));
         }
         text
     }
@@ -86,8 +86,12 @@ impl Layout {
         self.graph(&tree, &weights, Some(&growth))
     }
 
+    /// Whatever has weight keeps some.
     fn units(&self, weight: f64) -> i64 {
-        (weight * self.factor).round() as i64
+        match (weight * self.factor).round() as i64 {
+            0 => (weight > 0.0).into(),
+            units => units,
+        }
     }
 }
 
