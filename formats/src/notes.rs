@@ -49,6 +49,10 @@ pub struct Total {
     /// CPU time that the target spent in the kernel, where the recorder could not sample it.
     #[prost(uint64, tag = "5")]
     pub unseen_kernel_ns: u64,
+    /// Ticks of a clock at which the kernel took no sample because its timer ran late, as it does
+    /// when a virtual CPU is descheduled. Only recent kernels count them.
+    #[prost(uint64, tag = "6")]
+    pub skipped: u64,
 }
 
 /// One line that whoever reads the profile later should see, such as a fallback that was taken.

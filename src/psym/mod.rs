@@ -2,19 +2,16 @@
 
 mod progress;
 mod sink;
+mod source;
 
 use std::io;
 use std::num::NonZeroUsize;
-use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
-use perfpipe_collector::keeper::Foreign;
-use perfpipe_formats::raw::{self, Source};
-use perfpipe_formats::{InputKind, perf_data};
 use perfpipe_symbolizer::binary::{Binary, DebugSearch, Image};
 use perfpipe_symbolizer::{Error, Options, symbolize};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
@@ -90,11 +87,11 @@ fn run(args: Args) -> anyhow::Result<Status> {
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 
     let reading = Arc::new(Mutex::new(String::new()));
-    let name = Arc::clone(&reading);
+    let (name, notices) = (Arc::clone(&reading), messages.clone());
     let sources = inputs.paths().to_vec().into_iter().map(move |path| {
         let input = Input::open(&path).map_err(io::Error::other)?;
         name.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&input.name);
-        source(input)
+        source::open(input, &notices)
     });
     let ledger = symbolize(sources, &mut files, &options).map_err(|error| match error {
         Error::Input(error) => {
@@ -109,19 +106,6 @@ fn run(args: Args) -> anyhow::Result<Status> {
         messages.note(advice);
     }
     files.finish(messages.status_of(&ledger))
-}
-
-fn source(input: Input) -> Result<Box<dyn Source>, perfpipe_formats::Error> {
-    if input.kind != InputKind::PerfData {
-        return Ok(Box::new(raw::Reader::new(input)));
-    }
-    let (reader, owner) = match input.regular_file() {
-        Some(file) => {
-            (perf_data::Reader::from_file(file.try_clone()?), Some(file.metadata()?.uid()))
-        }
-        None => (perf_data::Reader::from_pipe(input), None),
-    };
-    Ok(Box::new(Foreign::new(reader, owner)))
 }
 
 fn options(args: &Args, messages: &Messages) -> anyhow::Result<Options> {

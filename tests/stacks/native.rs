@@ -86,7 +86,8 @@ fn a_sample_has_the_name_that_its_thread_had_then() {
 #[test]
 fn a_function_without_a_symbol_is_one_box_at_its_start() {
     let scratch = crate::Scratch::new();
-    let start = scratch.ok("$CC chain.c -o w && nm w | awk '$3 == \"spin\" { print $1 }' && strip w");
+    let start =
+        scratch.ok("$CC chain.c -o w && nm w | awk '$3 == \"spin\" { print $1 }' && strip w");
     let start = start.trim().trim_start_matches('0');
     let folded = scratch.folded("pcollect -- ./w | psym | pfold");
     assert_whole(&folded, &format!(r";w\+0x{start}(;|$)"), 0.9);

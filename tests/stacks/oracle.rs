@@ -34,9 +34,14 @@ fn a_stack_through_libc_and_a_signal_equals_gdbs() {
         let ours = last_stack(&scratch.read("w.named"));
         assert!(ours.len() > 10 && ours.len() == theirs.len(), "{ours:x?} and {theirs:x?}");
         // A caller's address is the last byte of its call, and gdb's is the next.
-        let differences: Vec<_> = theirs.iter().zip(&ours).map(|(a, b)| a.wrapping_sub(*b)).collect();
+        let differences: Vec<_> =
+            theirs.iter().zip(&ours).map(|(a, b)| a.wrapping_sub(*b)).collect();
         assert!(differences.iter().all(|&by| by <= 1), "{ours:x?} and {theirs:x?}");
-        assert_eq!(differences.iter().filter(|&&by| by == 0).count(), 3, "the leaf, and a signal's two");
+        assert_eq!(
+            differences.iter().filter(|&&by| by == 0).count(),
+            3,
+            "the leaf, and a signal's two"
+        );
     }
 }
 

@@ -9,7 +9,11 @@ const HOT_LOOP: &str = ";node::Start.*driver[^;]*;[^;]*hotLoop";
 
 #[test]
 fn node_with_a_perf_map() {
-    assert_whole(&profile("true", &format!("{OWN_TMP} {NODE} --perf-basic-prof hot.js")), HOT_LOOP, 0.7);
+    assert_whole(
+        &profile("true", &format!("{OWN_TMP} {NODE} --perf-basic-prof hot.js")),
+        HOT_LOOP,
+        0.7,
+    );
 }
 
 #[test]
@@ -26,7 +30,8 @@ fn short_javascript_functions_keep_their_callers() {
 
 #[test]
 fn java_is_named_by_the_map_that_it_writes_at_exit() {
-    let folded = profile("javac Hot.java", &format!("{OWN_TMP} {JAVA} -XX:+PreserveFramePointer Hot"));
+    let folded =
+        profile("javac Hot.java", &format!("{OWN_TMP} {JAVA} -XX:+PreserveFramePointer Hot"));
     assert_whole(&folded, r";JavaMain;.*Hot\.hotLoop", 0.7);
 }
 

@@ -153,7 +153,8 @@ impl Folded {
     pub(crate) fn assert_share(&self, pattern: &str, least: f64) {
         let (share, total) = (self.share(pattern), self.total());
         let regex = regex::Regex::new(pattern).unwrap();
-        let mut others: Vec<_> = self.0.iter().filter(|(stack, _)| !regex.is_match(stack)).collect();
+        let mut others: Vec<_> =
+            self.0.iter().filter(|(stack, _)| !regex.is_match(stack)).collect();
         others.sort_by_key(|(_, weight)| std::cmp::Reverse(*weight));
         others.truncate(5);
         assert!(share >= least, "{share:.3} of {total} match {pattern}; others: {others:#?}");

@@ -19,6 +19,9 @@ impl fmt::Display for Ledger {
              {throttled} throttled, {truncated} truncated, {unnamed} unnamed",
             counted(self.samples, "sample")
         )?;
+        if self.skipped > 0 {
+            write!(f, ", {} skipped by the kernel", counted(self.skipped, "tick"))?;
+        }
         if self.unseen_kernel_ns >= 1_000_000 {
             write!(f, ", {} ms in the kernel unseen", self.unseen_kernel_ns / 1_000_000)?;
         }
@@ -52,6 +55,12 @@ impl Ledger {
             Some(format!(
                 "the kernel throttled sampling {}, so busy stretches are under-counted: lower -F",
                 counted(self.throttled, "time")
+            ))
+        } else if percent(self.skipped, self.samples) >= 5.0 {
+            Some(format!(
+                "the kernel's timer ran late, and {} gave no sample: lower -F, or record on a \
+                 machine that is less busy",
+                counted(self.skipped, "tick")
             ))
         } else {
             None

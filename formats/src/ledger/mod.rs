@@ -33,6 +33,8 @@ pub struct Ledger {
     pub lost_side_band: u64,
     /// How often the kernel paused an event.
     pub throttled: u64,
+    /// Ticks of a clock at which the kernel took no sample because its timer ran late.
+    pub skipped: u64,
     /// Samples whose stack stops short of its root.
     pub truncated: u64,
     /// The same by reason.
@@ -101,6 +103,7 @@ impl Ledger {
             (&mut self.lost_in_queue, other.lost_in_queue),
             (&mut self.lost_side_band, other.lost_side_band),
             (&mut self.throttled, other.throttled),
+            (&mut self.skipped, other.skipped),
             (&mut self.truncated, other.truncated),
             (&mut self.unnamed, other.unnamed),
             (&mut self.unseen_kernel_ns, other.unseen_kernel_ns),
@@ -156,6 +159,7 @@ impl Ledger {
             Item::Throttle(_) => self.throttled += 1,
             Item::Total(total) => {
                 add(&mut self.unseen_kernel_ns, total.unseen_kernel_ns);
+                add(&mut self.skipped, total.skipped);
                 if let Some(row) = self.rows[total.event as usize] {
                     add(&mut self.events[row].count, total.count);
                     add(&mut self.events[row].enabled_ns, total.enabled_ns);

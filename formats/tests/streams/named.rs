@@ -133,7 +133,9 @@ fn a_poor_profile_gets_the_cure_for_its_gravest_fault() {
     };
     let (none, one) = (Lost::default(), Lost { count: 1, ..Lost::default() });
     assert_eq!(advice(none, Mode::User, StackEnd::Root), "");
-    assert!(advice(one, Mode::User, StackEnd::CopyFull).starts_with("50.0% of the samples were lost"));
+    assert!(
+        advice(one, Mode::User, StackEnd::CopyFull).starts_with("50.0% of the samples were lost")
+    );
     assert!(advice(Lost { in_queue: true, ..one }, Mode::User, StackEnd::Root).contains("-o FILE"));
     assert!(advice(none, Mode::User, StackEnd::CopyFull).contains("--stack-size"));
     assert!(advice(none, Mode::Idle, StackEnd::Root).contains("--off-cpu"));

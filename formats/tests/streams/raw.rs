@@ -1,4 +1,6 @@
-use perfpipe_formats::raw::{Comm, Exit, Mapping, Reader, Record, Region, Sample, Source, Step, Writer};
+use perfpipe_formats::raw::{
+    Comm, Exit, Mapping, Reader, Record, Region, Sample, Source, Step, Writer,
+};
 use perfpipe_formats::{End, Error, Lost};
 use proptest::prelude::*;
 
@@ -111,7 +113,8 @@ fn sample_with(bytes: Vec<u8>, tid: u32) -> Record {
 }
 
 fn noise(length: usize) -> Vec<u8> {
-    let states = std::iter::successors(Some(1u64), |x| Some(x.wrapping_mul(0x2545_f491_4f6c_dd1d) ^ 2));
+    let states =
+        std::iter::successors(Some(1u64), |x| Some(x.wrapping_mul(0x2545_f491_4f6c_dd1d) ^ 2));
     states.map(|state| (state >> 56) as u8).take(length).collect()
 }
 
@@ -124,7 +127,8 @@ fn an_unchanged_stack_costs_next_to_nothing() {
 
 #[test]
 fn copies_past_the_writers_bound_are_dropped_on_both_sides() {
-    let records: Vec<_> = (0..16).map(|tid| sample_with(vec![tid as u8; 4 << 20], tid % 14)).collect();
+    let records: Vec<_> =
+        (0..16).map(|tid| sample_with(vec![tid as u8; 4 << 20], tid % 14)).collect();
     assert!(read(&write(&records)).unwrap() == [(records, String::new())]);
 }
 
