@@ -109,8 +109,11 @@ fn note(item: Item<'_>, tables: &Tables) -> Option<(Note, Value)> {
             (Note::Throttle {}, of_event(pause.event, Some(time(pause.time_ns))))
         }
         Item::Total(&total) => {
-            let Total { event, count, enabled_ns, running_ns, unseen_kernel_ns } = total;
-            (Note::Total { count, enabled_ns, running_ns, unseen_kernel_ns }, of_event(event, None))
+            let Total { event, count, enabled_ns, running_ns, unseen_kernel_ns, skipped } = total;
+            (
+                Note::Total { count, enabled_ns, running_ns, unseen_kernel_ns, skipped },
+                of_event(event, None),
+            )
         }
         Item::Notice(notice) => (Note::Notice { text: notice.text.clone() }, Value::Null),
         Item::End(end) => {

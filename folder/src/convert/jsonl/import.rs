@@ -155,9 +155,9 @@ impl<W: Write> Importer<'_, W> {
                 stream.writer.lost(&Lost { time_ns, event, count, in_queue, side_band })
             }
             Note::Throttle {} => stream.writer.throttle(&Throttle { time_ns, event }),
-            Note::Total { count, enabled_ns, running_ns, unseen_kernel_ns } => stream
+            Note::Total { count, enabled_ns, running_ns, unseen_kernel_ns, skipped } => stream
                 .writer
-                .total(&Total { event, count, enabled_ns, running_ns, unseen_kernel_ns }),
+                .total(&Total { event, count, enabled_ns, running_ns, unseen_kernel_ns, skipped }),
             Note::Notice { text } => stream.note(text),
             Note::End { cut, command_status } => {
                 self.awaits_end = false;

@@ -230,6 +230,8 @@ pub(super) enum Note {
         running_ns: u64,
         #[serde(with = "exact", default)]
         unseen_kernel_ns: u64,
+        #[serde(with = "exact", default)]
+        skipped: u64,
     },
     Notice {
         text: String,
