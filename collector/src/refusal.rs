@@ -36,6 +36,11 @@ pub(crate) fn explain(event: &ResolvedEvent, subject: &Subject, error: &io::Erro
         Some(libc::EBADF) if matches!(subject, Subject::Cgroup(_)) => {
             "the folder is no cgroup of the hierarchy with the perf_event controller".to_owned()
         }
+        Some(libc::ENOENT) if is_idle_cgroup(subject) => {
+            "the perf_event controller is not active in that cgroup; enabling any controller in \
+             the root's cgroup.subtree_control activates it"
+                .to_owned()
+        }
         _ => event.refusal(error).map_or_else(|| error.to_string(), str::to_owned),
     };
     Error::Refused(format!("cannot open {}: {cause}", event.description.name))
@@ -77,6 +82,12 @@ fn denial(event: &ResolvedEvent, subject: &Subject) -> String {
         }
         _ => needs("this event", -1),
     }
+}
+
+/// Whether `subject` is a cgroup for which no event at all can be opened.
+fn is_idle_cgroup(subject: &Subject) -> bool {
+    let cpu = crate::target::cpus::online().ok().and_then(|cpus| cpus.first().copied());
+    matches!(subject, Subject::Cgroup(_)) && EventFd::open(&dummy(), subject, cpu, None).is_err()
 }
 
 fn is_privileged() -> bool {

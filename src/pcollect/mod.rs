@@ -35,7 +35,7 @@ The exit status is the command's; 125 for pcollect's own failure; 126 or 127 if 
 
 /// Sample a command, running processes or the whole machine, and write a raw stream for psym
 #[derive(clap::Parser)]
-#[command(name = "pcollect", version, after_help = EXAMPLES)]
+#[command(name = "pcollect", version, args_override_self = true, after_help = EXAMPLES)]
 pub struct Args {
     /// Write the stream here, not to stdout; %h, %p and %q{VAR} become the host, pid and variable
     #[arg(short, long, value_name = "FILE")]
@@ -81,11 +81,16 @@ impl Args {
         }
         let output = Output::new(self.output.as_deref(), Content::RawStream(PIPELINE), messages)?;
         let is_on_stdout = output.file().is_some_and(is_stdout);
+        let is_saved = output.file().is_none_or(|file| file.metadata().is_ok_and(|m| m.is_file()));
         let target = self.target.target();
         let selection =
             self.events.resolve(&[target.pids, target.tids].concat(), self.target.program())?;
         let mut run = self.target.run(self.command_output(is_on_stdout)?)?;
         let mut recorder = Recorder::open(&mut run, selection, self.settings())?;
+        if messages.shows_progress() && self.target.program().is_none() && !self.sampling.is_timed()
+        {
+            messages.note("recording; Ctrl-C stops it");
+        }
         let recorded = record(&mut recorder, &mut run, output, messages);
         if is_on_stdout {
             // The next stage can finish while the events close and the command runs on.
@@ -93,7 +98,8 @@ impl Args {
         }
         drop(recorder);
         let summary = recorded.inspect_err(|_| run.abandon(&|line| messages.warn(line)))?;
-        if !is_on_stdout {
+        summary.advice.iter().for_each(|advice| messages.note(advice));
+        if is_saved {
             let samples = counted(summary.samples, "sample");
             messages.note(format_args!("recorded {samples}, and lost {}", summary.lost));
         }

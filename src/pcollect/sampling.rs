@@ -22,10 +22,10 @@ pub(super) struct SamplingArgs {
     #[arg(value_parser = clap::value_parser!(u64).range(1..1 << 63))]
     count: Option<u64>,
     /// Take stacks for tracepoints too; the same as --call-graph auto
-    #[arg(short = 'g', overrides_with = "stacks")]
+    #[arg(short = 'g')]
     stacks: bool,
     /// How to take stacks: auto, dwarf[,SIZE], fp, lbr or none [default: auto]
-    #[arg(long, value_name = "MODE", value_parser = call_graph, overrides_with = "call_graph")]
+    #[arg(long, value_name = "MODE", value_parser = call_graph)]
     call_graph: Option<(Stacks, Option<u32>)>,
     /// The most stack that a sample copies [default: 1M with BPF, otherwise the kernel's 64K]
     #[arg(long, value_name = "SIZE", value_parser = stack_size)]
@@ -52,6 +52,10 @@ pub(super) struct SamplingArgs {
 }
 
 impl SamplingArgs {
+    pub(super) fn is_timed(&self) -> bool {
+        self.duration.is_some()
+    }
+
     pub(super) fn settings(&self) -> Settings {
         let (stacks, size) = self.call_graph.unzip();
         let mut settings = Settings::default();

@@ -112,3 +112,11 @@ fn scheduler_events_are_about_the_target_alone() {
     );
     assert!(stream.count(|record| matches!(record, Record::Switch(_))) >= 2);
 }
+
+#[test]
+fn a_child_that_fell_asleep_during_the_delay_has_its_wait() {
+    let script =
+        "pcollect --off-cpu --delay 500ms --duration 0.2 sh -c 'sleep 1.5; :' | psym | pfold";
+    let folded = built(&[]).folded(script);
+    assert!(folded.weight(r"^sleep;.*\[blocked\]") >= 190, "{folded:?}");
+}

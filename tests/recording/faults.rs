@@ -100,13 +100,15 @@ fn two_thousand_threads_are_attached_under_a_low_file_limit() {
 fn five_thousand_short_processes_are_all_followed() {
     let scratch = built(&[]);
     scratch.ok("echo 'int main(void) { return 0; }' | $CC -static -xc - -o brief
-                pcollect -F 9999 -o out sh -c 'i=0; while [ $((i += 1)) -le 5000 ]; do ./brief; done'");
+                pcollect -o out sh -c 'i=0; while [ $((i += 1)) -le 5000 ]; do ./brief; done'");
     let stream = Stream::read(&scratch, "out");
     assert_eq!(stream.count(|record| matches!(record, Record::Fork(_))), 5000);
     assert_eq!(stream.count(|record| matches!(record, Record::Exit(_))), 5001);
     let is_brief =
         |record: &Record| matches!(record, Record::Mapping(m) if m.path.ends_with(b"/brief"));
     assert_eq!((stream.count(is_brief), stream.lost(|_| true)), (5000, 0));
+    let ledger = scratch.json("psym out | preport summary --format json");
+    assert_eq!(ledger["samples"], stream.samples().count());
 }
 
 #[test]

@@ -30,13 +30,15 @@ use supervisor::Supervisor;
 const PIPE_BYTES: usize = 1 << 20;
 
 /// What a recording came to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Summary {
     /// Samples in the stream.
     pub samples: u64,
     /// Samples that were dropped.
     pub lost: u64,
+    /// What would make a better recording, if this one is poor. The stream has it as a notice.
+    pub advice: Option<String>,
 }
 
 /// A recording whose events are open. Closing them takes the kernel a while, so drop it only
@@ -85,8 +87,18 @@ impl Recorder {
         let mut prelude = self.notices(say);
         let header = self.begin(run, &mut prelude, say)?;
         let (sieve, blind_event) = (self.sieve(run, output_fd), self.opened.blind_event());
-        let scribe =
-            Scribe { header, prelude, messages, sorter, sieve, keeper, backlog, blind_event, pipe };
+        let scribe = Scribe {
+            header,
+            prelude,
+            messages,
+            sorter,
+            sieve,
+            keeper,
+            backlog,
+            blind_event,
+            on_threads: !run.target().is_cpu_wide(),
+            pipe,
+        };
         let alarm = run.alarm();
         std::thread::scope(|scope| {
             let write = move || scribe.run(output).inspect_err(|_| alarm());
@@ -140,14 +152,26 @@ impl Recorder {
         prelude: &mut Vec<Record>,
         say: &dyn Fn(&str),
     ) -> Result<perfpipe_formats::Header, Error> {
-        let pids = existing::processes(run.target());
-        prelude.extend(existing::describe(&pids, self.opened.wants_data_mappings()));
+        let mut pids = existing::processes(run.target());
+        let (records, hidden) = existing::describe(&pids, self.opened.wants_data_mappings());
+        prelude.extend(records);
+        if hidden > 0 {
+            let text = format!(
+                "{hidden} of the running processes will have no function names: reading their \
+                 mappings is not permitted; use sudo"
+            );
+            say(&text);
+            prelude.push(Record::Notice(Notice { text }));
+        }
         let events = self.opened.descriptions();
         let delay = self.settings.delay;
         if !delay.is_zero() {
             run.start()?;
             if run.wait(Some(std::time::Instant::now() + delay)) != Stop::Deadline {
                 say("the run ended before --delay was over, so there are no samples");
+            }
+            if run.target().is_command() {
+                pids = crate::target::tasks::with_descendants(self.opened.threads().collect());
             }
         }
         let sleepers = self

@@ -31,6 +31,10 @@ impl Ring {
         Ok(Self { base: base.cast(), page, bytes })
     }
 
+    pub(crate) fn capacity(&self) -> usize {
+        self.bytes
+    }
+
     fn control(&self, offset: usize) -> &AtomicU64 {
         // SAFETY: both control words are aligned, lie in the first page, and are only ever
         // accessed whole.

@@ -8,6 +8,7 @@ pub(crate) struct Stat {
     pub(crate) name: Vec<u8>,
     /// `R` for running or runnable, `Z` for a zombie, and so on.
     pub(crate) state: u8,
+    pub(crate) parent: u32,
     pub(crate) threads: u64,
     /// Tells a task from a later one with the same id.
     pub(crate) start_ticks: u64,
@@ -28,6 +29,7 @@ impl Stat {
         Some(Self {
             name: line.get(open + 1..close)?.to_vec(),
             state: *rest.first()?.as_bytes().first()?,
+            parent: field(4)? as u32,
             threads: field(20)?,
             start_ticks: field(22)?,
             cpu: field(39)? as u32,
@@ -46,6 +48,18 @@ fn numbered_entries(folder: &str) -> Vec<u32> {
 
 pub(crate) fn processes() -> Vec<u32> {
     numbered_entries("/proc")
+}
+
+/// `pids`, and then their children, and theirs.
+pub(crate) fn with_descendants(mut pids: Vec<u32>) -> Vec<u32> {
+    let with_parent = |pid| Some((pid, Stat::of(pid)?.parent));
+    let mut others: Vec<(u32, u32)> = processes().into_iter().filter_map(with_parent).collect();
+    let mut next = 0;
+    while let Some(&pid) = pids.get(next) {
+        pids.extend(others.extract_if(.., |(_, parent)| *parent == pid).map(|(child, _)| child));
+        next += 1;
+    }
+    pids
 }
 
 /// None, if the process has gone.
@@ -90,6 +104,9 @@ mod tests {
         let fields: Vec<String> = (4..=52).map(|number| number.to_string()).collect();
         let stat = Stat::parse(format!("7 (a) R (b) S {}\n", fields.join(" ")).as_bytes());
         let name = b"a) R (b".to_vec();
-        assert_eq!(stat, Some(Stat { name, state: b'S', threads: 20, start_ticks: 22, cpu: 39 }));
+        assert_eq!(
+            stat,
+            Some(Stat { name, state: b'S', parent: 4, threads: 20, start_ticks: 22, cpu: 39 })
+        );
     }
 }

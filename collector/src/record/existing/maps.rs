@@ -2,10 +2,9 @@
 
 use perfpipe_formats::raw::Mapping;
 
-/// None, if the process has gone or is another user's.
-pub(super) fn read(pid: u32, tid: u32) -> Vec<Mapping> {
-    let text = std::fs::read(format!("/proc/{pid}/task/{tid}/maps")).unwrap_or_default();
-    text.split(|&byte| byte == b'\n').filter_map(|line| parse(pid, line)).collect()
+pub(super) fn read(pid: u32, tid: u32) -> std::io::Result<Vec<Mapping>> {
+    let text = std::fs::read(format!("/proc/{pid}/task/{tid}/maps"))?;
+    Ok(text.split(|&byte| byte == b'\n').filter_map(|line| parse(pid, line)).collect())
 }
 
 fn parse(pid: u32, line: &[u8]) -> Option<Mapping> {

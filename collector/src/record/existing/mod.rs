@@ -3,6 +3,8 @@
 mod asleep;
 mod maps;
 
+use std::io;
+
 use perfpipe_formats::raw::{Comm, Record};
 
 use crate::target::{Target, tasks};
@@ -21,9 +23,9 @@ pub(super) fn processes(target: &Target) -> Vec<u32> {
 }
 
 /// The names of all live threads of `pids`, and their mappings: with `data`, also those that are
-/// not executable.
-pub(super) fn describe(pids: &[u32], data: bool) -> Vec<Record> {
-    let mut records = Vec::new();
+/// not executable. The number is that of the processes whose mappings this user may not read.
+pub(super) fn describe(pids: &[u32], data: bool) -> (Vec<Record>, usize) {
+    let (mut records, mut hidden) = (Vec::new(), 0);
     for &pid in pids {
         let mut live_thread = None;
         for tid in tasks::threads_of(pid) {
@@ -34,8 +36,11 @@ pub(super) fn describe(pids: &[u32], data: bool) -> Vec<Record> {
             live_thread.get_or_insert(tid);
         }
         // A first thread that has exited shows no mappings, though the others still use them.
-        let mappings = live_thread.map(|tid| maps::read(pid, tid)).unwrap_or_default();
+        let Some(mappings) = live_thread.map(|tid| maps::read(pid, tid)) else { continue };
+        let is_denied = |error: &io::Error| error.kind() == io::ErrorKind::PermissionDenied;
+        hidden += usize::from(mappings.as_ref().is_err_and(is_denied));
+        let mappings = mappings.unwrap_or_default();
         records.extend(mappings.into_iter().filter(|m| data || !m.data).map(Record::Mapping));
     }
-    records
+    (records, hidden)
 }

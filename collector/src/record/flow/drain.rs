@@ -112,13 +112,19 @@ impl Drain {
             if is_due || rung.iter().any(|&tap| self.taps[tap].carries == Carries::Samples) {
                 let is_whole = self.drain(0..self.taps.len(), false);
                 next_round = Instant::now() + if is_whole { ROUND } else { RETRY };
-                // Without a scribe, the recording is about to end.
-                let _ = self.scribe.send(Message::Round);
+                self.nudge_scribe();
             } else {
                 self.drain(rung, false);
             }
         }
         self.drain(0..self.taps.len(), true);
+    }
+
+    /// One that is held up needs no more nudges, and one that has gone ends the recording.
+    fn nudge_scribe(&self) {
+        if self.scribe.is_empty() {
+            let _ = self.scribe.send(Message::Round);
+        }
     }
 
     /// Gives `false` once the recording is over.

@@ -15,6 +15,7 @@ mod replay;
 mod scribe;
 mod sieve;
 mod sorter;
+mod tally;
 mod tap;
 
 use std::os::fd::OwnedFd;
@@ -100,7 +101,9 @@ impl Drop for Chunk {
 /// What a CPU's taps have seen that calls for reading its counters of lost records.
 #[derive(Default)]
 pub(super) struct LossSigns {
+    /// A ring has reported loss, or has been too full for the largest record.
     overflowed: AtomicBool,
+    /// A full queue has left records in a ring.
     stalled: AtomicBool,
 }
 

@@ -97,7 +97,9 @@ fn the_rings_of_128_cpus_merge_in_order_and_whole() {
             channel(cpu, ring, bell.unwrap(), Carries::Samples, &parser, &Arc::default())
         })
         .unzip();
-    let (keeper, backlog) = (Keeper::new(Options::default()), Backlog::new(None, CPUS as usize));
+    let options =
+        Options { live: false, kernel: false, self_contained: None, clock: settings.clock };
+    let (keeper, backlog) = (Keeper::new(options), Backlog::new(None, CPUS as usize));
     let (sender, messages) = crossbeam_channel::unbounded();
     lanes.into_iter().for_each(|lane| sender.send(Message::Lane(Box::new(lane))).unwrap());
 
@@ -116,10 +118,20 @@ fn the_rings_of_128_cpus_merge_in_order_and_whole() {
     let drained_ns = cpu_time_ns(ClockId::ProcessCPUTime);
     sender.send(Message::Finish(Vec::new(), End::default())).unwrap();
     let (sieve, sorter) = (Sieve::new(opened.events(), None, None, false), Sorter::default());
-    let (prelude, blind_event, pipe) = (Vec::new(), None, None);
+    let (prelude, blind_event, on_threads, pipe) = (Vec::new(), None, false, None);
     let mut stream = Vec::new();
-    let scribe =
-        Scribe { header, prelude, messages, sorter, sieve, keeper, backlog, blind_event, pipe };
+    let scribe = Scribe {
+        header,
+        prelude,
+        messages,
+        sorter,
+        sieve,
+        keeper,
+        backlog,
+        blind_event,
+        on_threads,
+        pipe,
+    };
     let samples = scribe.run(&mut stream).unwrap().samples;
     let (drain_ns, write_ns) =
         (drained_ns - began_ns, cpu_time_ns(ClockId::ProcessCPUTime) - drained_ns);

@@ -8,9 +8,10 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::Receiver;
 use perfpipe_formats::kernel::{Deltas, Parsed};
 use perfpipe_formats::raw::{Record, Writer};
-use perfpipe_formats::{End, Event, Header, Lost, Total};
+use perfpipe_formats::{End, Header, Lost, Notice, Total};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::tally::Tally;
 use super::{Backlog, Carries, Lane, Sieve, Sorter};
 use crate::keeper::Keeper;
 use crate::record::Summary;
@@ -42,6 +43,8 @@ pub(crate) struct Scribe {
     pub(crate) backlog: Arc<Backlog>,
     /// The event whose total is to say how much kernel time went unsampled.
     pub(crate) blind_event: Option<usize>,
+    /// The events are open on threads, not on whole CPUs.
+    pub(crate) on_threads: bool,
     /// The output, if it is a pipe: its reader may leave while there is nothing to write.
     pub(crate) pipe: Option<OwnedFd>,
 }
@@ -54,13 +57,6 @@ struct Pen<W> {
     writer: Writer<W>,
     latest_ns: u64,
     tallies: Vec<Tally>,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    samples: u64,
-    period: u64,
-    lost: u64,
 }
 
 impl Scribe {
@@ -92,14 +88,18 @@ impl Scribe {
         if let count @ 1.. = self.sorter.malformed() {
             pen.write(Record::Lost(Lost { count, ..Lost::default() }))?;
         }
+        let mut shortfall = None;
         for total in &mut totals {
             let index = total.event as usize;
+            let (event, tally) = (&self.header.events[index], pen.tallies[index]);
             if self.blind_event == Some(index) {
-                let (event, tally) = (&self.header.events[index], pen.tallies[index]);
-                total.unseen_kernel_ns = unseen_ns(event, total, tally);
+                // The counter runs in the kernel too.
+                total.unseen_kernel_ns = tally.unsampled_ns(event, total);
+            } else if self.on_threads {
+                shortfall = shortfall.or_else(|| tally.shortfall(event, total));
             }
         }
-        pen.finish(totals, end)
+        pen.finish(totals, shortfall, end)
     }
 }
 
@@ -146,7 +146,10 @@ impl<W: Write> Pen<W> {
             Record::Lost(lost) if !lost.side_band => {
                 self.tallies[lost.event as usize].lost += lost.count;
             }
-            Record::Throttle(throttle) if throttle.event as usize >= events => throttle.event = 0,
+            Record::Throttle(throttle) => match self.tallies.get_mut(throttle.event as usize) {
+                Some(tally) => tally.is_throttled = true,
+                None => throttle.event = 0,
+            },
             _ => {}
         }
         // An interrupt can write its record ahead of one that was stamped a moment earlier.
@@ -162,11 +165,21 @@ impl<W: Write> Pen<W> {
         self.writer.flush()
     }
 
-    fn finish(mut self, totals: Vec<Total>, end: End) -> io::Result<Summary> {
+    fn finish(
+        mut self,
+        totals: Vec<Total>,
+        advice: Option<String>,
+        end: End,
+    ) -> io::Result<Summary> {
+        advice
+            .clone()
+            .into_iter()
+            .try_for_each(|text| self.write(Record::Notice(Notice { text })))?;
         self.keeper.finish(&mut |record| self.writer.write(record))?;
         totals.into_iter().try_for_each(|total| self.writer.write(Record::Total(total)))?;
         self.writer.finish(&End { time_ns: end.time_ns.max(self.latest_ns), ..end })?;
         Ok(Summary {
+            advice,
             samples: self.tallies.iter().map(|tally| tally.samples).sum(),
             lost: self.tallies.iter().map(|tally| tally.lost).sum(),
         })
@@ -185,13 +198,6 @@ fn time_of(record: &mut Record) -> Option<&mut u64> {
         Record::Switch(record) => &mut record.time_ns,
         _ => return None,
     })
-}
-
-/// The counter runs in the kernel too, so what the samples do not account for was spent there.
-fn unseen_ns(event: &Event, total: &Total, tally: Tally) -> u64 {
-    let mean_period = tally.period.checked_div(tally.samples).unwrap_or(event.period);
-    let sample_ns = event.cpu_time_ns(mean_period).unwrap_or(0);
-    total.running_ns.saturating_sub(sample_ns.saturating_mul(tally.samples + tally.lost))
 }
 
 fn check_reader(pipe: &OwnedFd) -> io::Result<()> {

@@ -30,9 +30,8 @@ pub(crate) struct Sieve {
     rules: Vec<Rule>,
     /// Only a recording of whole CPUs can see it.
     pipeline: Option<OwnPipeline>,
-    /// For each thread, the one id that is heard from each kind of source on each CPU. It is
-    /// `None` unless some thread may have both events of its own and inherited ones.
-    voices: Option<FxHashMap<u32, FxHashMap<(u32, Source), u64>>>,
+    /// By thread. `None` unless some thread may have both events of its own and inherited ones.
+    voices: Option<FxHashMap<u32, Voices>>,
     /// The target's threads, if any rule needs them.
     members: Option<FxHashSet<u32>>,
     /// The side band shows nothing but the target.
@@ -43,6 +42,9 @@ pub(crate) struct Sieve {
     exits: VecDeque<(u64, u32)>,
     exited: FxHashMap<u32, u64>,
 }
+
+/// The one id that is heard for a thread, on each CPU and from each source.
+type Voices = FxHashMap<(u32, Source), u64>;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Source {

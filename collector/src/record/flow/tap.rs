@@ -43,6 +43,9 @@ impl Tap {
     ) -> bool {
         let (first, second) = self.ring.unread();
         let mut left = first.len() + second.len();
+        if self.ring.capacity() - left <= usize::from(u16::MAX) {
+            self.signs.overflowed.store(true, Ordering::Relaxed);
+        }
         while left > 0 {
             if !last && backlog.is_full_for(self.carries) {
                 self.signs.stalled.store(true, Ordering::Relaxed);

@@ -18,7 +18,7 @@ impl Opened {
             return losses;
         }
         for mut station in self.stations.extract_if(.., |station| !station.has_pulse()) {
-            losses.extend(station.new_losses(true));
+            losses.extend(station.new_losses(true, &self.opener.events));
             self.totals.add(&station, &self.opener.events, true);
             let cpu = station.cpu;
             self.opener.notices.push(format!("CPU {cpu} went offline during the recording"));

@@ -252,7 +252,8 @@ impl Opened {
 
     /// See [`Station::new_losses`].
     pub(super) fn new_losses(&mut self, thorough: bool) -> Vec<Lost> {
-        self.stations.iter_mut().flat_map(|station| station.new_losses(thorough)).collect()
+        let events = &self.opener.events;
+        self.stations.iter_mut().flat_map(|station| station.new_losses(thorough, events)).collect()
     }
 
     /// What the counters read now.

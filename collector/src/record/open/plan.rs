@@ -71,8 +71,12 @@ fn rate(event: &ResolvedEvent, settings: &Settings, target: &Target) -> Rate {
     }
 }
 
+/// Whether a timer takes the event's samples.
+pub(super) fn is_clock(event: &Event) -> bool {
+    event.unit == Event::NANOSECONDS && event.kind() == EventKind::Counter
+}
+
 fn within_limits(rate: Rate, event: &Event, notices: &mut Vec<String>) -> Rate {
-    let is_clock = event.unit == Event::NANOSECONDS && event.kind() == EventKind::Counter;
     let highest = setting("max_sample_rate").map_or(u64::MAX, |rate| rate as u64);
     match rate {
         Rate::Frequency(frequency) if frequency > highest => {
@@ -81,7 +85,7 @@ fn within_limits(rate: Rate, event: &Event, notices: &mut Vec<String>) -> Rate {
             ));
             Rate::Frequency(highest)
         }
-        Rate::Period(period) if is_clock && period < SHORTEST_CLOCK_PERIOD_NS => {
+        Rate::Period(period) if is_clock(event) && period < SHORTEST_CLOCK_PERIOD_NS => {
             let (name, shortest) = (&event.name, SHORTEST_CLOCK_PERIOD_NS);
             notices.push(format!("sampling {name} every {shortest} ns, its shortest period"));
             Rate::Period(shortest)

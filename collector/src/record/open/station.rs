@@ -9,8 +9,10 @@ use perf_event_open_sys::bindings::perf_event_attr;
 use perfpipe_formats::Lost;
 use perfpipe_formats::kernel::{Layout, Parser};
 
+use super::plan::is_clock;
 use super::rings::RingPair;
 use crate::capture::Assembler;
+use crate::events::ResolvedEvent;
 use crate::record::flow::{Carries, Lane, LossSigns, Tap, channel};
 use crate::sys::perf::EventFd;
 use crate::sys::ring::Ring;
@@ -58,7 +60,8 @@ pub(super) struct Count {
     pub(super) value: u64,
     pub(super) enabled_ns: u64,
     pub(super) running_ns: u64,
-    lost: u64,
+    /// In a sum, only what has not been reported as lost.
+    pub(super) lost: u64,
 }
 
 fn read_count(fd: &EventFd, group_size: Option<usize>) -> Option<Count> {
@@ -172,10 +175,19 @@ impl Station {
 
     /// The losses since the last call. Reading every counter is slow, so unless `thorough` it is
     /// done only after a ring has shown signs of loss.
-    pub(super) fn new_losses(&mut self, thorough: bool) -> Vec<Lost> {
-        let Some(in_queue) = self.signs.take().or(thorough.then_some(false)) else { return vec![] };
+    ///
+    /// Recent kernels also count there the ticks that a clock's timer skips. Without such signs,
+    /// that is all that a clock's count can be, and it is left for [`Station::counts`].
+    pub(super) fn new_losses(&mut self, thorough: bool, events: &[ResolvedEvent]) -> Vec<Lost> {
+        let signs = self.signs.take();
+        let Some(in_queue) = signs.or(thorough.then_some(false)) else { return Vec::new() };
         let mut losses: Vec<Lost> = Vec::new();
         for (descriptor, reported) in self.descriptors.iter().zip(&mut self.reported_lost) {
+            if let (None, Purpose::Event(event)) = (signs, descriptor.purpose)
+                && is_clock(&events[event as usize].description)
+            {
+                continue;
+            }
             let total = read_count(&descriptor.fd, descriptor.group_size).map_or(0, |c| c.lost);
             let count = total.saturating_sub(*reported);
             *reported += count;
@@ -195,13 +207,14 @@ impl Station {
     /// The counters of each of the `events`, added up over this CPU's descriptors.
     pub(super) fn counts(&self, events: usize) -> Vec<Count> {
         let mut sums = vec![Count::default(); events];
-        for descriptor in &self.descriptors {
+        for (descriptor, reported) in self.descriptors.iter().zip(&self.reported_lost) {
             let Purpose::Event(event) = descriptor.purpose else { continue };
             let count = read_count(&descriptor.fd, descriptor.group_size).unwrap_or_default();
             let sum = &mut sums[event as usize];
             sum.value = sum.value.saturating_add(count.value);
             sum.enabled_ns += count.enabled_ns;
             sum.running_ns += count.running_ns;
+            sum.lost += count.lost.saturating_sub(*reported);
         }
         sums
     }

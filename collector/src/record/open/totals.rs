@@ -20,6 +20,7 @@ impl Totals {
         {
             total.count = total.count.saturating_add(count.value);
             total.running_ns += count.running_ns;
+            total.skipped += count.lost;
             // A thread's event on one CPU counts as enabled while the thread runs on any.
             if cpu_wide || event.scope != Scope::Target {
                 total.enabled_ns += count.enabled_ns;
