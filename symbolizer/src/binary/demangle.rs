@@ -71,7 +71,40 @@ fn cpp(name: &str, options: DemangleOptions) -> Option<String> {
     let symbol = cpp_demangle::Symbol::new_with_options(name.as_bytes(), &parse).ok()?;
     let mut out = Bounded::default();
     symbol.structured_demangle(&mut out, &options.recursion_limit(RECURSION)).ok()?;
-    Some(out.0)
+    Some(with_literal_suffixes(without_empty_packs(out.0)))
+}
+
+/// `A<int, >` becomes `A<int>`: the library leaves a comma for each empty pack of arguments.
+fn without_empty_packs(mut name: String) -> String {
+    for (gap, closed) in [(", , ", ", "), (">, >", "> >"), (", >", ">"), ("<, ", "<"), (", )", ")")]
+    {
+        if name.contains(gap) {
+            name = name.replace(gap, closed);
+        }
+    }
+    name
+}
+
+/// `A<(unsigned long)4>` becomes `A<4ul>`, as other tools spell it.
+fn with_literal_suffixes(name: String) -> String {
+    const SUFFIXES: [(&str, &str); 5] = [
+        ("unsigned int)", "u"),
+        ("unsigned long)", "ul"),
+        ("long)", "l"),
+        ("unsigned long long)", "ull"),
+        ("long long)", "ll"),
+    ];
+    let mut parts = name.split('(');
+    let mut out = String::with_capacity(name.len()) + parts.next().unwrap_or_default();
+    for part in parts {
+        let literal = SUFFIXES.iter().find_map(|&(cast, suffix)| {
+            let value = part.strip_prefix(cast)?;
+            let rest = value.trim_start_matches(|c: char| c.is_ascii_digit() || c == '-');
+            (rest.len() < value.len()).then(|| [&value[..value.len() - rest.len()], suffix, rest])
+        });
+        out.extend(literal.unwrap_or(["(", part, ""]));
+    }
+    out
 }
 
 #[cfg(test)]
@@ -83,6 +116,8 @@ mod tests {
         for (mangled, expected) in [
             ("_ZN3geo4GridIfLi3EEclEi", "geo::Grid<float, 3>::operator()(int)"),
             ("_ZN12_GLOBAL__N_15countE", "(anonymous namespace)::count"),
+            ("_Z1fSt5arrayIiLm4EE1AILj2ELln1EE", "f(std::array<int, 4ul>, A<2u, -1l>)"),
+            ("_Z1f1AIiJEEm", "f(A<int>, unsigned long)"),
             ("_ZL4stepPKc.llvm.8812", "step(char const*)"),
             ("_Z4stepi.cold", "step(int) [clone .cold]"),
             ("_ZN5array4main17h0123456789abcdefE", "array::main"),
