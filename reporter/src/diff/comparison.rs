@@ -13,7 +13,11 @@ use super::verdict::Rule;
 use super::{Budget, Error, Limits, Runs, Verdict};
 
 /// The chance, at each end, that any function at all is wrongly found to have changed.
-pub(super) const FUNCTIONS_RISK: f64 = 0.025;
+const FUNCTIONS_RISK: f64 = 0.025;
+
+/// Each function's part of that risk follows its share of the program, between these bounds. A
+/// crowd of small functions then costs a large one little of its power.
+const CLAIMS: [f64; 2] = [0.005, 0.05];
 
 /// The findings on one function, or on the whole program.
 #[derive(Clone, Debug)]
@@ -98,8 +102,8 @@ struct Judge<'a> {
     yardstick: Yardstick<'a>,
     /// The floor as an amount, on each side.
     floors: [f64; 2],
-    /// Each function's part of [`FUNCTIONS_RISK`].
-    risk: f64,
+    /// The claims of all functions on [`FUNCTIONS_RISK`], added up.
+    claims: f64,
 }
 
 impl<'a> Judge<'a> {
@@ -113,8 +117,16 @@ impl<'a> Judge<'a> {
         let tested = || all.iter().enumerate().filter(|(_, function)| is_tested(function));
         let yardstick =
             Yardstick::new(design, totals, tested().map(|(rank, f)| (rank, f.times(design))));
-        let risk = FUNCTIONS_RISK / tested().count().max(1) as f64;
-        Self { design, totals, limits, yardstick, floors, risk }
+        let mut judge = Self { design, totals, limits, yardstick, floors, claims: 0.0 };
+        judge.claims = tested().map(|(_, function)| judge.claim(function)).sum();
+        judge
+    }
+
+    fn claim(&self, function: &Function) -> f64 {
+        let [least, most] = CLAIMS;
+        let whole: f64 = self.design.means(self.totals).iter().sum();
+        let share = function.means.iter().sum::<f64>() / whole;
+        if budget_of(self.limits, function).is_some() { most } else { share.clamp(least, most) }
     }
 
     fn program(&self) -> Row {
@@ -130,12 +142,14 @@ impl<'a> Judge<'a> {
         if function.means == [0.0; 2] && budget.is_none() {
             return None;
         }
+        let claim = self.claim(&function);
+        let risk = FUNCTIONS_RISK * claim / self.claims.max(claim);
         let times = function.times(self.design);
         let absolute = self.design.absolute(&times);
         let is_under_floor = budget.is_none() && is_under(self.floors, &function);
-        let row = self.row(function, &times, absolute.measured, self.risk);
+        let row = self.row(function, &times, absolute.measured, risk);
         let mut row = Row { budget, is_under_floor, ..row };
-        let mut rule = Rule { limit: self.limits.growth(), floor: self.floors[0], risk: self.risk };
+        let mut rule = Rule { limit: self.limits.growth(), floor: self.floors[0], risk };
         match budget {
             Some(Budget::Time(time)) => {
                 let evidence = self.design.against(time.as_nanos() as f64, &times);
@@ -147,7 +161,7 @@ impl<'a> Judge<'a> {
             Some(Budget::Growth(percent)) => rule.limit = percent / 100.0,
             None => {}
         }
-        let margin = |evidence: &Evidence| evidence.cautious.relative_margin(self.risk);
+        let margin = |evidence: &Evidence| evidence.cautious.relative_margin(risk);
         let corrected = self.yardstick.corrected(rank, &times);
         let Some(corrected) = corrected.filter(|c| margin(c) < margin(&absolute)) else {
             return Some(self.judged(row, rule, absolute));
