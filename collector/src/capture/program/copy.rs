@@ -3,8 +3,8 @@
 use std::mem::offset_of;
 
 use super::{
-    BIAS, FLAGS, FRESH, PAGE, PAGE_AT, SAME, SHARED, SHARED_CONTEXT, SHARED_WORK, Settings, WORK,
-    Workspace, add_flag, work,
+    BIAS, FRESH, PAGE, PAGE_AT, SAME, SHARED, SHARED_CONTEXT, SHARED_WORK, Settings, WORK,
+    Workspace, add_flag, clear_flag, work,
 };
 use crate::capture::asm::Register::{self, Frame, R0, R1, R2, R3, R4, R5, R7, R8, R9};
 use crate::capture::asm::{Asm, Helper, Label, Test};
@@ -32,7 +32,7 @@ pub(super) fn start_next_range(a: &mut Asm) {
 
 /// The function that deals with the memory from the cursor to the end of its page.
 pub(super) fn page_function(a: &mut Asm, settings: &Settings<'_>) {
-    let [hole, end_of_range, advance, go_on, stop] = a.labels();
+    let [hole, step_over, end_of_range, advance, go_on, stop] = a.labels();
     let length = Frame.word(-8);
     a.load(CONTEXT, R2.word(SHARED_CONTEXT)).load(WORK, R2.word(SHARED_WORK));
 
@@ -51,7 +51,9 @@ pub(super) fn page_function(a: &mut Asm, settings: &Settings<'_>) {
     a.place(advance).load(R1, work!(cursor)).load(R2, length).add(R1, R2).store(work!(cursor), R1);
     a.place(go_on).exit_with(0);
 
-    a.place(hole);
+    a.place(hole).load(R1, work!(stops_at_hole)).jump_if(R1, Test::Equal, 0, step_over);
+    clear_flag(a, piece::FULL).jump(stop);
+    a.place(step_over);
     send_pending(a, settings, stop);
     a.load(R1, work!(cursor)).load(R2, length).add(R1, R2);
     a.store(work!(cursor), R1).store(work!(piece.address), R1).jump(go_on);
@@ -102,5 +104,5 @@ fn send(a: &mut Asm, settings: &Settings<'_>, failed: Label) {
     a.set(R1, CONTEXT).set_map(R2, settings.outlets).set_unsigned(R3, THIS_CPU);
     a.address_of(R4, work!(piece)).set(R5, CHANGED).add(R5, size_of::<Piece>() as i32);
     a.call(Helper::PerfEventOutput).store(work!(error), R0).jump_if(R0, Test::Differs, 0, failed);
-    a.load(R0, FLAGS).and(R0, !piece::FIRST as i32).store(FLAGS, R0);
+    clear_flag(a, piece::FIRST);
 }

@@ -43,6 +43,7 @@ struct Workspace {
     alternate_start: u64,
     alternate_size: u64,
     mapping_end: u64,
+    stops_at_hole: u64,
     /// The bytes that the size limit still allows.
     budget: u64,
     /// The next address to read, and where the current range ends.
@@ -171,6 +172,7 @@ fn start_stack(a: &mut Asm, settings: &Settings<'_>, no_stack: Label) {
     for place in [work!(cursor), work!(end), work!(next_high), work!(piece.address)] {
         a.store(place, 0);
     }
+    a.store(work!(stops_at_hole), 0);
 }
 
 /// Makes the stack whose pointer is R7, with R8 bytes above it, the next range, as far as the
@@ -186,6 +188,10 @@ fn set_next_range(a: &mut Asm) {
 
 fn add_flag(a: &mut Asm, flag: u32) -> &mut Asm {
     a.load(R0, FLAGS).or(R0, flag as i32).store(FLAGS, R0)
+}
+
+fn clear_flag(a: &mut Asm, flag: u32) -> &mut Asm {
+    a.load(R0, FLAGS).and(R0, !flag as i32).store(FLAGS, R0)
 }
 
 /// Reads `bytes` of user memory at R3 into the page, or goes to `unreadable`. It never waits, so a

@@ -64,12 +64,15 @@ pub(super) fn choose_own_range(a: &mut Asm, settings: &Settings<'_>, note_mappin
 /// Settles the height of a stack with no landmark in reach: a very deep one, or a coroutine's.
 /// Looking up a mapping is slow, and fails while the process changes its mappings, so it is last.
 fn use_mapping(a: &mut Asm, settings: &Settings<'_>, note_mapping: Label, found: Label) {
-    let unbounded = a.label();
+    let [mapped, unbounded] = a.labels();
     a.store(work!(mapping_end), 0);
     a.set(R1, TASK).set(R2, POINTER).set_function(R3, note_mapping);
     a.address_of(R4, Frame.word(SHARED)).set(R5, 0).call(Helper::FindMapping);
-    a.load(R1, work!(mapping_end)).jump_if(R1, Test::Equal, 0, unbounded);
-    a.sub(R1, POINTER).jump_if(HEIGHT, Test::AtMost, R1, found);
+    a.load(R1, work!(mapping_end)).jump_if(R1, Test::Differs, 0, mapped);
+    // In the middle of an `exec` the stack is gone, and each hole would cost a page fault.
+    a.store(work!(stops_at_hole), 1).jump(unbounded);
+
+    a.place(mapped).sub(R1, POINTER).jump_if(HEIGHT, Test::AtMost, R1, found);
     a.set(HEIGHT, R1).jump_if(HEIGHT, Test::AtMost, settings.stack_bytes, found);
 
     // The stack lies in a heap, and most of what follows it is not stack.
