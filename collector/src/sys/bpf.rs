@@ -15,7 +15,7 @@ const MAP_TYPE_PERF_EVENT_ARRAY: u32 = 4;
 
 /// The kernel lends the helpers that read memory only to a program whose licence is compatible
 /// with the GPL. This is its spelling of MIT.
-const LICENCE: &CStr = c"Dual MIT/GPL";
+pub(super) const LICENCE: &CStr = c"Dual MIT/GPL";
 const NAME: [u8; 16] = *b"perfpipe_stack\0\0";
 
 /// Runs one command. `attr` is that command's member of `union bpf_attr`, with no padding.
