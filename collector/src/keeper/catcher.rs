@@ -98,9 +98,11 @@ impl Catcher {
     fn examine(&self, mapping: &Mapping) -> Caught {
         match &mapping.path[..] {
             // Data files are never opened, but the data of a known program belongs to it.
-            _ if mapping.data => self.known(mapping).map_or(Caught::Nothing, Caught::File),
+            _ if mapping.data => {
+                self.known(&identity(mapping)).map_or(Caught::Nothing, Caught::File)
+            }
             vdso::NAME => self.vdso(mapping).map_or(Caught::Missed, Caught::File),
-            path if jit::is_generated(path) => Caught::Generated(self.home(mapping)),
+            _ if mapping.is_anonymous() => Caught::Generated(self.home(mapping)),
             path if jit::is_dump(path) => match files::find_growing(mapping) {
                 Some(dump) => Caught::Jitdump(dump, self.home(mapping)),
                 None => Caught::Nothing,
@@ -110,20 +112,21 @@ impl Catcher {
         }
     }
 
-    fn known(&self, mapping: &Mapping) -> Option<Arc<Held>> {
-        let held = self.tables().files.get(&identity(mapping))?.upgrade()?;
+    fn known(&self, identity: &Identity) -> Option<Arc<Held>> {
+        let held = self.tables().files.get(identity)?.upgrade()?;
         held.is_untouched().then_some(held)
     }
 
     fn file(&self, mapping: &Mapping) -> Caught {
-        if let Some(held) = self.known(mapping) {
+        let identity = identity(mapping);
+        if let Some(held) = self.known(&identity) {
             return Caught::File(held);
         }
         let mapped_ns = clock::wall_ns(self.clock, mapping.time_ns);
         match Held::catch(mapping, mapped_ns, self.next_number(), self.policy) {
             Ok(held) => {
                 let held = Arc::new(held);
-                self.tables().files.insert(identity(mapping), Arc::downgrade(&held));
+                self.tables().files.insert(identity, Arc::downgrade(&held));
                 Caught::File(held)
             }
             Err(Miss::Gone) => Caught::Missed,
@@ -160,5 +163,10 @@ impl Catcher {
 }
 
 fn identity(mapping: &Mapping) -> Identity {
-    (mapping.device, mapping.inode, mapping.build_id.clone(), mapping.path.clone())
+    (
+        files::own_device(mapping).unwrap_or(mapping.device),
+        mapping.inode,
+        mapping.build_id.clone(),
+        mapping.path.clone(),
+    )
 }

@@ -134,7 +134,7 @@ impl Additions {
 
     fn map(&mut self, mapping: &mut Mapping, emit: Emit<'_>) -> io::Result<()> {
         let home = || Arc::new(self.home.for_child(mapping.pid));
-        if jit::is_generated(&mapping.path) || mapping.path.starts_with(b"/memfd:") {
+        if mapping.is_anonymous() || mapping.path.starts_with(b"/memfd:") {
             self.jit.add_code(mapping.pid, home());
         } else if jit::is_dump(&mapping.path) {
             if let Ok(dump) = open::regular(OsStr::from_bytes(&mapping.path)) {

@@ -42,8 +42,6 @@ pub type DebugFiles = Box<dyn Fn(&File, &Path) -> Vec<PathBuf> + Send>;
 pub(crate) struct Options {
     /// The stream goes to a pipe, so that it may be named while its files are being replaced.
     pub(crate) live: bool,
-    /// Some event samples the kernel.
-    pub(crate) kernel: bool,
     /// Embed every file that a sample needs, and the debug files that this finds for it.
     pub(crate) self_contained: Option<DebugFiles>,
     /// The clock of the records.
@@ -56,6 +54,7 @@ pub(crate) struct Keeper {
     processes: Processes,
     shelf: Shelf,
     jit: Followers,
+    /// Made when a record first concerns the kernel.
     kernel: Option<Kernel>,
     clock: Clock,
     /// The time of the latest record, which lags behind the clock.
@@ -71,7 +70,7 @@ impl Keeper {
             processes: Processes::default(),
             shelf: Shelf::new(policy, options.self_contained, options.clock.now_ns()),
             jit: Followers::live(options.clock),
-            kernel: options.kernel.then(Kernel::running),
+            kernel: None,
             clock: options.clock,
             stream_ns: 0,
         }

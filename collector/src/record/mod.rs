@@ -115,7 +115,6 @@ impl Recorder {
     fn keeper(&mut self, live: bool) -> Keeper {
         Keeper::new(keeper::Options {
             live,
-            kernel: self.opened.descriptions().iter().any(|event| !event.excludes_kernel),
             self_contained: self.settings.self_contained.take(),
             clock: self.settings.clock,
         })

@@ -1,19 +1,28 @@
-//! Code that the kernel has placed in memory and that no file holds: the vDSO and BPF programs.
+//! Code that the kernel has placed in memory: the image of the vDSO, and the names of the rest.
 
-use std::ops::Range;
+use std::ffi::CStr;
+use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 
 use object::NativeEndian;
 use object::elf::FileHeader64;
 
-use super::bpf::{bpf, create};
+use super::bpf::{LICENCE, bpf, create};
 
-const PROG_GET_NEXT_ID: u32 = 11;
-const PROG_GET_FD_BY_ID: u32 = 13;
-const OBJ_GET_INFO_BY_FD: u32 = 15;
+const MAP_CREATE: u32 = 0;
+const MAP_UPDATE_ELEM: u32 = 2;
+const PROG_LOAD: u32 = 5;
+const PROG_RUN: u32 = 10;
+const MAP_FREEZE: u32 = 22;
 
-/// The kernel's limit on the functions of one program.
-const FUNCTIONS: usize = 256;
+const MAP_ARRAY: u32 = 2;
+const MAP_READ_ONLY: u32 = 1 << 7;
+const PROG_SYSCALL: u64 = 31;
+const PROG_SLEEPABLE: u64 = 1 << 4;
+const HELPER_SNPRINTF: u32 = 165;
+
+/// Room for the longest symbol, its offset, its size and its module.
+const TEXT_BYTES: usize = 640;
 
 /// The image of the vDSO that the kernel gives to 64-bit processes.
 pub(crate) fn own_vdso() -> Option<&'static [u8]> {
@@ -31,46 +40,63 @@ pub(crate) fn own_vdso() -> Option<&'static [u8]> {
     Some(unsafe { std::slice::from_raw_parts(start, length) })
 }
 
-/// `bpf_prog_info`, up to the last field that is used here.
+/// A BPF program, attached to nothing, that has the kernel describe one of its addresses.
+pub(crate) struct Describer(OwnedFd);
+
+/// The program's argument.
 #[repr(C)]
-#[derive(Default)]
-struct ProgramInfo {
-    unused: [u64; 13],
-    address_count: u32,
-    length_count: u32,
-    addresses: u64,
-    lengths: u64,
+struct Question {
+    address: u64,
+    answer: [u8; TEXT_BYTES],
 }
 
-/// Where the machine code of each BPF function lies. It is empty without `CAP_SYS_ADMIN`.
-pub(crate) fn bpf_functions() -> Vec<Range<u64>> {
-    let mut functions = Vec::new();
-    let mut ids = [0u32; 3];
-    // SAFETY: the command takes an id, and writes the next one after it.
-    while unsafe { bpf(PROG_GET_NEXT_ID, &mut ids) }.is_ok() {
-        ids = [ids[1], 0, 0];
-        // SAFETY: the command only reads the id, and gives a new descriptor.
-        if let Ok(program) = unsafe { create(PROG_GET_FD_BY_ID, &mut ids) } {
-            add_functions(&program, &mut functions);
-        }
+impl Describer {
+    /// Needs `CAP_BPF`, `CAP_PERFMON` and Linux 5.19.
+    pub(crate) fn new() -> io::Result<Self> {
+        let format = constant(*b"%pS\0")?;
+        let instruction = |opcode: u64, to: u64, from: u64, number: u32| {
+            opcode | to << 8 | from << 12 | u64::from(number) << 32
+        };
+        let (copy, add, set, load_wide, call, exit, map_value) =
+            (0xbf, 0x07, 0xb7, 0x18, 0x85, 0x95, 2);
+        // snprintf(question.answer, TEXT_BYTES, format, &question.address, 8)
+        let code = [
+            instruction(copy, 4, 1, 0),
+            instruction(add, 1, 0, 8),
+            instruction(set, 2, 0, TEXT_BYTES as u32),
+            instruction(load_wide, 3, map_value, format.as_raw_fd() as u32),
+            0,
+            instruction(set, 5, 0, 8),
+            instruction(call, 0, 0, HELPER_SNPRINTF),
+            instruction(exit, 0, 0, 0),
+        ];
+        let kind_and_length = PROG_SYSCALL | (code.len() as u64) << 32;
+        let (code, licence, no_log) = (code.as_ptr() as u64, LICENCE.as_ptr() as u64, 0);
+        let mut attr = [kind_and_length, code, licence, no_log, no_log, PROG_SLEEPABLE << 32];
+        // SAFETY: the kernel reads the instructions for their length, and the licence to its end.
+        unsafe { create(PROG_LOAD, &mut attr) }.map(Self)
     }
-    functions
+
+    /// Text such as `name+0x1c/0x90 [module]`, or a bare number where there is no symbol.
+    pub(crate) fn describe(&self, address: u64) -> Option<String> {
+        let mut question = Question { address, answer: [0; TEXT_BYTES] };
+        let (size, place) = (size_of::<Question>() as u64, &raw mut question as u64);
+        let mut attr = [self.0.as_raw_fd() as u64, 0, 0, 0, 0, size, place];
+        // SAFETY: the kernel reads and writes `question`, whose size it is given.
+        unsafe { bpf(PROG_RUN, &mut attr) }.ok()?;
+        Some(CStr::from_bytes_until_nul(&question.answer).ok()?.to_string_lossy().into_owned())
+    }
 }
 
-fn add_functions(program: &OwnedFd, functions: &mut Vec<Range<u64>>) {
-    let (mut addresses, mut lengths) = ([0u64; FUNCTIONS], [0u32; FUNCTIONS]);
-    let mut info = ProgramInfo {
-        address_count: FUNCTIONS as u32,
-        length_count: FUNCTIONS as u32,
-        addresses: addresses.as_mut_ptr() as u64,
-        lengths: lengths.as_mut_ptr() as u64,
-        ..ProgramInfo::default()
-    };
-    let descriptor_and_size = program.as_raw_fd() as u64 | (size_of::<ProgramInfo>() as u64) << 32;
-    let mut request = [descriptor_and_size, &raw mut info as u64];
-    // SAFETY: `info` and its two arrays outlive the call, and the request gives their true sizes.
-    if unsafe { bpf(OBJ_GET_INFO_BY_FD, &mut request) }.is_ok() {
-        let filled = addresses.into_iter().zip(lengths).filter(|&(address, _)| address != 0);
-        functions.extend(filled.map(|(address, length)| address..address + u64::from(length)));
-    }
+/// A map that holds `value` for good. The kernel takes a format from nowhere else.
+fn constant(value: [u8; 4]) -> io::Result<OwnedFd> {
+    // SAFETY: the request holds only numbers: the kind, the two sizes, the entries and the flags.
+    let map = unsafe { create(MAP_CREATE, &mut [MAP_ARRAY, 4, 4, 1, MAP_READ_ONLY]) }?;
+    let key = 0u32;
+    let mut update = [map.as_raw_fd() as u64, &raw const key as u64, &raw const value as u64];
+    // SAFETY: the map's keys and values have four bytes, as `key` and `value` do.
+    unsafe { bpf(MAP_UPDATE_ELEM, &mut update) }?;
+    // SAFETY: the request holds only the descriptor.
+    unsafe { bpf(MAP_FREEZE, &mut [map.as_raw_fd()]) }?;
+    Ok(map)
 }

@@ -71,6 +71,9 @@ pub(super) fn find(mapping: &Mapping, mapped_ns: u64) -> Result<Found, Miss> {
             }
             Err(_) => continue,
         };
+        if route == Route::Path && own_device(mapping).is_some_and(|own| own != metadata.dev()) {
+            continue;
+        }
         let build_id = elf::build_id_of_file(&file);
         let is_proven = if mapping.build_id.is_empty() {
             has_inode(mapping, &file, &metadata) && is_as_mapped(mapping, mapped_ns, &metadata)
@@ -88,6 +91,17 @@ pub(super) fn find(mapping: &Mapping, mapped_ns: u64) -> Result<Found, Miss> {
 pub(in crate::keeper) fn find_growing(mapping: &Mapping) -> Option<File> {
     let mut opened = ROUTES.into_iter().filter_map(|route| follow(route, mapping).ok());
     opened.find(|(file, metadata)| has_inode(mapping, file, metadata)).map(|(file, _)| file)
+}
+
+/// The device that `stat` gives the process for its file, where the mapping's leaves doubt. All
+/// snapshots of a btrfs volume share one device, and have the same inodes at the same paths.
+pub(in crate::keeper) fn own_device(mapping: &Mapping) -> Option<u64> {
+    if mapping.device >> 32 != 0 || mapping.inode == 0 {
+        return None;
+    }
+    let place = Place::root_of(mapping.pid).ok()?.resolve(path_of(mapping)).ok()?;
+    let metadata = place.metadata().ok()?;
+    has_inode_number(mapping, &metadata).then(|| metadata.dev())
 }
 
 fn follow(route: Route, mapping: &Mapping) -> io::Result<(File, Metadata)> {

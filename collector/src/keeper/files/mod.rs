@@ -7,7 +7,7 @@ mod policy;
 mod shelf;
 
 pub(super) use chunks::send_bytes;
-pub(super) use find::{Miss, find_growing};
+pub(super) use find::{Miss, find_growing, own_device};
 pub(super) use held::Held;
 pub(super) use policy::Policy;
 pub(super) use shelf::Shelf;

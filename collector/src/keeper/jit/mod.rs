@@ -17,13 +17,6 @@ pub(super) use home::Home;
 use home::Refusal;
 use tail::Tail;
 
-/// Whether a mapping with this name is memory that a program can put code in.
-pub(super) fn is_generated(path: &[u8]) -> bool {
-    const PREFIXES: [&[u8]; 7] =
-        [b"//anon", b"[anon", b"[heap]", b"[stack", b"/dev/zero", b"/anon_hugepage", b"/SYSV"];
-    path.is_empty() || PREFIXES.iter().any(|prefix| path.starts_with(prefix))
-}
-
 /// Whether this is the path of a jitdump.
 pub(super) fn is_dump(path: &[u8]) -> bool {
     let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();

@@ -75,11 +75,6 @@ impl Kallsyms {
         self.symbol(entry, end).filter(|_| address < end)
     }
 
-    /// The symbol that starts at `address`, among those of modules and of generated code.
-    pub(super) fn loaded_name(&mut self, address: u64) -> Option<KernelSymbol> {
-        self.loaded_symbol(address).filter(|symbol| symbol.address == address)
-    }
-
     /// The lowest address of any function of `module`.
     pub(super) fn start_of(&mut self, module: &str) -> Option<u64> {
         self.read_all();
@@ -151,7 +146,7 @@ fn around(entries: &[Entry], address: u64) -> Option<(&Entry, Option<&Entry>)> {
 }
 
 /// The linker's marks for the end of a stretch of code have the type of a function.
-fn ends_text(name: &str) -> bool {
+pub(super) fn ends_text(name: &str) -> bool {
     matches!(name, "_etext" | "_einittext")
         || name.starts_with("__") && (name.ends_with("_text_end") || name == "__exittext_end")
 }

@@ -1,6 +1,8 @@
 //! Sends the name of each kernel function just before the first sample that has it.
 
+mod asked;
 mod kallsyms;
+mod listed;
 mod recorded;
 mod running;
 
@@ -14,9 +16,10 @@ use perfpipe_formats::raw::{KernelImage, KernelSymbol, Mode, Record, Sample};
 use rustc_hash::FxHashSet;
 
 use super::Emit;
+use asked::Asked;
+use listed::Listed;
 use recorded::Recorded;
 pub(super) use recorded::is_running_image;
-use running::Running;
 
 /// How many addresses are remembered as named already.
 const SETTLED_ADDRESSES: usize = 1 << 17;
@@ -83,8 +86,12 @@ fn covers(sent: &BTreeMap<u64, u64>, address: u64) -> bool {
 
 impl Kernel {
     pub(super) fn running() -> Self {
-        let mut names = Running::new();
-        Self::new(names.image(), Box::new(names))
+        let mut symbols = running::kallsyms();
+        let image = running::image(&mut symbols);
+        match image.unnamed_because.is_empty().then(|| Asked::new(image.address)).flatten() {
+            Some(asked) => Self::new(image, Box::new(asked)),
+            None => Self::new(image, Box::new(Listed::new(symbols))),
+        }
     }
 
     /// The kernel of a perf.data. `cache` is the folder in which perf saves files by build id.

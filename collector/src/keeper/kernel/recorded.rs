@@ -7,6 +7,7 @@ use perfpipe_formats::Header;
 use perfpipe_formats::raw::{KernelImage, KernelSymbol};
 use rustc_hash::FxHashMap;
 
+use super::asked::Asked;
 use super::kallsyms::Kallsyms;
 use super::{Names, confine, running};
 use crate::keeper::{elf, open};
@@ -24,6 +25,8 @@ pub(in crate::keeper) struct Recorded {
     /// What to add to a listed address to get the recorded one. Only a saved list can have any.
     displacement: u64,
     is_running: bool,
+    /// A quicker way to the same names, if the kernel is running.
+    asked: Option<Asked>,
     /// Each recorded module, and whether the list has it in the same place, once that is known.
     modules: FxHashMap<String, (KernelImage, Option<bool>)>,
 }
@@ -40,7 +43,7 @@ impl Recorded {
     }
 
     fn new(symbols: Kallsyms, displacement: u64, is_running: bool) -> Self {
-        Self { symbols, displacement, is_running, modules: FxHashMap::default() }
+        Self { symbols, displacement, is_running, asked: None, modules: FxHashMap::default() }
     }
 
     fn running(kernel: &KernelImage, header: &Header) -> Option<Self> {
@@ -49,7 +52,8 @@ impl Recorded {
         }
         let mut symbols = running::kallsyms();
         let (_, address) = symbols.first_of(&[&kernel.anchor])?;
-        (address == kernel.address).then(|| Self::new(symbols, 0, true))
+        (address == kernel.address)
+            .then(|| Self { asked: Asked::new(address), ..Self::new(symbols, 0, true) })
     }
 
     /// perf saves the list once for each build id, so that it can be that of another boot.
@@ -78,12 +82,18 @@ pub(in crate::keeper) fn is_running_image(kernel: &KernelImage, header: &Header)
 
 impl Names for Recorded {
     fn core_symbol(&mut self, address: u64) -> Option<KernelSymbol> {
+        if let Some(asked) = &mut self.asked {
+            return asked.core_symbol(address);
+        }
         let symbol = self.symbols.core_symbol(address.wrapping_sub(self.displacement))?;
         Some(KernelSymbol { address: symbol.address.wrapping_add(self.displacement), ..symbol })
     }
 
     fn loaded_symbol(&mut self, address: u64) -> Option<KernelSymbol> {
-        let symbol = self.symbols.loaded_symbol(address).filter(|_| self.displacement == 0)?;
+        if self.displacement != 0 || self.modules.is_empty() {
+            return None;
+        }
+        let symbol = self.symbols.loaded_symbol(address)?;
         let (module, is_listed) = self.modules.get_mut(&symbol.module)?;
         let is_listed = *is_listed.get_or_insert_with(|| {
             let start = self.symbols.start_of(&module.module).unwrap_or(0);

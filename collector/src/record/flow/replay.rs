@@ -97,8 +97,7 @@ fn the_rings_of_128_cpus_merge_in_order_and_whole() {
             channel(cpu, ring, bell.unwrap(), Carries::Samples, &parser, &Arc::default())
         })
         .unzip();
-    let options =
-        Options { live: false, kernel: false, self_contained: None, clock: settings.clock };
+    let options = Options { live: false, self_contained: None, clock: settings.clock };
     let (keeper, backlog) = (Keeper::new(options), Backlog::new(None, CPUS as usize));
     let (sender, messages) = crossbeam_channel::unbounded();
     lanes.into_iter().for_each(|lane| sender.send(Message::Lane(Box::new(lane))).unwrap());
