@@ -1,0 +1,41 @@
+//! Recordings that lost samples, were cut off or were never finished.
+
+use crate::{RECORD, WORKLOAD, counts, counts_by_perf, ledger, scratch_with};
+
+#[test]
+fn lost_samples_are_counted_once() {
+    let scratch = scratch_with("");
+    // While perf is stopped, its ring overflows.
+    let command = "sh -c 'kill -STOP $PPID; ./w 100; kill -CONT $PPID; ./w 100'";
+    scratch.ok(&format!("{RECORD} -m 8 --call-graph dwarf {command}"));
+    let ours = ledger(&scratch, "psym perf.data");
+    assert_eq!(counts(&ours), counts_by_perf(&scratch));
+    let total = "perf report -D | awk '/PERF_RECORD_LOST_SAMPLES/ { sub(/.*:/, \"\"); n += $0 } END { print n }'";
+    assert!(ours.lost > 50);
+    assert_eq!(format!("{}\n", ours.lost), scratch.ok(total));
+}
+
+#[test]
+fn a_cut_off_file_gives_its_whole_records() {
+    for output in ["-o perf.data", "-z -m 64 -o perf.data", "-o - > perf.data"] {
+        let scratch = scratch_with("");
+        scratch.ok(&format!("{RECORD} -F 999 --call-graph dwarf {output} {WORKLOAD}"));
+        let whole = scratch.folded("psym perf.data | pfold").total();
+        scratch.ok("head -c $(($(stat -c %s perf.data) * 2 / 3 | 1)) perf.data > cut");
+        let outcome = scratch.run("psym cut > named");
+        assert!(outcome.status == 2 && outcome.stderr.contains("cut off"), "{outcome:?}");
+        let folded = scratch.folded("pfold named || true");
+        assert!((whole / 4..whole).contains(&folded.total()), "{output}: {folded:?} of {whole}");
+        folded.assert_share(r";main;(large|medium|small)\b", 0.8);
+    }
+}
+
+#[test]
+fn perf_was_killed() {
+    let scratch = scratch_with("");
+    let command = format!("sh -c '{WORKLOAD}; sleep 0.2; kill -KILL $PPID'");
+    scratch.run(&format!("{RECORD} -F 999 -m 64 --call-graph dwarf {command}"));
+    let outcome = scratch.run("psym perf.data > named");
+    assert!(outcome.status == 2 && outcome.stderr.contains("has not finished"), "{outcome:?}");
+    scratch.folded("pfold named || true").assert_share(r";main;(large|medium|small)\b", 0.8);
+}
