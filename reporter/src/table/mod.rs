@@ -55,28 +55,41 @@ impl Style {
 pub struct Column {
     key: Option<String>,
     title: Option<String>,
-    is_optional: bool,
+    need: Need,
+}
+
+/// How readily a narrow terminal gives up a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    Required,
+    Optional,
+    Spare,
 }
 
 impl Column {
     /// A column of every format. `key` is in snake case, and ends in `_ns` for a time.
     pub fn new(key: impl Into<String>, title: impl Into<String>) -> Self {
-        Self { key: Some(key.into()), title: Some(title.into()), is_optional: false }
+        Self { key: Some(key.into()), title: Some(title.into()), need: Need::Required }
     }
 
     /// A column of JSON and CSV alone.
     pub fn data(key: impl Into<String>) -> Self {
-        Self { key: Some(key.into()), title: None, is_optional: false }
+        Self { key: Some(key.into()), title: None, need: Need::Required }
     }
 
     /// A column of text and Markdown alone.
     pub fn display(title: impl Into<String>) -> Self {
-        Self { key: None, title: Some(title.into()), is_optional: false }
+        Self { key: None, title: Some(title.into()), need: Need::Required }
     }
 
     /// Lets a narrow terminal drop the column. The rightmost such column goes first.
     pub fn optional(self) -> Self {
-        Self { is_optional: true, ..self }
+        Self { need: Need::Optional, ..self }
+    }
+
+    /// The same, and before any column that is only optional.
+    pub fn spare(self) -> Self {
+        Self { need: Need::Spare, ..self }
     }
 }
 

@@ -35,6 +35,7 @@ fn text_aligns_numbers_right_and_names_left() {
 fn a_narrow_terminal_drops_optional_columns_and_keeps_both_ends_of_a_name() {
     let text = written(&table("std::collections::hash_map::insert"), Format::Text, Some(28));
     assert!(text.contains("\n75.00%  std::collecti…insert\n"), "{text}");
+    assert!(text.ends_with("No room for: Time.\n"), "{text}");
 }
 
 #[test]
@@ -73,7 +74,8 @@ proptest! {
         let name = String::from_iter(name);
         let table = table(&name);
         let text = written(&table, Format::Text, Some(width));
-        prop_assert!(text.lines().count() == 5 && text.lines().all(|line| line.width() <= width));
+        prop_assert!(text.lines().nth(4).is_some_and(|line| line.ends_with("main")));
+        prop_assert!(text.lines().all(|line| line.width() <= width));
         for format in [Format::Text, Format::Json, Format::Csv, Format::Markdown] {
             let text = written(&table, format, None).replace('\n', "");
             prop_assert_eq!(&perfpipe_formats::text::printable(&text), &text);

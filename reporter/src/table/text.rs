@@ -7,7 +7,7 @@ use perfpipe_formats::text::printable;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::cell::bar;
-use super::{Cell, Style, Table};
+use super::{Cell, Need, Style, Table};
 
 const GAP: usize = 2;
 const BAR_WIDTH: usize = 30;
@@ -59,11 +59,20 @@ pub(super) fn write(table: &Table, output: &mut impl Write, style: Style) -> io:
             write_row(&slots, cells, output, style)?;
         }
     }
+    let below: Vec<_> = note_on_dropped(table, &slots).into_iter().chain(table.below.clone()).collect();
     let has_written = !slots.is_empty() || !table.above.is_empty();
-    if has_written && !table.below.is_empty() {
+    if has_written && !below.is_empty() {
         writeln!(output)?;
     }
-    write_lines(&table.below, output, style)
+    write_lines(&below, output, style)
+}
+
+fn note_on_dropped(table: &Table, slots: &[Slot]) -> Option<String> {
+    let is_dropped = |(index, title): &(usize, &str)| {
+        !title.is_empty() && slots.iter().all(|slot| slot.index != *index)
+    };
+    let titles: Vec<_> = table.titled().filter(is_dropped).map(|(_, title)| title).collect();
+    (!titles.is_empty()).then(|| format!("No room for: {}.", titles.join(", ")))
 }
 
 fn lay_out(table: &Table, limit: Option<usize>) -> Vec<Slot<'_>> {
@@ -73,10 +82,12 @@ fn lay_out(table: &Table, limit: Option<usize>) -> Vec<Slot<'_>> {
         texts.for_each(|slot| slot.width = slot.width.min(WIDEST_PADDING));
         return slots;
     };
+    let need = |slot: &Slot| table.columns[slot.index].need;
     while slots.iter().map(|slot| slot.readable + GAP).sum::<usize>() > limit + GAP
-        && let Some(last) = slots.iter().rposition(|slot| table.columns[slot.index].is_optional)
+        && let Some((place, slot)) = slots.iter().enumerate().max_by_key(|(_, slot)| need(slot))
+        && need(slot) != Need::Required
     {
-        slots.remove(last);
+        slots.remove(place);
     }
     slots.iter_mut().for_each(|slot| slot.width = slot.width.min(limit.max(slot.readable)));
     let needed: usize = slots.iter().map(|slot| slot.width + GAP).sum();

@@ -203,7 +203,7 @@ impl Keys {
         let is_kernel = frame.kind == Some(ModuleKind::Kernel);
         for (key, part) in self.keys.iter().zip(parts).filter(|(_, part)| **part == Part::None) {
             *part = match key {
-                Key::Module if frame.kind.is_none() => Part::Text(self.texts.id(frame.function)),
+                Key::Module | Key::Function if frame.kind.is_none() => Part::Text(self.texts.id(frame.function)),
                 Key::Module => Part::Text(self.texts.id(frame.module)),
                 Key::Function => Part::Function { name: self.texts.id(frame.function), is_kernel },
                 Key::File if !frame.file.is_empty() => Part::Text(self.texts.id(frame.file)),

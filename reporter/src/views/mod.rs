@@ -16,6 +16,8 @@ mod sched;
 mod script;
 mod summary;
 mod syscalls;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod top;
 mod tree;

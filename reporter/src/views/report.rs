@@ -156,7 +156,7 @@ impl Report {
                 columns.extend(data_columns(&format!("{key}_"), measure));
                 let [name, own, total] = [&measure.name(), "Self", "Total"].map(Column::display);
                 let [name, own] = [name, own].map(|c| if number < 2 { c } else { c.optional() });
-                columns.extend([name, own, total.optional()]);
+                columns.extend([name, own, total.spare()]);
             }
         } else {
             columns.extend(["Self", "Total"].map(Column::display));

@@ -92,10 +92,10 @@ impl Timing {
     /// The columns that say how durations are spread.
     pub(super) fn spread_columns() -> [Column; 6] {
         [
-            Column::new("min_ns", "Min").optional(),
+            Column::new("min_ns", "Min").spare(),
             Column::new("mean_ns", "Mean"),
-            Column::new("p50_ns", "Median").optional(),
-            Column::new("p90_ns", "90%").optional(),
+            Column::new("p50_ns", "Median").spare(),
+            Column::new("p90_ns", "90%").spare(),
             Column::new("p99_ns", "99%").optional(),
             Column::new("max_ns", "Max"),
         ]

@@ -29,7 +29,7 @@ impl Layout<'_> {
     pub(super) fn text_columns() -> Vec<Column> {
         let [line, own, samples, address, code] =
             ["Line", "Instr.", "Samples", "Address", "Code"].map(Column::display);
-        vec![line, own, samples.optional(), address, code]
+        vec![line, own, samples.spare(), address, code]
     }
 
     pub(super) fn data_columns() -> Vec<Column> {
@@ -57,8 +57,12 @@ impl Layout<'_> {
                 continue;
             }
             for run in stretch.chunk_by(|a, b| a.1.locations == b.1.locations) {
-                if let Some(line) = run[0].1.line() {
-                    table.row(remark(share(lines[&line]), self.source_text(run[0].1, listing)));
+                let first = run[0].1;
+                if let Some(line) = first.line() {
+                    table.row(remark(share(lines[&line]), self.source_text(first, listing)));
+                }
+                if let Some(origin) = inline_origin(first) {
+                    table.row(remark(Cell::Empty, format!("  ↳ {origin}")));
                 }
                 for (_, step) in run {
                     let has_count = step.weight.samples > 0 && !self.hides_counts;
@@ -81,11 +85,7 @@ impl Layout<'_> {
         let source =
             step.line().and_then(|(file, line)| self.sources.line(file, line, listing.built));
         let place = step.locations.last().map(short_place).unwrap_or_default();
-        let text = format!("{place}  {}", source.unwrap_or_default());
-        match inline_origin(step) {
-            Some(origin) => format!("{}  [{origin}]", text.trim_end()),
-            None => text.trim_end().to_owned(),
-        }
+        source.map_or_else(|| place.clone(), |source| format!("{place}  {source}"))
     }
 
     /// Adds the rows, and returns the source lines that have samples.

@@ -22,7 +22,7 @@ use self::spots::Spot;
 pub(super) use self::spots::Spots;
 use super::calls::Weight;
 use super::{Coverage, Unanswerable, View, percent};
-use crate::table::{Cell, Format, Table};
+use crate::table::{Cell, Column, Format, Table};
 
 const SKID: &str = "The event is not precise: a sample can land some instructions after the one \
                     that took the time (skid). With a PMU, record with -e cycles:pp.";
@@ -50,6 +50,7 @@ pub struct Annotate {
 pub(super) struct Annotation<'a> {
     /// The spots of each function.
     functions: Vec<Vec<(&'a Spot, Weight)>>,
+    is_faded: bool,
 }
 
 impl<'a> Annotation<'a> {
@@ -69,15 +70,11 @@ impl<'a> Annotation<'a> {
             spot.functions.iter().any(|function| is_wanted(&spot.origin.module, function))
         };
         let functions = all.chunk_by(|a, b| key(a.0) == key(b.0));
-        Self { functions: functions.filter(|f| f.iter().any(holds)).map(<[_]>::to_vec).collect() }
+        Self { functions: functions.filter(|f| f.iter().any(holds)).map(<[_]>::to_vec).collect(), is_faded: spots.is_faded }
     }
 
     fn spots(&self) -> impl Iterator<Item = &(&'a Spot, Weight)> {
         self.functions.iter().flatten()
-    }
-
-    pub(super) fn coverage(&self, summary: &Summary) -> Coverage {
-        Coverage::showing(summary, self.spots().map(|(_, weight)| weight.samples).sum())
     }
 
     /// The listings, the heaviest first, and why some have no instructions.
@@ -102,13 +99,13 @@ impl<'a> Annotation<'a> {
         fault.filter(|_| !has_code).map_or(Ok((listings, notes)), |cause| Err(Unanswerable(cause)))
     }
 
-    /// `whole` is the weight of the profile. Without `coverage` the weights are not counts.
+    /// `whole` is the weight of the profile, and `new_table` makes a table with some columns.
     pub(super) fn table(
         &self,
         (measure, whole): (&Measure, u64),
-        coverage: Option<Coverage>,
         options: &AnnotateOptions,
         format: Format,
+        new_table: impl FnOnce(Vec<Column>) -> Table,
     ) -> Result<Table, Unanswerable> {
         if self.functions.is_empty() {
             return Err(Unanswerable("no sample landed in this function itself".to_owned()));
@@ -116,12 +113,9 @@ impl<'a> Annotation<'a> {
         let (listings, notes) = self.listings(options)?;
         let is_text = format == Format::Text;
         let columns = if is_text { Layout::text_columns() } else { Layout::data_columns() };
-        let mut table = match coverage {
-            Some(coverage) => coverage.table(columns),
-            None => Table::new(columns),
-        };
+        let mut table = new_table(columns);
         let (sources, folds) = (Sources::new(&options.source_dirs), !options.unfolded);
-        let mut layout = Layout { measure, sources, folds, hides_counts: coverage.is_none() };
+        let mut layout = Layout { measure, sources, folds, hides_counts: self.is_faded };
         let mut lines = Vec::new();
         for listing in &listings {
             let Listing { function, origin, weight, .. } = listing;
@@ -183,10 +177,8 @@ impl View for Annotate {
                 names.iter().copied(),
             ));
         }
-        let coverage = annotation.coverage(summary);
-        let measure = &summary.measures[index];
-        let table =
-            annotation.table((measure, measure.period), Some(coverage), &self.options, format)?;
-        Ok((table, coverage))
+        let coverage = Coverage::showing(summary, annotation.spots().map(|(_, w)| w.samples).sum());
+        let (measure, new_table) = (&summary.measures[index], |columns| coverage.table(columns));
+        Ok((annotation.table((measure, measure.period), &self.options, format, new_table)?, coverage))
     }
 }

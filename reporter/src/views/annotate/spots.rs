@@ -37,9 +37,16 @@ pub(in crate::views) struct Spots {
     /// By the stream's event and frame.
     known: FxHashMap<(u32, FrameId), Arc<Spot>>,
     weights: FxHashMap<(usize, Arc<Spot>), Weight>,
+    /// The weights are no longer counts.
+    pub(super) is_faded: bool,
 }
 
 impl Spots {
+    /// Spots whose weights will fade.
+    pub(in crate::views) fn fading() -> Self {
+        Self { is_faded: true, ..Self::default() }
+    }
+
     pub(in crate::views) fn add(&mut self, hit: Hit<'_>, weight: Weight, tables: &Tables) {
         let (event, id) = (hit.sample.event, tables.leaf(hit.stack.stack));
         if id == 0 || hit.stack.leaf.is_some() {

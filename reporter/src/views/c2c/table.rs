@@ -1,5 +1,5 @@
 //! Ranks the contended lines and lays them out. JSON has a row for each line, with its accesses
-//! nested; text and CSV have one for each access.
+//! nested; CSV has one for each access, and text has both.
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -12,20 +12,10 @@ use super::{C2c, Line, Variable};
 use crate::table::{Cell, Column, Format, Table, grouped};
 use crate::views::{Coverage, Unanswerable, View, percent};
 
-/// The key and the title of each column of an access.
-const ACCESS: [(&str, Option<&str>); 12] = [
-    ("offset", Some("Offset")),
-    ("size", Some("Size")),
-    ("tid", Some("Thread")),
-    ("samples", Some("Samples")),
-    ("reads", None),
-    ("writes", Some("Writes")),
-    ("hitm", Some("HITM")),
-    ("sharing", Some("Sharing")),
-    ("variable", Some("Variable")),
-    ("function", None),
-    ("file", None),
-    ("line", None),
+/// The keys of an access.
+const ACCESS: [&str; 12] = [
+    "offset", "size", "tid", "samples", "reads", "writes", "hitm", "sharing", "variable",
+    "function", "file", "line",
 ];
 
 struct Contention {
@@ -65,11 +55,7 @@ impl C2c {
         (site, tally, sharing): &(Site, Tally, Sharing),
     ) -> [Cell; ACCESS.len()] {
         let place = &self.places[site.place];
-        let variable = site.variable.map(|id| {
-            let Variable { name, offset } = self.variables[id];
-            let name = &self.variable_names[name];
-            Cell::name(name).shown_as(format!("{name}+{offset}"))
-        });
+        let variable = site.variable.map(|id| Cell::name(&self.variable_names[self.variables[id].name]));
         [
             Cell::Count(site.offset.into()),
             Cell::Count(site.size.into()),
@@ -77,7 +63,7 @@ impl C2c {
             Cell::Count(tally.samples),
             Cell::Count(tally.reads),
             Cell::Count(tally.writes),
-            (tally.hitm > 0).then_some(Cell::Count(tally.hitm)).into(),
+            Cell::Count(tally.hitm),
             Cell::text(sharing.name()),
             variable.into(),
             Cell::name(&place.function),
@@ -96,7 +82,7 @@ impl C2c {
                 named.max_by_key(|(_, tally, _)| tally.samples).and_then(|s| s.0.variable);
             let access = |site| -> Value {
                 let values = self.access_cells(site).map(|cell| cell.json());
-                ACCESS.iter().map(|(key, _)| *key).zip(values).collect()
+                ACCESS.into_iter().zip(values).collect()
             };
             table.row([
                 Cell::Address(line.address),
@@ -116,32 +102,53 @@ impl C2c {
     }
 
     fn rows_of_accesses(&self, lines: &[Contention], coverage: Coverage) -> Table {
-        let access = ACCESS.map(|(key, title)| match (key, title) {
-            ("size" | "writes", Some(title)) => Column::new(key, title).optional(),
-            (_, Some(title)) => Column::new(key, title),
-            (_, None) => Column::data(key),
-        });
-        let mut columns = ["address", "pid"].map(Column::data).to_vec();
-        columns.extend(["Cache line", "Share"].map(Column::display));
-        columns.extend(access.into_iter().chain([Column::display("Code")]));
-        let mut table = coverage.table(columns);
-        for Contention { line, sites, tally } in lines {
-            let share = Cell::Percent(percent(tally.samples, self.with_address));
-            let mut heading = [Cell::Address(line.address), share];
+        let mut table = coverage.table(["address", "pid"].into_iter().chain(ACCESS).map(Column::data));
+        for Contention { line, sites, .. } in lines {
+            let pid = line.process.pid.map(|pid| Cell::Integer(pid.into()));
+            let heading = [Cell::Address(line.address), pid.into()];
             for site in sites {
-                let pid = line.process.pid.map(|pid| Cell::Integer(pid.into()));
-                let mut cells = vec![Cell::Address(line.address), pid.into()];
-                cells.extend(std::mem::replace(&mut heading, [Cell::Empty, Cell::Empty]));
-                cells.extend(self.access_cells(site));
-                let place = &self.places[site.0.place];
-                cells.push(Cell::name(match place.file.rsplit('/').next() {
-                    None | Some("") => place.function.clone(),
-                    Some(file) => format!("{} {file}:{}", place.function, place.line),
-                }));
-                table.row(cells);
+                table.row(heading.clone().into_iter().chain(self.access_cells(site)));
             }
         }
         table
+    }
+
+    fn outline(&self, lines: &[Contention], coverage: Coverage) -> Table {
+        let titles = ["Share", "Line, bytes", "Sharing", "Samples", "Writes", "HITM", "Thread"];
+        let [share, place, sharing, samples, writes, hitm, thread] = titles.map(Column::display);
+        let columns = [share, place, sharing, samples.spare(), writes.spare(), hitm, thread];
+        let mut table = coverage.table(columns.into_iter().chain(["Variable", "Code"].map(Column::display)));
+        let figures = |place: String, sharing: Sharing, tally: &Tally| {
+            let hitm = (tally.hitm > 0).then_some(Cell::Count(tally.hitm));
+            let [samples, writes] = [tally.samples, tally.writes].map(Cell::Count);
+            [Cell::Text(place), Cell::text(sharing.name()), samples, writes, hitm.into()]
+        };
+        for contention @ Contention { line, sites, tally } in lines {
+            let mut cells = vec![Cell::Percent(percent(tally.samples, self.with_address))];
+            cells.extend(figures(format!("{:#x}", line.address), contention.sharing(), tally));
+            cells.extend([Cell::Empty, Cell::Empty, Cell::name(self.roster.describe(line.process))]);
+            table.row(cells);
+            for (site, tally, sharing) in sites {
+                let bytes = format!("  {}-{}", site.offset, site.offset + site.size - 1);
+                let cells = [Cell::Empty].into_iter().chain(figures(bytes, *sharing, tally));
+                table.row(cells.chain(self.whereabouts(site)));
+            }
+        }
+        table
+    }
+
+    /// An access's thread, variable and code, for people.
+    fn whereabouts(&self, site: &Site) -> [Cell; 3] {
+        let variable = site.variable.map(|id| {
+            let Variable { name, offset } = self.variables[id];
+            Cell::name(format!("{}+{offset}", self.variable_names[name]))
+        });
+        let place = &self.places[site.place];
+        let code = match place.file.rsplit('/').next() {
+            None | Some("") => place.function.clone(),
+            Some(file) => format!("{} {file}:{}", place.function, place.line),
+        };
+        [Cell::Integer(site.tid.into()), variable.into(), Cell::name(code)]
     }
 }
 
@@ -154,7 +161,8 @@ impl View for C2c {
         let (lines, coverage) = (self.ranked(), Coverage::showing(summary, self.with_address));
         let mut table = match format {
             Format::Json => self.rows_of_lines(&lines, coverage),
-            _ => self.rows_of_accesses(&lines, coverage),
+            Format::Csv => self.rows_of_accesses(&lines, coverage),
+            _ => self.outline(&lines, coverage),
         };
         table.field("estimated", self.estimated > 0);
         table.field("without_address", self.without_address);

@@ -56,7 +56,7 @@ impl Sched {
             Cause::Preempted(Some(actor)) => format!("preempted by {}", self.describe(actor)),
             Cause::Preempted(None) => "preempted".to_owned(),
         });
-        let moment = |ns: u64| Cell::Duration(ns).shown_as(format!("{:.6}s", ns as f64 / 1e9));
+        let moment = |ns: u64| Cell::Duration(ns).shown_as(format!("{:.3}s", ns as f64 / 1e9));
         let named =
             |actor: Actor| Cell::name(&self.names[actor.name]).shown_as(self.describe(actor));
         [
@@ -81,15 +81,15 @@ fn columns() -> [Column; 12] {
         Column::new("run_ns", "Ran"),
         Column::new("wait_ns", "Waited"),
         Column::new("wait_percent", "Wait%"),
-        Column::new("switches", "Switches"),
+        Column::new("switches", "Switches").spare(),
         Column::data("preemptions"),
-        Column::new("migrations", "Moves").optional(),
-        Column::new("mean_wait_ns", "Mean").optional(),
+        Column::new("migrations", "Moves").spare(),
+        Column::new("mean_wait_ns", "Mean wait").spare(),
         Column::new("max_wait_ns", "Worst"),
-        Column::new("max_wait_at_ns", "Worst at").optional(),
+        Column::new("max_wait_at_ns", "At").optional(),
         Column::new("woken_by", "Woken by").optional(),
         Column::data("woken_by_tid"),
-        Column::new("max_wait_cause", "Cause of the worst").optional(),
+        Column::new("max_wait_cause", "Cause of the worst").spare(),
     ]
 }
 

@@ -106,9 +106,13 @@ fn list_line(
     };
     let (module, function) = calls.names(line.label);
     let is_caller = line.direction == Some(Direction::Callers);
-    let mark = if calls.labels()[line.label as usize].code == Code::Kernel { "[k]" } else { "[.]" };
+    let mark = match calls.labels()[line.label as usize].code {
+        Code::Kernel => "[k] ",
+        Code::User => "[.] ",
+        Code::Guest | Code::None => "",
+    };
     let arrow = if is_caller { "← " } else { "" };
-    let name = format!("{}{arrow}{mark} {}", line.guide, printable(function));
+    let name = format!("{}{arrow}{mark}{}", line.guide, printable(function));
     let module = fit(&printable(module), module_width).into_owned();
     let padding = " ".repeat(module_width.saturating_sub(module.width()) + 2);
     let name = fit(&name, width.saturating_sub(SHARES_WIDTH + module_width + 2));

@@ -37,7 +37,7 @@ impl Profile {
             fades,
             summary: Summary::default(),
             calls: Calls::of_functions(shows_inlined),
-            spots: Spots::default(),
+            spots: if fades { Spots::fading() } else { Spots::default() },
             wholes: Vec::new(),
         }
     }
@@ -77,5 +77,55 @@ impl Profile {
         self.wholes.iter_mut().for_each(|whole| *whole = whole.times(factor));
         self.calls.fade(factor, FADED);
         self.spots.fade(factor, FADED);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use perfpipe_folder::{Filter, Scan, Visitor};
+    use perfpipe_formats::named::{Frame, Location, Sample, Writer};
+    use perfpipe_formats::{End, Event, Header};
+
+    use super::*;
+
+    /// Lets a half-life pass after each sample.
+    struct Ageing(Profile);
+
+    impl Visitor for Ageing {
+        fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+            self.0.add(hit, true, tables);
+            self.0.fade(0.5);
+            Ok(())
+        }
+
+        fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
+            self.0.follow(item, wanted, tables);
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn old_stacks_fade_and_are_forgotten_with_their_names() -> io::Result<()> {
+        let header = Header { events: vec![Event::default()], ..Header::default() };
+        let mut writer = Writer::new(Vec::new(), &header)?;
+        for number in 0..500 {
+            let frames = ["main".to_owned(), format!("f{number}")].map(|name| {
+                let function = writer.string(&name).unwrap();
+                let locations = vec![Location { function, ..Location::default() }];
+                writer.frame(Frame { locations, ..Frame::default() }).unwrap()
+            });
+            let stack = writer.stack(0, &frames)?;
+            writer.sample(&Sample { stack, period: 1, ..Sample::default() })?;
+        }
+        let (bytes, mut ageing) = (writer.finish(&End::default())?.0, Ageing(Profile::new(true, true)));
+        Scan::new(&Filter::default()).read(bytes.as_slice(), &mut ageing).unwrap();
+        let calls = &ageing.0.calls;
+        let sums = calls.graph(0, |_| true).sums(calls.labels().len(), |label| Some(label as usize));
+        let kept: Vec<_> = (0..).zip(sums).map(|(id, s)| (calls.names(id).1, s.total.period)).collect();
+        let expected = [("main", 3840), ("f496", 256), ("f497", 512), ("f498", 1024), ("f499", 2048)];
+        assert_eq!(kept, expected);
+        Ok(())
     }
 }

@@ -198,11 +198,10 @@ impl State {
         else {
             return;
         };
-        let Profile { calls, spots, fades, .. } = &self.profile;
+        let Profile { calls, spots, .. } = &self.profile;
         let annotation = Annotation::new(spots, index, |m, f| (m, f) == calls.names(line.label));
-        let coverage = (!fades).then(|| annotation.coverage(&self.profile.summary));
         let whole = (measure, self.profile.whole(index));
-        match annotation.table(whole, coverage, &self.options.annotate, Format::Text) {
+        match annotation.table(whole, &self.options.annotate, Format::Text, Table::new) {
             Ok(table) => self.mode = Mode::Annotation(table, 0),
             Err(error) => self.complaint = Some(error.to_string()),
         }
