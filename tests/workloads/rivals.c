@@ -1,18 +1,23 @@
-/* Two threads, `spinner`, burn 200 ms each on one CPU. Then `caller` wakes `sleeper` 50 times. */
+/* Two threads, `spinner`, burn 200 ms each on one CPU, and print their id and the percentage of
+   their life that they did not run. Then `caller` wakes `sleeper` 50 times. */
 #define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
+#include <stdio.h>
 #include <time.h>
 #include <unistd.h>
 #include "spin.h"
 static int calls[2];
+static double born;
+static double seconds(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec + time.tv_nsec / 1e9;
+}
 static void *spinner(void *unused) {
-    struct timespec used;
     pthread_setname_np(pthread_self(), "spinner");
-    do {
-        BURN(MILLION / 10);
-        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    } while (used.tv_sec == 0 && used.tv_nsec < 200 * (long)MILLION);
+    while (seconds(CLOCK_THREAD_CPUTIME_ID) < 0.2) BURN(MILLION / 10);
+    printf("%d %f\n", gettid(), 100 - 100 * 0.2 / (seconds(CLOCK_MONOTONIC) - born));
     return unused;
 }
 static void *sleeper(void *unused) {
@@ -28,6 +33,7 @@ int main(void) {
     CPU_SET(sched_getcpu(), &one);
     if (sched_setaffinity(0, sizeof one, &one) || pipe(calls)) return 1;
     pthread_setname_np(pthread_self(), "caller");
+    born = seconds(CLOCK_MONOTONIC);
     for (int i = 0; i < 2; i++) pthread_create(&threads[i], 0, spinner, 0);
     for (int i = 0; i < 2; i++) pthread_join(threads[i], 0);
     pthread_create(&threads[0], 0, sleeper, 0);

@@ -59,7 +59,8 @@ pub(super) fn write(table: &Table, output: &mut impl Write, style: Style) -> io:
             write_row(&slots, cells, output, style)?;
         }
     }
-    let below: Vec<_> = note_on_dropped(table, &slots).into_iter().chain(table.below.clone()).collect();
+    let below: Vec<_> =
+        note_on_dropped(table, &slots).into_iter().chain(table.below.clone()).collect();
     let has_written = !slots.is_empty() || !table.above.is_empty();
     if has_written && !below.is_empty() {
         writeln!(output)?;

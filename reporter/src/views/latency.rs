@@ -235,8 +235,7 @@ impl View for Latency {
         columns.extend(["function", "probe", "depth"].map(Column::data));
         columns.push(Column::display("Function"));
         columns.extend(Timing::count_columns());
-        columns
-            .extend([Column::new("total_ns", "Total"), Column::new("self_ns", "Self").spare()]);
+        columns.extend([Column::new("total_ns", "Total"), Column::new("self_ns", "Self").spare()]);
         columns.extend(Timing::spread_columns());
         let mut table = coverage.table(columns);
         let (mut children, mut last_group) = (self.children(), None);

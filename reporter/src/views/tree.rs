@@ -5,7 +5,9 @@ use std::io;
 use perfpipe_folder::{Hit, Measure, NamePattern, Summary, Visitor};
 use perfpipe_formats::named::{Item, Tables};
 
-use super::calls::{Branch, Calls, Code, Direction, Graph, Weight, describe_measure};
+use super::calls::{
+    Branch, Calls, Code, Direction, Graph, Weight, amount, describe_measure, is_timed,
+};
 use super::coverage::Omission;
 use super::outline::{self, Chains};
 use super::{Coverage, Unanswerable, View, percent};
@@ -45,6 +47,7 @@ struct Section<'a> {
     direction: Direction,
     /// Its first lines are the functions that the user named.
     is_named: bool,
+    is_timed: bool,
 }
 
 impl Tree {
@@ -72,7 +75,7 @@ impl Tree {
     }
 
     fn draw(&self, mut roots: Vec<Branch>, section: &Section, table: &mut Table) {
-        let &Section { graph, measure, whole, direction, is_named } = section;
+        let &Section { graph, measure, whole, direction, is_named, is_timed } = section;
         let share = |weight: Weight| percent(weight.period, whole);
         // A function that was asked for by name is worth seeing into, however small it is.
         let scale = if is_named { share(roots[0].sums.total) / 100.0 } else { 1.0 };
@@ -95,6 +98,7 @@ impl Tree {
                 Cell::Percent(share(total)),
                 (own.samples > 0).then(|| Cell::Percent(share(own))).into(),
                 total.count(measure),
+                if is_timed { amount(total.period, measure) } else { total.count(measure) },
                 Cell::name(module),
                 Cell::name(format!("{}{arrow}{function}", place.guide)),
             ]);
@@ -106,12 +110,13 @@ impl Tree {
     }
 }
 
-fn columns() -> impl Iterator<Item = Column> {
+fn columns(is_timed: bool) -> impl Iterator<Item = Column> {
     let data = ["function", "module", "kernel", "direction", "depth", "self", "self_percent"];
     data.map(Column::data).into_iter().chain([
         Column::new("total_percent", "Total"),
         Column::display("Self"),
-        Column::new("total", "Samples").optional(),
+        Column::data("total"),
+        Column::display(if is_timed { "Time" } else { "Samples" }).spare(),
         Column::display("Module").optional(),
         Column::display("Function"),
     ])
@@ -132,7 +137,7 @@ impl Visitor for Tree {
 impl View for Tree {
     fn table(&self, summary: &Summary, format: Format) -> Result<(Table, Coverage), Unanswerable> {
         let Some(index) = summary.main_measure() else {
-            return Ok((Coverage::of(summary).table(columns()), Coverage::of(summary)));
+            return Ok((Coverage::of(summary).table(columns(false)), Coverage::of(summary)));
         };
         let (measure, options) = (&summary.measures[index], &self.options);
         let graph = self.calls.graph(index, |label| label.code != Code::Guest);
@@ -151,14 +156,15 @@ impl View for Tree {
         coverage.omit(Omission::Guest, measure.shown_samples - graph.total().samples);
         coverage.omit(Omission::Filtered, summary.shown - measure.shown_samples);
         let whole = if options.relative { graph.total().period } else { measure.period };
-        let mut table = coverage.table(columns());
+        let is_timed = is_timed(measure, summary);
+        let mut table = coverage.table(columns(is_timed));
         table.above(format!("Shares of {}", describe_measure(measure, whole)));
         table.field("event", measure.name());
         for (roots, direction) in sections {
             if !table.is_empty() && format == Format::Text {
                 table.row([]);
             }
-            let section = Section { graph: &graph, measure, whole, direction, is_named };
+            let section = Section { graph: &graph, measure, whole, direction, is_named, is_timed };
             self.draw(roots, &section, &mut table);
         }
         if options.threshold > 0.0 {

@@ -62,15 +62,18 @@ impl<'a> Annotation<'a> {
         is_wanted: impl Fn(&str, &str) -> bool,
     ) -> Self {
         let key = |Spot { origin, functions, .. }: &'a Spot| {
-(&origin.module, &origin.path, &origin.build_id, &functions[0])
-};
+            (&origin.module, &origin.path, &origin.build_id, &functions[0])
+        };
         let mut all: Vec<_> = spots.of(measure).collect();
         all.sort_by_key(|(spot, _)| (key(spot), spot.address));
         let holds = |(spot, _): &(&Spot, Weight)| {
             spot.functions.iter().any(|function| is_wanted(&spot.origin.module, function))
         };
         let functions = all.chunk_by(|a, b| key(a.0) == key(b.0));
-        Self { functions: functions.filter(|f| f.iter().any(holds)).map(<[_]>::to_vec).collect(), is_faded: spots.is_faded }
+        Self {
+            functions: functions.filter(|f| f.iter().any(holds)).map(<[_]>::to_vec).collect(),
+            is_faded: spots.is_faded,
+        }
     }
 
     fn spots(&self) -> impl Iterator<Item = &(&'a Spot, Weight)> {
@@ -179,6 +182,9 @@ impl View for Annotate {
         }
         let coverage = Coverage::showing(summary, annotation.spots().map(|(_, w)| w.samples).sum());
         let (measure, new_table) = (&summary.measures[index], |columns| coverage.table(columns));
-        Ok((annotation.table((measure, measure.period), &self.options, format, new_table)?, coverage))
+        Ok((
+            annotation.table((measure, measure.period), &self.options, format, new_table)?,
+            coverage,
+        ))
     }
 }

@@ -55,7 +55,8 @@ impl C2c {
         (site, tally, sharing): &(Site, Tally, Sharing),
     ) -> [Cell; ACCESS.len()] {
         let place = &self.places[site.place];
-        let variable = site.variable.map(|id| Cell::name(&self.variable_names[self.variables[id].name]));
+        let variable =
+            site.variable.map(|id| Cell::name(&self.variable_names[self.variables[id].name]));
         [
             Cell::Count(site.offset.into()),
             Cell::Count(site.size.into()),
@@ -102,7 +103,8 @@ impl C2c {
     }
 
     fn rows_of_accesses(&self, lines: &[Contention], coverage: Coverage) -> Table {
-        let mut table = coverage.table(["address", "pid"].into_iter().chain(ACCESS).map(Column::data));
+        let mut table =
+            coverage.table(["address", "pid"].into_iter().chain(ACCESS).map(Column::data));
         for Contention { line, sites, .. } in lines {
             let pid = line.process.pid.map(|pid| Cell::Integer(pid.into()));
             let heading = [Cell::Address(line.address), pid.into()];
@@ -117,7 +119,8 @@ impl C2c {
         let titles = ["Share", "Line, bytes", "Sharing", "Samples", "Writes", "HITM", "Thread"];
         let [share, place, sharing, samples, writes, hitm, thread] = titles.map(Column::display);
         let columns = [share, place, sharing, samples.spare(), writes.spare(), hitm, thread];
-        let mut table = coverage.table(columns.into_iter().chain(["Variable", "Code"].map(Column::display)));
+        let mut table =
+            coverage.table(columns.into_iter().chain(["Variable", "Code"].map(Column::display)));
         let figures = |place: String, sharing: Sharing, tally: &Tally| {
             let hitm = (tally.hitm > 0).then_some(Cell::Count(tally.hitm));
             let [samples, writes] = [tally.samples, tally.writes].map(Cell::Count);
@@ -126,7 +129,11 @@ impl C2c {
         for contention @ Contention { line, sites, tally } in lines {
             let mut cells = vec![Cell::Percent(percent(tally.samples, self.with_address))];
             cells.extend(figures(format!("{:#x}", line.address), contention.sharing(), tally));
-            cells.extend([Cell::Empty, Cell::Empty, Cell::name(self.roster.describe(line.process))]);
+            cells.extend([
+                Cell::Empty,
+                Cell::Empty,
+                Cell::name(self.roster.describe(line.process)),
+            ]);
             table.row(cells);
             for (site, tally, sharing) in sites {
                 let bytes = format!("  {}-{}", site.offset, site.offset + site.size - 1);

@@ -11,7 +11,7 @@ use perfpipe_formats::named::{FrameId, Item, ModuleKind, Tables};
 use rustc_hash::FxHashMap;
 
 pub(super) use graph::{Branch, Direction, Graph};
-pub(super) use weight::{Sums, Weight, amount, describe_measure};
+pub(super) use weight::{Sums, Weight, amount, describe_measure, is_timed};
 
 use super::interner::Interner;
 use super::keys::{Key, Keys, Part};

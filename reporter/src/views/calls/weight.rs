@@ -2,7 +2,7 @@
 
 use std::ops::AddAssign;
 
-use perfpipe_folder::{Hit, Measure};
+use perfpipe_folder::{Hit, Measure, Summary};
 use perfpipe_formats::Event;
 
 use crate::table::{Cell, grouped};
@@ -60,6 +60,12 @@ pub(in crate::views) struct Sums {
 /// A sum of periods in its measure's unit.
 pub(in crate::views) fn amount(period: u64, measure: &Measure) -> Cell {
     if measure.unit == Event::NANOSECONDS { Cell::Duration(period) } else { Cell::Count(period) }
+}
+
+/// Whether people are better served by a measure's time than by its number of samples: a wait
+/// off the CPU is one sample, however long.
+pub(in crate::views) fn is_timed(measure: &Measure, summary: &Summary) -> bool {
+    summary.ledger.off_cpu > 0 && measure.unit == Event::NANOSECONDS
 }
 
 /// A measure's name, and the whole that its percentages are shares of.

@@ -119,12 +119,16 @@ mod tests {
             let stack = writer.stack(0, &frames)?;
             writer.sample(&Sample { stack, period: 1, ..Sample::default() })?;
         }
-        let (bytes, mut ageing) = (writer.finish(&End::default())?.0, Ageing(Profile::new(true, true)));
+        let (bytes, mut ageing) =
+            (writer.finish(&End::default())?.0, Ageing(Profile::new(true, true)));
         Scan::new(&Filter::default()).read(bytes.as_slice(), &mut ageing).unwrap();
         let calls = &ageing.0.calls;
-        let sums = calls.graph(0, |_| true).sums(calls.labels().len(), |label| Some(label as usize));
-        let kept: Vec<_> = (0..).zip(sums).map(|(id, s)| (calls.names(id).1, s.total.period)).collect();
-        let expected = [("main", 3840), ("f496", 256), ("f497", 512), ("f498", 1024), ("f499", 2048)];
+        let sums =
+            calls.graph(0, |_| true).sums(calls.labels().len(), |label| Some(label as usize));
+        let kept: Vec<_> =
+            (0..).zip(sums).map(|(id, s)| (calls.names(id).1, s.total.period)).collect();
+        let expected =
+            [("main", 3840), ("f496", 256), ("f497", 512), ("f498", 1024), ("f499", 2048)];
         assert_eq!(kept, expected);
         Ok(())
     }

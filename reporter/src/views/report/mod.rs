@@ -1,21 +1,23 @@
 //! The default view: functions, or whatever else the keys name, by self and total weight.
 
+mod layout;
+
 use std::cmp::Reverse;
 use std::io;
 
 use perfpipe_folder::{Hit, Measure, Summary, Visitor};
-use perfpipe_formats::Event;
 use perfpipe_formats::named::{Item, Tables};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use super::calls::{Calls, Code, Label, Sums, Weight, amount, describe_measure};
+use self::layout::{Row, Shown, prefixes};
+use super::calls::{Calls, Code, Label, Sums, Weight, describe_measure, is_timed};
 use super::coverage::Omission;
 use super::interner::Interner;
-use super::keys::{Keys, Part};
-use super::outline::{self, Chains, Place};
+use super::keys::Part;
+use super::outline::{self, Chains};
 use super::{Coverage, Key, Unanswerable, View, percent};
-use crate::table::{Cell, Column, Format, Table};
+use crate::table::{Format, Table};
 
 /// What the default view shows.
 #[derive(Clone, Debug, Default)]
@@ -45,20 +47,6 @@ pub struct ReportOptions {
 pub struct Report {
     options: ReportOptions,
     calls: Calls,
-}
-
-/// A measure that has columns.
-struct Shown<'a> {
-    index: usize,
-    measure: &'a Measure,
-    /// What its percentages are shares of.
-    whole: u64,
-}
-
-struct Row {
-    parts: Vec<Part>,
-    /// One for each shown measure.
-    sums: Vec<Sums>,
 }
 
 impl Report {
@@ -100,7 +88,7 @@ impl Report {
         let shown = summary.measures.iter().enumerate().filter(has_columns);
         let shown = shown.map(|(index, measure)| {
             let whole = if self.options.relative { visible[index].period } else { measure.period };
-            Shown { index, measure, whole }
+            Shown { index, measure, whole, is_timed: is_timed(measure, summary) }
         });
         (shown.collect(), coverage)
     }
@@ -142,59 +130,6 @@ impl Report {
         row.sums.iter().zip(shown).map(share).any(|share| share >= self.options.threshold)
     }
 
-    fn columns(&self, shown: &[Shown]) -> Vec<Column> {
-        let keys = self.calls.keys();
-        let mut columns = keys.data_columns();
-        columns.extend(self.options.hierarchy.then(|| Column::data("depth")));
-        if let Some(first) = shown.first() {
-            columns.extend(data_columns("", first.measure));
-        }
-        if let [_, _, ..] = shown {
-            for (number, (Shown { measure, .. }, key)) in
-                shown.iter().zip(prefixes(shown)).enumerate()
-            {
-                columns.extend(data_columns(&format!("{key}_"), measure));
-                let [name, own, total] = [&measure.name(), "Self", "Total"].map(Column::display);
-                let [name, own] = [name, own].map(|c| if number < 2 { c } else { c.optional() });
-                columns.extend([name, own, total.spare()]);
-            }
-        } else {
-            columns.extend(["Self", "Total"].map(Column::display));
-            columns.push(Column::display("Samples").optional());
-        }
-        let titles = keys.keys().iter().map(Keys::title);
-        match self.options.hierarchy {
-            true => columns.push(Column::display(titles.collect::<Vec<_>>().join(" / "))),
-            false => columns.extend(titles.map(Column::display)),
-        }
-        columns
-    }
-
-    fn cells(&self, row: &Row, place: Option<Place<'_>>, shown: &[Shown]) -> Vec<Cell> {
-        let keys = self.calls.keys();
-        let mut cells = keys.data_cells(&row.parts);
-        cells.extend(place.as_ref().map(|place| Cell::Count(place.depth as u64)));
-        cells.extend(data_cells(&row.sums[0], &shown[0]));
-        let has_totals = keys.keys().iter().any(Key::is_of_code);
-        for (sums, column) in row.sums.iter().zip(shown) {
-            let [count, _, own, total, own_amount, _] = data_cells(sums, column);
-            let total = if has_totals { total } else { Cell::Empty };
-            if shown.len() == 1 {
-                cells.extend([own, total, count]);
-            } else {
-                cells.extend(data_cells(sums, column).into_iter().chain([own_amount, own, total]));
-            }
-        }
-        let mut names = row.parts.iter().map(|&part| keys.display(part));
-        match (place, names.clone().next_back()) {
-            (Some(place), Some(name)) => {
-                cells.push(Cell::name(format!("{}{}", place.guide, name.display())));
-            }
-            _ => cells.extend(&mut names),
-        }
-        cells
-    }
-
     fn fill_hierarchy(&self, table: &mut Table, shown: &[Shown]) {
         let mut under = FxHashMap::<Vec<Part>, Vec<Row>>::default();
         for length in 1..=self.calls.keys().keys().len() {
@@ -210,37 +145,6 @@ impl Report {
             under.remove(&row.parts).unwrap_or_default()
         });
     }
-}
-
-fn data_columns(prefix: &str, measure: &Measure) -> [Column; 6] {
-    let [own, total] = match measure.unit.as_str() {
-        Event::NANOSECONDS => ["self_ns", "total_ns"],
-        _ => ["self_period", "total_period"],
-    };
-    let keys = ["self", "total", "self_percent", "total_percent", own, total];
-    keys.map(|key| Column::data(format!("{prefix}{key}")))
-}
-
-fn data_cells(&Sums { own, total }: &Sums, &Shown { measure, whole, .. }: &Shown) -> [Cell; 6] {
-    let share = |weight: Weight| Cell::Percent(percent(weight.period, whole));
-    let [own_amount, total_amount] = [own, total].map(|weight| amount(weight.period, measure));
-    [own.count(measure), total.count(measure), share(own), share(total), own_amount, total_amount]
-}
-
-/// A distinct name in snake case for each measure.
-fn prefixes(shown: &[Shown]) -> Vec<String> {
-    let mut prefixes = Vec::new();
-    for (number, Shown { measure, .. }) in shown.iter().enumerate() {
-        let name = measure.name().to_lowercase();
-        let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
-        let prefix = words.collect::<Vec<_>>().join("_");
-        prefixes.push(if prefixes.contains(&prefix) {
-            format!("{prefix}_{number}")
-        } else {
-            prefix
-        });
-    }
-    prefixes
 }
 
 impl Visitor for Report {

@@ -1,0 +1,114 @@
+//! The columns and cells of the default view.
+
+use perfpipe_folder::Measure;
+use perfpipe_formats::Event;
+
+use super::Report;
+use crate::table::{Cell, Column};
+use crate::views::calls::{Sums, Weight, amount};
+use crate::views::keys::{Key, Keys, Part};
+use crate::views::outline::Place;
+use crate::views::percent;
+
+/// A measure that has columns.
+pub(super) struct Shown<'a> {
+    pub(super) index: usize,
+    pub(super) measure: &'a Measure,
+    /// What its percentages are shares of.
+    pub(super) whole: u64,
+    /// People see its time, and not its number of samples.
+    pub(super) is_timed: bool,
+}
+
+pub(super) struct Row {
+    pub(super) parts: Vec<Part>,
+    /// One for each shown measure.
+    pub(super) sums: Vec<Sums>,
+}
+
+impl Report {
+    pub(super) fn columns(&self, shown: &[Shown]) -> Vec<Column> {
+        let keys = self.calls.keys();
+        let mut columns = keys.data_columns();
+        columns.extend(self.options.hierarchy.then(|| Column::data("depth")));
+        if let Some(first) = shown.first() {
+            columns.extend(data_columns("", first.measure));
+        }
+        if let [_, _, ..] = shown {
+            for (number, (Shown { measure, .. }, key)) in
+                shown.iter().zip(prefixes(shown)).enumerate()
+            {
+                columns.extend(data_columns(&format!("{key}_"), measure));
+                let [name, own, total] = [&measure.name(), "Self", "Total"].map(Column::display);
+                let [name, own] = [name, own].map(|c| if number < 2 { c } else { c.optional() });
+                columns.extend([name, own, total.spare()]);
+            }
+        } else {
+            columns.extend(["Self", "Total"].map(Column::display));
+            let is_timed = shown.iter().any(|shown| shown.is_timed);
+            columns.push(Column::display(if is_timed { "Time" } else { "Samples" }).spare());
+        }
+        let titles = keys.keys().iter().map(Keys::title);
+        match self.options.hierarchy {
+            true => columns.push(Column::display(titles.collect::<Vec<_>>().join(" / "))),
+            false => columns.extend(titles.map(Column::display)),
+        }
+        columns
+    }
+
+    pub(super) fn cells(&self, row: &Row, place: Option<Place<'_>>, shown: &[Shown]) -> Vec<Cell> {
+        let keys = self.calls.keys();
+        let mut cells = keys.data_cells(&row.parts);
+        cells.extend(place.as_ref().map(|place| Cell::Count(place.depth as u64)));
+        cells.extend(data_cells(&row.sums[0], &shown[0]));
+        let has_totals = keys.keys().iter().any(Key::is_of_code);
+        for (sums, column) in row.sums.iter().zip(shown) {
+            let [count, _, own, total, own_amount, _] = data_cells(sums, column);
+            let total = if has_totals { total } else { Cell::Empty };
+            if shown.len() == 1 {
+                cells.extend([own, total, if column.is_timed { own_amount } else { count }]);
+            } else {
+                cells.extend(data_cells(sums, column).into_iter().chain([own_amount, own, total]));
+            }
+        }
+        let mut names = row.parts.iter().map(|&part| keys.display(part));
+        match (place, names.clone().next_back()) {
+            (Some(place), Some(name)) => {
+                cells.push(Cell::name(format!("{}{}", place.guide, name.display())));
+            }
+            _ => cells.extend(&mut names),
+        }
+        cells
+    }
+}
+
+fn data_columns(prefix: &str, measure: &Measure) -> [Column; 6] {
+    let [own, total] = match measure.unit.as_str() {
+        Event::NANOSECONDS => ["self_ns", "total_ns"],
+        _ => ["self_period", "total_period"],
+    };
+    let keys = ["self", "total", "self_percent", "total_percent", own, total];
+    keys.map(|key| Column::data(format!("{prefix}{key}")))
+}
+
+fn data_cells(&Sums { own, total }: &Sums, &Shown { measure, whole, .. }: &Shown) -> [Cell; 6] {
+    let share = |weight: Weight| Cell::Percent(percent(weight.period, whole));
+    let [own_amount, total_amount] = [own, total].map(|weight| amount(weight.period, measure));
+    [own.count(measure), total.count(measure), share(own), share(total), own_amount, total_amount]
+}
+
+/// A distinct name in snake case for each measure.
+pub(super) fn prefixes(shown: &[Shown]) -> Vec<String> {
+    let mut prefixes = Vec::new();
+    for (number, Shown { measure, .. }) in shown.iter().enumerate() {
+        let name = measure.name().to_lowercase();
+        let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|w| !w.is_empty());
+        let prefix = words.collect::<Vec<_>>().join("_");
+        prefixes.push(if prefixes.contains(&prefix) {
+            format!("{prefix}_{number}")
+        } else {
+            prefix
+        });
+    }
+    prefixes
+}

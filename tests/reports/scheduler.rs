@@ -1,0 +1,68 @@
+//! Run times and waits for a CPU.
+
+use perfpipe_formats::EventKind;
+
+use crate::made_up::{Stream, hit, traced};
+use crate::support::Scratch;
+use crate::{number, project, row};
+
+#[test]
+fn two_spinners_on_one_cpu_wait_half_the_time() {
+    let scratch = Scratch::new();
+    scratch.ok("$CC rivals.c -o rivals -pthread");
+    for (preset, knows_wakers) in [("--sched", true), ("--off-cpu", false)] {
+        let table = scratch.json(&format!(
+            "pcollect {preset} --command-output truth -- ./rivals | psym | preport sched --format json"
+        ));
+        let mut names = project(&table, "comm");
+        names.sort();
+        assert_eq!(names, ["caller", "sleeper", "spinner", "spinner"], "{preset}");
+        // It is half on a quiet machine, and more where others want that CPU too.
+        let truth = String::from_utf8(scratch.read("truth")).unwrap();
+        assert_eq!(truth.lines().count(), 2);
+        for (tid, waited) in truth.lines().filter_map(|line| line.split_once(' ')) {
+            let spinner = row(&table, "tid", tid.parse::<u32>().unwrap());
+            let (ours, waited) = (number(&spinner["wait_percent"]), waited.parse::<f64>().unwrap());
+            assert!(ours > 40.0 && (ours - waited).abs() < 8.0, "{preset}: {waited} but {spinner}");
+            assert!((180e6..300e6).contains(&number(&spinner["run_ns"])), "{preset}: {spinner}");
+        }
+        let sleeper = row(&table, "comm", "sleeper");
+        assert!(
+            number(&sleeper["switches"]) >= 40.0 && number(&sleeper["run_ns"]) < 50e6,
+            "{sleeper}"
+        );
+        assert_eq!(sleeper["woken_by"] == "caller", knows_wakers, "{sleeper}");
+    }
+}
+
+#[test]
+fn the_worst_wait_has_its_time_and_its_waker() {
+    let scratch = Scratch::new();
+    let event = |name, fields: &[&str]| traced(name, EventKind::Tracepoint, fields);
+    let mut stream = Stream::new([
+        event("sched:sched_switch", &["prev_pid", "prev_state", "next_pid", "next_comm"]),
+        event("sched:sched_wakeup", &["pid"]),
+        event("sched:sched_migrate_task", &["pid"]),
+    ]);
+    let (reader, writer) = (("reader", 1), ("writer", 12));
+    for (thread, sample) in [
+        (reader, hit(0, 10, &[1, 1, 12, 0])),
+        (writer, hit(1, 30, &[1])),
+        (writer, hit(2, 31, &[1])),
+        (writer, hit(0, 70, &[12, 0, 1, 0])),
+        (reader, hit(0, 75, &[1, 256, 12, 0])),
+        (writer, hit(0, 85, &[12, 1, 1, 0])),
+        (reader, hit(0, 100, &[1, 16, 0, 0])),
+    ] {
+        stream.add(1, thread, "", sample);
+    }
+    stream.save(&scratch, "named");
+    let keys = "comm run_ns wait_ns switches migrations mean_wait_ns max_wait_ns max_wait_at_ns max_wait_cause";
+    let expected =
+        ["reader 30 50 3 1 25 40 30 woken by writer (12)", "writer 70 5 2 0 5 5 70 preempted"];
+    assert_eq!(project(&scratch.json("preport sched --format json named"), keys), expected);
+    assert_eq!(
+        project(&scratch.json("preport sched --comm reader --format json named"), keys),
+        expected[..1]
+    );
+}
