@@ -24,15 +24,15 @@ impl From<Format> for table::Format {
     }
 }
 
-/// How to write `format` to `output`, which is `None` for a file. Only a terminal gets colour, and
-/// only there is text shortened to fit.
+/// How to write `format` to `output`, which is `None` for a file. Only a terminal gets colour. Text
+/// is fitted to its width, or to `COLUMNS` where that is exported, as it is under `watch`.
 pub fn style(format: impl Into<table::Format>, output: Option<impl AsFd>) -> Style {
     let mut style = Style::plain(format.into());
-    if let Some(terminal) = output.filter(|output| output.as_fd().is_terminal()) {
-        let reported = rustix::termios::tcgetwinsize(terminal).ok().map(|size| size.ws_col);
+    if let Some(output) = output {
         let exported = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
-        style.width = [reported, exported].into_iter().flatten().find(|&n| n > 0).map(usize::from);
-        style.color = allows_color();
+        let reported = rustix::termios::tcgetwinsize(&output).ok().map(|size| size.ws_col);
+        style.width = [exported, reported].into_iter().flatten().find(|&n| n > 0).map(usize::from);
+        style.color = output.as_fd().is_terminal() && allows_color();
     }
     style
 }

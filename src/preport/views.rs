@@ -184,7 +184,7 @@ pub(super) struct TreeArgs {
 impl TreeArgs {
     pub(super) fn run(self) -> anyhow::Result<Status> {
         let mut options = TreeOptions::default();
-        options.bottom_up = self.bottom_up;
+        options.bottom_up = self.bottom_up && !self.top_down;
         options.callers = self.callers;
         options.callees = self.callees;
         options.threshold = self.threshold;

@@ -179,6 +179,9 @@ impl Rows<'_> {
             self.count("lost_side_band", ledger.lost_side_band, "lost records of processes");
         }
         self.count("throttled", ledger.throttled, "throttled");
+        if ledger.skipped > 0 {
+            self.count("skipped", ledger.skipped, "ticks that the kernel's timer skipped");
+        }
         if ledger.unseen_kernel_ns > 0 {
             let (time, words) = (ledger.unseen_kernel_ns, "in the kernel, which was not sampled");
             self.add("unseen_kernel_ns", None, Cell::Duration(time), Cell::Empty, words);
