@@ -79,6 +79,20 @@ fn a_probe_on_a_line_reads_locals_and_statics() {
 }
 
 #[test]
+fn a_name_covers_all_overloads_unless_it_has_parameters() {
+    let scratch = Scratch::new();
+    let source = "namespace ns { int f(int x) { return x; } int f(long y, int z) { return y + z; } }
+        int main() { return ns::f(-1) + ns::f(5, -4); }";
+    scratch.write("overloads.cpp", source);
+    scratch.ok("g++ -g overloads.cpp -o app");
+    let events = "uprobe:./app:ns::f(arg1:s32),uprobe:./app:f(long, int)(z)";
+    let recording = Recording::of(&scratch, &format!("-e '{events}' ./app"));
+    assert_eq!(recording.values("uprobe:./app:ns::f", "arg1"), "-1 5");
+    assert_eq!(recording.values("uprobe:./app:f(", "z"), "-4");
+    assert!(scratch.run("pstat -e 'uprobe:./app:f(arg1)' ./app").stderr.contains("one overload"));
+}
+
+#[test]
 fn the_kernel_filters_a_probe_by_its_arguments() {
     let scratch = allocations();
     let arguments = "-e 'uprobe:./libc.so.6:malloc(bytes)' --filter 'bytes == 4096' ./allocations";

@@ -119,6 +119,19 @@ pub(super) fn check_list(fetches: &[Fetch]) -> Result<()> {
     Ok(())
 }
 
+/// One probe has one layout, even where it covers several overloads.
+pub(super) fn check_agreement(by_site: &[Vec<Fetch>]) -> Result<()> {
+    let mut pairs = by_site.windows(2).flat_map(|sites| sites[0].iter().zip(&sites[1]));
+    match pairs.find(|(one, other)| (one.kind, one.size) != (other.kind, other.size)) {
+        Some((Fetch { name, declared_type, .. }, other)) => refuse!(
+            "{name} is {declared_type} in one function and {} in another; choose one overload, or \
+             give a type, as in {name}:s32",
+            other.declared_type
+        ),
+        None => Ok(()),
+    }
+}
+
 /// The variables as they are when the probe fires.
 ///
 /// At a function's first instruction its locals do not exist yet, and a parameter that has not

@@ -110,6 +110,7 @@ impl Resolver<'_> {
         };
         let fetches = spot.sites.iter().map(|site| fetches(listed, form != "p", site));
         let fetches = fetches.collect::<Result<Vec<_>>>()?;
+        arguments::check_agreement(&fetches)?;
         let place = |(site, fetches): (&Site, &Vec<Fetch>)| {
             fetches.iter().fold(spot.notation(site), |line, fetch| line + " " + &fetch.definition())
         };
