@@ -15,7 +15,9 @@ while time.process_time() < {SECONDS}:
 
 def measure(bench: Bench) -> None:
     (bench.folder / "parse.py").write_text(WORKLOAD)
-    bench.run("perf record -qo perf.data -m 16M -e cpu-clock -F 4999 --call-graph dwarf,32768 /usr/bin/python3 parse.py")
+    bench.run(
+        "perf record -qo perf.data -m 16M -e cpu-clock -F 4999 --call-graph dwarf,32768 /usr/bin/python3 parse.py"
+    )
     samples = json.loads(bench.output("psym -q perf.data | tee named | preport --format json"))["samples"]
     ours, alone, perf = bench.compare(
         "psym -q perf.data | preport > /dev/null",
