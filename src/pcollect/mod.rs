@@ -98,7 +98,6 @@ impl Args {
         }
         drop(recorder);
         let summary = recorded.inspect_err(|_| run.abandon(&|line| messages.warn(line)))?;
-        summary.advice.iter().for_each(|advice| messages.note(advice));
         if is_saved {
             let samples = counted(summary.samples, "sample");
             messages.note(format_args!("recorded {samples}, and lost {}", summary.lost));

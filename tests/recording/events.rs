@@ -64,7 +64,7 @@ fn waits_come_out_as_wall_time() {
     let scratch = built(&["waits"]);
     for mode in ["auto", "dwarf"] {
         let script =
-            format!("pcollect --off-cpu --call-graph {mode} nice -n -20 ./waits | psym | pfold");
+            format!("nice -n -20 pcollect --off-cpu --call-graph {mode} ./waits | psym | pfold");
         let folded = scratch.folded(&script);
         for (function, share) in [("wait_for_io", 0.6), ("nap", 0.2), ("compute", 0.2)] {
             let found = folded.share(&format!(";main;{function}"));

@@ -21,7 +21,7 @@ use crate::keeper::{self, Keeper};
 use crate::target::{Run, Stop};
 pub use clock::Clock;
 use existing::Sleepers;
-use flow::{Backlog, Drains, Scribe, Sieve, Sorter};
+use flow::{Backlog, Drains, Prelude, Scribe, Sieve, Sorter};
 use open::Opened;
 pub use settings::{Settings, Stacks};
 use supervisor::Supervisor;
@@ -30,15 +30,13 @@ use supervisor::Supervisor;
 const PIPE_BYTES: usize = 1 << 20;
 
 /// What a recording came to.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Summary {
     /// Samples in the stream.
     pub samples: u64,
     /// Samples that were dropped.
     pub lost: u64,
-    /// What would make a better recording, if this one is poor. The stream has it as a notice.
-    pub advice: Option<String>,
 }
 
 /// A recording whose events are open. Closing them takes the kernel a while, so drop it only
@@ -70,7 +68,7 @@ impl Recorder {
         run: &mut Run,
         output: impl Write + Send,
         output_fd: Option<BorrowedFd<'_>>,
-        say: &dyn Fn(&str),
+        say: &(dyn Fn(&str) + Sync),
     ) -> Result<Summary, Error> {
         let pipe = output_fd.and_then(as_pipe);
         let keeper = self.keeper(pipe.is_some());
@@ -84,7 +82,7 @@ impl Recorder {
             drains.add(tap);
             sorter.add(lane);
         }
-        let mut prelude = self.notices(say);
+        let mut prelude = Prelude { first: self.notices(say), at_start: Vec::new() };
         let header = self.begin(run, &mut prelude, say)?;
         let (sieve, blind_event) = (self.sieve(run, output_fd), self.opened.blind_event());
         let scribe = Scribe {
@@ -101,7 +99,7 @@ impl Recorder {
         };
         let alarm = run.alarm();
         std::thread::scope(|scope| {
-            let write = move || scribe.run(output).inspect_err(|_| alarm());
+            let write = move || scribe.run(output, say).inspect_err(|_| alarm());
             let thread = std::thread::Builder::new().name("scribe".into());
             let thread =
                 thread.spawn_scoped(scope, write).map_err(Error::during("start a thread"))?;
@@ -148,19 +146,19 @@ impl Recorder {
     fn begin(
         &self,
         run: &mut Run,
-        prelude: &mut Vec<Record>,
+        prelude: &mut Prelude,
         say: &dyn Fn(&str),
     ) -> Result<perfpipe_formats::Header, Error> {
         let mut pids = existing::processes(run.target());
         let (records, hidden) = existing::describe(&pids, self.opened.wants_data_mappings());
-        prelude.extend(records);
+        prelude.first.extend(records);
         if hidden > 0 {
             let text = format!(
                 "{hidden} of the running processes will have no function names: reading their \
                  mappings is not permitted; use sudo"
             );
             say(&text);
-            prelude.push(Record::Notice(Notice { text }));
+            prelude.first.push(Record::Notice(Notice { text }));
         }
         let events = self.opened.descriptions();
         let delay = self.settings.delay;
@@ -179,7 +177,7 @@ impl Recorder {
             .map(|index| Sleepers::find(&pids, run.target(), (index as u32, &events[index])));
         let header = perfpipe_formats::Header { events, ..host::header(&self.settings) };
         self.opened.enable()?;
-        prelude.extend(sleepers.into_iter().flat_map(Sleepers::confirm));
+        prelude.at_start.extend(sleepers.into_iter().flat_map(Sleepers::confirm));
         run.start()?;
         Ok(header)
     }

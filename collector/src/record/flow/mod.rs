@@ -27,7 +27,7 @@ use perfpipe_formats::kernel::Parser;
 use crate::sys::ring::Ring;
 pub(super) use drain::Drains;
 pub(super) use lane::Lane;
-pub(super) use scribe::{Message, Scribe};
+pub(super) use scribe::{Message, Prelude, Scribe};
 pub(super) use sieve::Sieve;
 pub(super) use sorter::Sorter;
 pub(super) use tap::Tap;

@@ -117,7 +117,7 @@ fn the_rings_of_128_cpus_merge_in_order_and_whole() {
     let drained_ns = cpu_time_ns(ClockId::ProcessCPUTime);
     sender.send(Message::Finish(Vec::new(), End::default())).unwrap();
     let (sieve, sorter) = (Sieve::new(opened.events(), None, None, false), Sorter::default());
-    let (prelude, blind_event, on_threads, pipe) = (Vec::new(), None, false, None);
+    let (prelude, blind_event, on_threads, pipe) = (Prelude::default(), None, false, None);
     let mut stream = Vec::new();
     let scribe = Scribe {
         header,
@@ -131,7 +131,7 @@ fn the_rings_of_128_cpus_merge_in_order_and_whole() {
         on_threads,
         pipe,
     };
-    let samples = scribe.run(&mut stream).unwrap().samples;
+    let samples = scribe.run(&mut stream, &|_| ()).unwrap().samples;
     let (drain_ns, write_ns) =
         (drained_ns - began_ns, cpu_time_ns(ClockId::ProcessCPUTime) - drained_ns);
     println!("replayed {samples} {drain_ns} {write_ns}");

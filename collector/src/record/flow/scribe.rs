@@ -31,11 +31,19 @@ pub(crate) enum Message {
     Finish(Vec<Total>, End),
 }
 
+/// The records that come from no ring.
+#[derive(Default)]
+pub(crate) struct Prelude {
+    /// They precede all others.
+    pub(crate) first: Vec<Record>,
+    /// They follow what the side band saw before sampling began.
+    pub(crate) at_start: Vec<Record>,
+}
+
 /// All that the scribe works with.
 pub(crate) struct Scribe {
     pub(crate) header: Header,
-    /// Records that precede those of the rings.
-    pub(crate) prelude: Vec<Record>,
+    pub(crate) prelude: Prelude,
     pub(crate) messages: Receiver<Message>,
     pub(crate) sorter: Sorter,
     pub(crate) sieve: Sieve,
@@ -50,26 +58,45 @@ pub(crate) struct Scribe {
 }
 
 /// The stages after the sorter.
-struct Pen<W> {
+struct Pen<'a, W> {
     sieve: Sieve,
     deltas: Deltas,
     keeper: Keeper,
-    writer: Writer<W>,
+    page: Page<'a, W>,
+    start_ns: u64,
+    at_start: Vec<Record>,
     latest_ns: u64,
     tallies: Vec<Tally>,
 }
 
+/// The stream, and the user who is told of the notices that arise on the way to it.
+struct Page<'a, W> {
+    writer: Writer<W>,
+    say: &'a dyn Fn(&str),
+}
+
+impl<W: Write> Page<'_, W> {
+    fn add(&mut self, record: Record) -> io::Result<()> {
+        if let Record::Notice(notice) = &record {
+            (self.say)(&notice.text);
+        }
+        self.writer.write(record)
+    }
+}
+
 impl Scribe {
-    pub(crate) fn run(mut self, output: impl Write) -> io::Result<Summary> {
+    pub(crate) fn run(mut self, output: impl Write, say: &dyn Fn(&str)) -> io::Result<Summary> {
         let mut pen = Pen {
             sieve: self.sieve,
             deltas: Deltas::default(),
             keeper: self.keeper,
-            writer: Writer::new(output, &self.header)?,
+            page: Page { writer: Writer::new(output, &self.header)?, say },
+            start_ns: self.header.start_ns,
+            at_start: self.prelude.at_start,
             latest_ns: self.header.start_ns,
             tallies: vec![Tally::default(); self.header.events.len()],
         };
-        self.prelude.into_iter().try_for_each(|record| pen.write(record))?;
+        self.prelude.first.into_iter().try_for_each(|record| pen.write(record))?;
         let mut flushed = Instant::now();
         let (mut totals, end) = loop {
             match self.messages.recv().map_err(io::Error::other)? {
@@ -85,6 +112,7 @@ impl Scribe {
             }
         };
         self.sorter.release(|_| true, |parsed, cpu| pen.take(parsed, cpu))?;
+        pen.reach(u64::MAX)?;
         if let count @ 1.. = self.sorter.malformed() {
             pen.write(Record::Lost(Lost { count, ..Lost::default() }))?;
         }
@@ -103,7 +131,7 @@ impl Scribe {
     }
 }
 
-impl<W: Write> Pen<W> {
+impl<W: Write> Pen<'_, W> {
     fn catch_up(&mut self, sorter: &mut Sorter, backlog: &Backlog) -> io::Result<()> {
         let horizon_ns = sorter.horizon_ns();
         let mut is_stuck = true;
@@ -112,6 +140,7 @@ impl<W: Write> Pen<W> {
             self.take(parsed, cpu)
         };
         sorter.release(|time_ns| time_ns <= horizon_ns, take)?;
+        self.reach(horizon_ns)?;
         // The horizon cannot advance while the queue is full of records from beyond it.
         if is_stuck && sorter.horizon_ns() == horizon_ns {
             let is_full = |_| backlog.is_full_for(Carries::Samples);
@@ -120,7 +149,16 @@ impl<W: Write> Pen<W> {
         Ok(())
     }
 
+    /// Says that all records from before `time_ns` have been taken.
+    fn reach(&mut self, time_ns: u64) -> io::Result<()> {
+        if self.at_start.is_empty() || time_ns < self.start_ns {
+            return Ok(());
+        }
+        std::mem::take(&mut self.at_start).into_iter().try_for_each(|record| self.write(record))
+    }
+
     fn take(&mut self, mut parsed: Parsed, cpu: u32) -> io::Result<()> {
+        self.reach(parsed.time_ns)?;
         if !self.sieve.keeps(&mut parsed, cpu) {
             return Ok(());
         }
@@ -134,6 +172,8 @@ impl<W: Write> Pen<W> {
     fn write(&mut self, mut record: Record) -> io::Result<()> {
         let events = self.tallies.len();
         match &mut record {
+            // Whoever sent it has told the user.
+            Record::Notice(_) => return self.page.writer.write(record),
             Record::Sample(sample) => {
                 let tally = &mut self.tallies[sample.event as usize];
                 tally.samples += 1;
@@ -157,12 +197,12 @@ impl<W: Write> Pen<W> {
             self.latest_ns = self.latest_ns.max(*time_ns);
             *time_ns = self.latest_ns;
         }
-        self.keeper.pass(record, &mut |record| self.writer.write(record))
+        self.keeper.pass(record, &mut |record| self.page.add(record))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.keeper.tick(&mut |record| self.writer.write(record))?;
-        self.writer.flush()
+        self.keeper.tick(&mut |record| self.page.add(record))?;
+        self.page.writer.flush()
     }
 
     fn finish(
@@ -171,15 +211,11 @@ impl<W: Write> Pen<W> {
         advice: Option<String>,
         end: End,
     ) -> io::Result<Summary> {
-        advice
-            .clone()
-            .into_iter()
-            .try_for_each(|text| self.write(Record::Notice(Notice { text })))?;
-        self.keeper.finish(&mut |record| self.writer.write(record))?;
-        totals.into_iter().try_for_each(|total| self.writer.write(Record::Total(total)))?;
-        self.writer.finish(&End { time_ns: end.time_ns.max(self.latest_ns), ..end })?;
+        advice.into_iter().try_for_each(|text| self.page.add(Record::Notice(Notice { text })))?;
+        self.keeper.finish(&mut |record| self.page.add(record))?;
+        totals.into_iter().try_for_each(|total| self.page.writer.write(Record::Total(total)))?;
+        self.page.writer.finish(&End { time_ns: end.time_ns.max(self.latest_ns), ..end })?;
         Ok(Summary {
-            advice,
             samples: self.tallies.iter().map(|tally| tally.samples).sum(),
             lost: self.tallies.iter().map(|tally| tally.lost).sum(),
         })
