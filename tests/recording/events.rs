@@ -62,9 +62,12 @@ fn a_filter_runs_in_the_kernel_and_g_adds_stacks() {
 #[test]
 fn waits_come_out_as_wall_time() {
     let scratch = built(&["waits"]);
+    // Waiting for a CPU counts too, so on a busy machine the workload must not have to.
+    let urgent =
+        if scratch.run("chrt -f 1 true").status == 0 { "chrt -f 1" } else { "nice -n -20" };
     for mode in ["auto", "dwarf"] {
         let script =
-            format!("nice -n -20 pcollect --off-cpu --call-graph {mode} ./waits | psym | pfold");
+            format!("{urgent} pcollect --off-cpu --call-graph {mode} ./waits | psym | pfold");
         let folded = scratch.folded(&script);
         for (function, share) in [("wait_for_io", 0.6), ("nap", 0.2), ("compute", 0.2)] {
             let found = folded.share(&format!(";main;{function}"));

@@ -24,11 +24,11 @@ fn a_reader_that_stalls_loses_nothing() {
 #[test]
 fn every_hit_is_delivered_or_counted_as_lost() {
     let scratch = built(&["refault"]);
-    for (mode, faults) in [("auto", 10_000), ("dwarf", 2000), ("none", 50_000)] {
+    for (mode, faults) in [("auto", 20_000), ("dwarf,4096", 3000), ("none", 100_000)] {
         // The reader starts on its full pipe only when the command is through.
         scratch.ok(&with_jobs(&format!(
             "rm -f through; (head -c 1M /dev/zero; pcollect -e page-faults -c 1 --call-graph {mode} \
-             -m 64 --queue-size 1M sh -c './refault {faults}; : >through') \
+             -m 2M --queue-size 1M sh -c './refault {faults}; : >through') \
              | (python3 -c 'import fcntl; fcntl.fcntl(0, 1031, 1 << 20)'; await '[ -e through ]'
                 tail -c +1048577 >out)"
         )));
