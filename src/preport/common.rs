@@ -8,7 +8,7 @@ use anyhow::bail;
 use clap::CommandFactory;
 use perfpipe_folder::{Scan, Summary, Visitor};
 use perfpipe_formats::text::{counted, nearest};
-use perfpipe_reporter::views::{AnnotateOptions, View};
+use perfpipe_reporter::views::{AnnotateOptions, Key, View};
 use perfpipe_symbolizer::binary::DebugSearch;
 
 use super::format::{self, Format};
@@ -102,6 +102,7 @@ impl Common {
         if let dropped @ 1.. = table.truncate(rows.unwrap_or(usize::MAX)) {
             table.below(format!("{}: --limit 0 shows all.", counted(dropped as u64, "more row")));
         }
+        table.field("notes", table.notes().to_vec());
         let style = format::style(self.format, output.file());
         table.write(&mut output, style)?;
         self.note_for_csv([coverage.to_string()].into_iter().chain(table.notes().to_vec()));
@@ -159,5 +160,12 @@ impl Places {
         let search = search.with_sysroot(self.sysroot).with_debuginfod(|_| {});
         options.search = Arc::new(search.with_warnings(move |warning| messages.warn(warning)));
         options
+    }
+}
+
+pub(super) fn key(name: &str) -> Result<Key, String> {
+    match name.trim() {
+        "" => Err("expected a name, such as comm".to_owned()),
+        name => Ok(Key::named(name)),
     }
 }

@@ -3,8 +3,9 @@
 mod common;
 pub mod format;
 mod html;
+mod profiles;
 mod top;
-mod views;
+mod traces;
 
 use std::process::ExitCode;
 
@@ -35,31 +36,31 @@ pub struct Args {
     #[command(subcommand)]
     view: Option<View>,
     #[command(flatten)]
-    report: views::ReportArgs,
+    report: profiles::ReportArgs,
 }
 
 #[derive(clap::Subcommand)]
 enum View {
     /// The ledger: what was sampled, lost, truncated and left unnamed
-    Summary(views::SummaryArgs),
+    Summary(profiles::SummaryArgs),
     /// Call trees: top-down, bottom-up, or around one function
-    Tree(views::TreeArgs),
+    Tree(profiles::TreeArgs),
     /// An interactive browser, for a file or a live pipe
     Top(top::Args),
     /// Each sample, as text that the collapse scripts for perf read
-    Script(views::ScriptArgs),
+    Script(profiles::ScriptArgs),
     /// A function's source lines and instructions, with their shares
-    Annotate(views::AnnotateArgs),
+    Annotate(profiles::AnnotateArgs),
     /// Counts of tracepoint or probe hits by their fields
-    Hist(views::HistArgs),
+    Hist(traces::HistArgs),
     /// System calls: counts, errors and durations
-    Syscalls(views::SyscallsArgs),
+    Syscalls(traces::SyscallsArgs),
     /// Durations between entry and return probes, nested as a tree
-    Latency(views::LatencyArgs),
+    Latency(traces::LatencyArgs),
     /// Each thread's run time and its waits for a CPU
-    Sched(views::SchedArgs),
+    Sched(traces::SchedArgs),
     /// Cache lines that threads contend for, and false sharing
-    C2c(views::C2cArgs),
+    C2c(traces::C2cArgs),
     /// One HTML file with a flame graph, a table of functions and a heat map of time
     Html(html::Args),
 }

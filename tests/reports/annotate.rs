@@ -49,7 +49,7 @@ fn aarch64_code_is_decoded_and_cold_stretches_are_folded() {
          1: subs x0, x0, #1\nb.ne 1b\nret\n.size count, . - count\n",
     );
     let start = scratch
-        .ok("clang --target=aarch64-linux-gnu -fuse-ld=lld -nostdlib -shared count.s -o count.so
+        .ok("clang --target=aarch64-linux-gnu -fuse-ld=lld -nostdlib -shared -Wl,--build-id=none count.s -o count.so
         llvm-nm count.so | grep ' count$' | cut -d' ' -f1");
     let start = u64::from_str_radix(start.trim(), 16).unwrap();
     let mut stream = Stream::on("alpha", "aarch64", [clock(1000)]);
@@ -71,6 +71,7 @@ fn aarch64_code_is_decoded_and_cold_stretches_are_folded() {
         text.lines().find(|line| line.contains(part)).unwrap_or_else(|| panic!("{text}"))
     };
     assert!(line("→ subs").contains("75.00%") && line("b.ne").contains("25.00%"), "{text}");
+    assert!(text.contains("count.so has no build id"), "{text}");
     assert!(text.contains("17 instructions without samples"), "{text}");
     assert_eq!(scratch.ok("preport annotate count --all named | grep -c nop"), "20\n");
 }

@@ -96,3 +96,17 @@ fn a_live_pipe_is_shown_paused_annotated_and_suspended() {
     terminal.press("q");
     terminal.wait_for("ended with 0");
 }
+
+#[test]
+fn the_browser_ends_with_its_terminal() {
+    let scratch = two_events();
+    let terminal = Terminal::open(&scratch, (80, 20));
+    terminal.run("echo $$ > pid; exec preport top profile");
+    terminal.wait_for("complete");
+    drop(terminal);
+    scratch.ok("for try in {1..600}; do
+            grep -qs '^State:.[^Z]' /proc/$(cat pid)/status || exit 0
+            sleep 0.1
+        done
+        kill -KILL $(cat pid); exit 1");
+}

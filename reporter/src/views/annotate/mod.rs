@@ -80,14 +80,20 @@ impl<'a> Annotation<'a> {
         self.functions.iter().flatten()
     }
 
-    /// The listings, the heaviest first, and why some have no instructions.
+    /// The listings, the heaviest first, and what there is to say about their files.
     fn listings(
         &self,
         options: &AnnotateOptions,
     ) -> Result<(Vec<Listing<'a>>, BTreeSet<String>), Unanswerable> {
         let (mut listings, mut notes, mut fault) = (Vec::new(), BTreeSet::new(), None);
         for of_file in self.functions.chunk_by(|a, b| a[0].0.origin == b[0].0.origin) {
-            let code = Code::open(&of_file[0][0].0.origin, &options.search);
+            let origin = &of_file[0][0].0.origin;
+            let code = Code::open(origin, &options.search);
+            if code.is_ok() && origin.build_id.is_empty() {
+                let module = &origin.module;
+                notes
+                    .insert(format!("{module} has no build id, so a change to it goes unnoticed."));
+            }
             listings.extend(of_file.iter().map(|spots| Listing::new(spots, code.as_ref().ok())));
             if let Err(NoCode::Usual(note) | NoCode::Fault(note)) = &code {
                 notes.insert(note.clone());

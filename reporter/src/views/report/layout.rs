@@ -63,12 +63,14 @@ impl Report {
         cells.extend(data_cells(&row.sums[0], &shown[0]));
         let has_totals = keys.keys().iter().any(Key::is_of_code);
         for (sums, column) in row.sums.iter().zip(shown) {
-            let [count, _, own, total, own_amount, _] = data_cells(sums, column);
+            let [_, _, own, total, ..] = data_cells(sums, column);
+            let (weight, measure) = (self.ranked(sums).0, column.measure);
+            let (count, size) = (weight.count(measure), amount(weight.period, measure));
             let total = if has_totals { total } else { Cell::Empty };
             if shown.len() == 1 {
-                cells.extend([own, total, if column.is_timed { own_amount } else { count }]);
+                cells.extend([own, total, if column.is_timed { size } else { count }]);
             } else {
-                cells.extend(data_cells(sums, column).into_iter().chain([own_amount, own, total]));
+                cells.extend(data_cells(sums, column).into_iter().chain([size, own, total]));
             }
         }
         let mut names = row.parts.iter().map(|&part| keys.display(part));

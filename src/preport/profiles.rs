@@ -1,11 +1,10 @@
-//! The flags of each view that writes a table.
+//! The flags of the views that read any profile.
 
 use perfpipe_reporter::views::{
-    Account, Annotate, C2c, Hist, HistOptions, Key, Latency, Limits, Report, ReportOptions, Sched,
-    Script, Syscalls, Tree, TreeOptions,
+    Account, Annotate, Key, Limits, Report, ReportOptions, Script, Tree, TreeOptions,
 };
 
-use super::common::{Common, Limit, Places};
+use super::common::{Common, Limit, Places, key};
 use crate::shell::{Status, units};
 
 /// Under this share, a terminal is spared the rows of a hierarchy.
@@ -26,28 +25,15 @@ enum Order {
     Total,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Per {
-    Process,
-    Thread,
-    All,
-}
-
-impl From<Per> for perfpipe_reporter::views::Per {
-    fn from(per: Per) -> Self {
-        match per {
-            Per::Process => Self::Process,
-            Per::Thread => Self::Thread,
-            Per::All => Self::All,
-        }
-    }
-}
-
-fn key(name: &str) -> Result<Key, String> {
-    match name.trim() {
-        "" => Err("expected a name, such as comm".to_owned()),
-        name => Ok(Key::named(name)),
-    }
+/// How the default view and the trees share out a profile.
+#[derive(clap::Args)]
+struct Shares {
+    /// Give shares of the whole profile, which no filter moves, or of what is shown
+    #[arg(long, value_enum, default_value_t)]
+    percentage: Percentage,
+    /// Charge inlined code to the function that holds it
+    #[arg(long)]
+    no_inline: bool,
 }
 
 #[derive(clap::Args)]
@@ -76,12 +62,8 @@ pub(super) struct ReportArgs {
     /// Leave out programs' code
     #[arg(long)]
     hide_user: bool,
-    /// Give shares of the whole profile, which no filter moves, or of what is shown
-    #[arg(long, value_enum, default_value_t)]
-    percentage: Percentage,
-    /// Charge inlined code to the function that holds it
-    #[arg(long)]
-    no_inline: bool,
+    #[command(flatten)]
+    shares: Shares,
     #[command(flatten)]
     common: Common,
 }
@@ -101,8 +83,8 @@ impl ReportArgs {
         options.hide_unresolved = self.hide_unresolved;
         options.hide_kernel = self.hide_kernel;
         options.hide_user = self.hide_user;
-        options.relative = self.percentage == Percentage::Relative;
-        options.no_inline = self.no_inline;
+        options.relative = self.shares.percentage == Percentage::Relative;
+        options.no_inline = self.shares.no_inline;
         self.common.show(Report::new(options), self.limit.rows(is_watched && !self.hierarchy))
     }
 }
@@ -171,12 +153,8 @@ pub(super) struct TreeArgs {
     /// Follow at most this many calls
     #[arg(long, value_name = "N")]
     max_depth: Option<usize>,
-    /// Give shares of the whole profile, which no filter moves, or of what is shown
-    #[arg(long, value_enum, default_value_t)]
-    percentage: Percentage,
-    /// Charge inlined code to the function that holds it
-    #[arg(long)]
-    no_inline: bool,
+    #[command(flatten)]
+    shares: Shares,
     #[command(flatten)]
     common: Common,
 }
@@ -189,8 +167,8 @@ impl TreeArgs {
         options.callees = self.callees;
         options.threshold = self.threshold;
         options.max_depth = self.max_depth;
-        options.relative = self.percentage == Percentage::Relative;
-        options.no_inline = self.no_inline;
+        options.relative = self.shares.percentage == Percentage::Relative;
+        options.no_inline = self.shares.no_inline;
         self.common.show(Tree::new(options), None)
     }
 }
@@ -241,110 +219,5 @@ impl AnnotateArgs {
         let mut options = self.places.options(self.common.messages());
         options.unfolded = self.all;
         self.common.show(Annotate::new(&self.name, options), None)
-    }
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  pcollect -e syscalls:sys_enter_read -- ./app | psym | preport hist --by fd,count
-  pcollect -e 'uprobe:libc:malloc(bytes)' -- ./app | psym | preport hist --by bytes --log2
-  preport hist --by comm --sum count writes.named")]
-pub(super) struct HistArgs {
-    /// The fields to count by, or keys of `preport --sort`; without any, each event has one row
-    #[arg(long, value_name = "FIELD,…", value_delimiter = ',', value_parser = key)]
-    by: Vec<Key>,
-    /// Put the last field's values into buckets that double in size, and add them up
-    #[arg(long, requires = "by")]
-    log2: bool,
-    /// Add up these fields in each row
-    #[arg(long, value_name = "FIELD,…", value_delimiter = ',')]
-    sum: Vec<String>,
-    #[command(flatten)]
-    limit: Limit,
-    #[command(flatten)]
-    common: Common,
-}
-
-impl HistArgs {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
-        let mut options = HistOptions::default();
-        (options.by, options.log2, options.sums) = (self.by, self.log2, self.sum);
-        self.common.show(Hist::new(options), self.limit.rows(false))
-    }
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  pcollect --syscalls -- ./app | psym | preport syscalls
-  preport syscalls --per thread --where 'ret<0' app.named")]
-pub(super) struct SyscallsArgs {
-    /// What each group of rows stands for
-    #[arg(long, value_enum, default_value = "process")]
-    per: Per,
-    #[command(flatten)]
-    common: Common,
-}
-
-impl SyscallsArgs {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
-        self.common.show(Syscalls::new(self.per.into()), None)
-    }
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  pcollect -e uprobe:./app:parse,uretprobe:./app:parse -- ./app | psym | preport latency
-  preport latency --flat --per all probes.named")]
-pub(super) struct LatencyArgs {
-    /// What each group of rows stands for
-    #[arg(long, value_enum, default_value = "process")]
-    per: Per,
-    /// Give each function one row, whatever probed function calls it
-    #[arg(long)]
-    flat: bool,
-    #[command(flatten)]
-    common: Common,
-}
-
-impl LatencyArgs {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
-        self.common.show(Latency::new(self.per.into(), self.flat), None)
-    }
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  pcollect --sched -- ./app | psym | preport sched
-  pcollect -a --sched --duration 5s | psym | preport sched --per process")]
-pub(super) struct SchedArgs {
-    /// What each row stands for
-    #[arg(long, value_enum, default_value = "thread")]
-    per: Per,
-    #[command(flatten)]
-    limit: Limit,
-    #[command(flatten)]
-    common: Common,
-}
-
-impl SchedArgs {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
-        self.common.show(Sched::new(self.per.into()), self.limit.rows(self.common.is_watched()))
-    }
-}
-
-#[derive(clap::Args)]
-#[command(after_help = "Examples:
-  pcollect --mem -- ./app | psym | preport c2c
-  pcollect -e mem:0x404080/8:w,mem:0x404088/8:w -- ./app | psym | preport c2c")]
-pub(super) struct C2cArgs {
-    #[command(flatten)]
-    limit: Limit,
-    #[command(flatten)]
-    common: Common,
-}
-
-impl C2cArgs {
-    pub(super) fn run(self) -> anyhow::Result<Status> {
-        self.common.show(C2c::default(), self.limit.rows(self.common.is_watched()))
     }
 }
