@@ -151,6 +151,16 @@ fn running_processes_and_threads_are_counted() {
 }
 
 #[test]
+fn thousands_of_threads_that_come_and_go_are_counted_under_a_low_file_limit() {
+    let table = Scratch::new().json(&format!(
+        "$CC crowd.c -o crowd -pthread && mkfifo ready
+         ./crowd 2000 120 > ready & trap 'kill $!' EXIT; read < ready
+         ulimit -Sn 1024; {PSTAT} -p $! --duration 0.5 -e task-clock"
+    ));
+    assert!(total(&table, "task-clock") > 0);
+}
+
+#[test]
 fn whole_cpus_and_cgroups_are_counted() {
     let scratch = faults();
     let table = scratch.json(&format!("{PSTAT} -C 0 -e cpu-clock --duration 0.3"));

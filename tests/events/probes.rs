@@ -81,7 +81,8 @@ fn a_probe_on_a_line_reads_locals_and_statics() {
 #[test]
 fn a_name_covers_all_overloads_unless_it_has_parameters() {
     let scratch = Scratch::new();
-    let source = "namespace ns { int f(int x) { return x; } int f(long y, int z) { return y + z; } }
+    let source =
+        "namespace ns { int f(int x) { return x; } int f(long y, int z) { return y + z; } }
         int main() { return ns::f(-1) + ns::f(5, -4); }";
     scratch.write("overloads.cpp", source);
     scratch.ok("g++ -g overloads.cpp -o app");

@@ -1,6 +1,6 @@
 //! The open counters of one run: starts, stops and reads them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::ops::Range;
 use std::time::{Duration, Instant};
@@ -16,8 +16,8 @@ use crate::events::Selection;
 use crate::sys::perf::EventFd;
 use crate::target::{Run, Stop, Subject, tasks};
 
-/// How often counters are opened anew because threads started meanwhile.
-const ATTACH_ATTEMPTS: u32 = 5;
+/// For how long counters are opened anew because threads started meanwhile.
+const ATTACH_PATIENCE: Duration = Duration::from_millis(100);
 
 const DRAIN_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -76,18 +76,21 @@ impl Counters {
             subjects = threads.map(Subject::Thread).collect();
         }
         // A thread that starts meanwhile may or may not have inherited, and a count cannot tell.
-        let mut attempts = 1..ATTACH_ATTEMPTS;
+        let began = Instant::now();
         loop {
             let mut counters = Opener::new(target, selection, settings)?.open_all(&subjects)?;
+            let tid = |subject: &Subject| match subject {
+                Subject::Thread(tid) => Some(*tid),
+                _ => None,
+            };
+            let known: BTreeSet<_> = subjects.iter().filter_map(tid).collect();
             let threads = target.threads();
-            let known =
-                |tid: &u32| subjects.iter().any(|s| matches!(s, Subject::Thread(t) if t == tid));
-            if threads.iter().all(known) {
+            if threads.iter().all(|tid| known.contains(tid)) {
                 return Ok(counters);
             }
-            if attempts.next().is_none() {
+            if began.elapsed() > ATTACH_PATIENCE {
                 counters.notices.push(
-                    "threads kept starting while the counters were opened, so a few may be missing"
+                    "threads started while the counters were opened, so a few may be missing"
                         .into(),
                 );
                 return Ok(counters);
