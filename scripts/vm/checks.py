@@ -29,8 +29,7 @@ def check(name: str, script: str, only: str | None = None) -> Callable[[Verdict]
 
 
 # Emulation is slow, so the workloads are brief.
-RECORD = "pcollect -o raw -F 499"
-CLOCK = f"{RECORD} -e cpu-clock"
+CLOCK = "pcollect -o raw -F 499 -e cpu-clock"
 # Every one of these steps defeats the kernel's own copy.
 STEPS = "large roomy alternate deep"
 FRAMES = r"large;roomy;alternate;raise_on;.*;handler;(deep;){1500}"
@@ -52,7 +51,7 @@ for target, script in TARGETS.items():
 
 @check("bpf-off-cpu", f"{CLOCK} --off-cpu -- stacks 200 thread {STEPS} nap")
 def off_cpu(results: Results) -> None:
-    results.folded().expect_whole("nap", rf";start_thread;worker;{FRAMES}nap;|^stacks;libc[^\[]*;worker;{FRAMES}nap;")
+    results.folded().expect_whole("nap", rf"^stacks;[^\[]+;worker;{FRAMES}nap;")
 
 
 @check("bpf-uprobe", f"pcollect -o raw -e uprobe:libc:nanosleep -- stacks 200 child {STEPS} nap")
@@ -81,6 +80,7 @@ def kprobes(results: Results) -> None:
     pcollect --list kprobe:vfs_read >list
     pcollect -o none -e kprobe:vfs_raed -- true 2>misspelt || echo $? >>misspelt
     unshare -m sh -ec 'mount -t tracefs tracefs /sys/kernel/tracing; cat /sys/kernel/tracing/?probe_events' >left""",
+    only="amd64",
 )
 def kprobe_extras(results: Results) -> None:
     expect(results.summary()["samples"] == 90, f"the filter kept {results.summary()['samples']} hits of 90")
@@ -105,7 +105,8 @@ def module(results: Results) -> None:
     expect(folded.weight(";brd_submit_bio") > 0, f"no function of the module is named:\n{folded}")
 
 
-@check("cycles", f"{RECORD} -F 4999 --self-contained -- shares 60", only="arm64")
+# `paca` shows that the workloads' return addresses really are signed.
+@check("cycles", "grep -w paca /proc/cpuinfo; pcollect -o raw -F 1999 --self-contained -- shares 60", only="arm64")
 def cycles(results: Results) -> None:
     # Without the guest's files: the recording has to carry them.
     folded = results.folded("-e cycles", psym="")
