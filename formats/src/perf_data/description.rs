@@ -41,7 +41,8 @@ pub(super) struct Description {
     ids: FxHashMap<u64, u32>,
     /// One moment on the wall clock and on the clock of the records.
     reference_ns: Option<(u64, u64)>,
-    fields: usize,
+    /// A bit for each feature that has been taken.
+    features: u64,
     pub(super) build_ids: BuildIds,
 }
 
@@ -74,6 +75,10 @@ impl Description {
 
     /// Takes what it can from a feature. A damaged one costs only what it says.
     pub(super) fn add_feature(&mut self, number: u64, bytes: &[u8]) -> Option<()> {
+        // Repeating a short record must not buy work in proportion to all events.
+        let bit =
+            1u64.checked_shl(number.try_into().ok()?).filter(|bit| self.features & bit == 0)?;
+        self.features |= bit;
         let (header, mut fields) = (&mut self.header, Fields(bytes));
         match number {
             feature::TRACING_DATA => self.add_formats(bytes)?,
@@ -106,13 +111,14 @@ impl Description {
                 events.entry(id).or_default().push(event);
             }
         }
+        let mut fields = 0;
         tracing_data::for_each_format(data, |subsystem, format| {
             for event in events.remove(&format.id).unwrap_or_default() {
                 if event.name == format!("tracepoint:{}", format.id) {
                     event.name = format!("{subsystem}:{}", format.name);
                 }
-                self.fields += format.fields.len();
-                if self.fields <= NESTED_MESSAGES - MOST_EVENTS {
+                fields += format.fields.len();
+                if fields <= NESTED_MESSAGES - MOST_EVENTS {
                     event.fields.clone_from(&format.fields);
                 }
             }

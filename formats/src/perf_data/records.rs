@@ -69,6 +69,10 @@ impl Records {
             self.input.skip(lent)?;
             if let Some(head) = self.next_unpacked(lent_unpacked)? {
                 self.lent.1 = head.size.into();
+                // Descriptions are kept for good, and perf never compresses one.
+                if head.kind >= kind::ATTR && head.kind != kind::FINISHED_ROUND {
+                    continue;
+                }
                 let unpacked = self.unpacked.as_mut().ok_or_else(wrong_length)?;
                 return Ok(Some(Unit { head, bytes: whole(unpacked, head)?, stack: None }));
             }

@@ -16,6 +16,7 @@ const PAGE: u64 = 4096;
 
 const HIDDEN: &str = "perf could not see kernel addresses: record as root, or run `sudo sysctl \
                       kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`";
+const UNDESCRIBED: &str = "perf.data has lost the part that says which kernel it is from";
 const NOT_THIS_BOOT: &str = "perf.data is not from the kernel that this user sees running, and \
                              ~/.debug has no copy of its names: run psym as the user who recorded \
                              it, on that machine, or unpack the output of `perf archive` there";
@@ -36,7 +37,11 @@ impl Recorded {
     pub(super) fn find(kernel: &mut KernelImage, header: &Header, cache: Option<&Path>) -> Self {
         let found = Self::running(kernel, header).or_else(|| Self::saved(kernel, cache?));
         found.unwrap_or_else(|| {
-            let cause = if kernel.address == 0 { HIDDEN } else { NOT_THIS_BOOT };
+            let cause = match kernel.address {
+                0 => HIDDEN,
+                _ if kernel.build_id.is_empty() && header.kernel.is_empty() => UNDESCRIBED,
+                _ => NOT_THIS_BOOT,
+            };
             kernel.unnamed_because = cause.to_owned();
             Self::new(Kallsyms::empty(), 0, false)
         })
