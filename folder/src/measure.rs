@@ -135,7 +135,8 @@ impl Scales {
             })
         });
         let route = |(event, &wanted): (&Event, &bool)| {
-            let joins = clock.is_some_and(|c| c.name == event.name) || is_wait(event) && wanted;
+            let joins =
+                clock.is_some_and(|c| counter(c) == counter(event)) || is_wait(event) && wanted;
             let index = match clock_measure {
                 _ if event.internal => return None,
                 Some(index) if joins => index,
@@ -203,6 +204,12 @@ impl Scales {
             }
         }
     }
+}
+
+/// perf records one event for each kind of core of a hybrid CPU, and they count the same thing.
+fn counter(event: &Event) -> &str {
+    let pmus = ["cpu_core/", "cpu_atom/"];
+    pmus.iter().find_map(|pmu| event.name.strip_prefix(pmu)).unwrap_or(&event.name)
 }
 
 fn own_measure(event: &Event, measures: &mut Vec<Measure>) -> usize {

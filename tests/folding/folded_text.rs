@@ -109,6 +109,15 @@ fn of_several_events_the_folded_one_is_said() {
 }
 
 #[test]
+fn the_cycles_of_both_kinds_of_core_add_up() {
+    let events =
+        ["cpu_atom/cycles/", "cpu_core/cycles/"].map(|name| event(name, Event::CYCLES, 1000));
+    let mut recording = Recording::new(&events);
+    recording.add(2, "app;f").add_with(3, "app;f", |sample| sample.event = 1);
+    assert_eq!(recording.saved().ok("pfold p"), "app;f 5\n");
+}
+
+#[test]
 fn time_order_merges_only_neighbours_and_puts_a_wait_at_its_start() {
     let mut recording = Recording::new(&[clock(1000), off_cpu()]);
     recording.add(2, "app;z").add(1, "app;a").add(3, "app;z");

@@ -114,6 +114,7 @@ fn nothing_is_lost_when_jq_changes_nothing() {
     for through in [
         "cat",
         "jq -c .",
+        r#"sed -E 's/(":[0-9]{1,9})([,}])/\1.0\2/g'"#,
         "jq -cS 'walk(if type == \"number\" then . + 0 else . end)'",
         "sed 's/$/ \\r/; 1i# note\\n' | iconv -f UTF-8 -t UTF-16 | gzip",
     ] {

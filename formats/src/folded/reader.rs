@@ -190,7 +190,9 @@ mod tests {
 
     use super::*;
 
-    fn read(text: &[u8]) -> Result<(Vec<(String, f64)>, Vec<String>), String> {
+    type Entries = Vec<(String, f64)>;
+
+    fn read(text: &[u8]) -> Result<(Entries, Vec<String>), String> {
         let (mut reader, mut entries) = (Reader::new(text).unwrap(), Vec::new());
         while let Some(entry) = reader.read().map_err(|error| error.to_string())? {
             entries.push((entry.stack.to_owned(), entry.weight));

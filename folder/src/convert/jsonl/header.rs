@@ -27,6 +27,7 @@ struct HeaderKeys {
     #[serde(with = "digits")]
     wall_start_ns: u64,
     producer: String,
+    #[serde(with = "exact")]
     cpus: u32,
     cpu_model: String,
     boot_id: String,
@@ -49,16 +50,22 @@ struct EventKeys {
     period: u64,
     #[serde(with = "call_graph")]
     call_graph: i32,
+    #[serde(with = "exact")]
     stack_bytes: u32,
+    #[serde(with = "exact")]
     chain_limit: u32,
     excludes_kernel: bool,
     excludes_user: bool,
+    #[serde(with = "exact")]
     precision: u32,
+    #[serde(with = "exact")]
     group: u32,
     probe: String,
     internal: bool,
     estimates_data_address: bool,
+    #[serde(with = "exact")]
     breakpoint_access: u32,
+    #[serde(with = "exact")]
     breakpoint_bytes: u32,
     #[serde(with = "fields")]
     fields: Vec<Field>,
@@ -68,12 +75,15 @@ struct EventKeys {
 #[serde(remote = "Field", default = "Field::default")]
 struct FieldKeys {
     name: String,
+    #[serde(with = "exact")]
     offset: u32,
+    #[serde(with = "exact")]
     size: u32,
     #[serde(with = "field_kind")]
     kind: i32,
     #[serde(with = "field_place")]
     place: i32,
+    #[serde(with = "exact")]
     element_size: u32,
     declared_type: String,
 }

@@ -11,7 +11,7 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::values::{Exact, is_default, or_default};
+use super::values::{Exact, is_default, optional, or_default};
 use super::values::{access, address, exact, labels, mode, module_kind, stack_end, state};
 
 /// Text that is borrowed from the line or the stream where it can be. Null counts as empty.
@@ -51,14 +51,17 @@ pub(super) struct SampleLine<'a> {
     pub(super) labels: Vec<Label>,
     pub(super) event: Text<'a>,
     /// Given only where several events share a name.
-    #[serde(skip_serializing_if = "is_default")]
+    #[serde(deserialize_with = "optional", skip_serializing_if = "is_default")]
     pub(super) event_index: Option<u32>,
     pub(super) period: Option<Exact>,
     pub(super) unit: Text<'a>,
+    #[serde(deserialize_with = "optional")]
     pub(super) pid: Option<u32>,
+    #[serde(deserialize_with = "optional")]
     pub(super) tid: Option<u32>,
     pub(super) comm: Text<'a>,
     pub(super) process: Text<'a>,
+    #[serde(deserialize_with = "optional")]
     pub(super) cpu: Option<u32>,
     #[serde(with = "mode")]
     pub(super) mode: i32,
@@ -93,7 +96,7 @@ pub(super) struct FrameKeys<'a> {
     pub(super) function: Text<'a>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) file: Text<'a>,
-    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    #[serde(with = "exact", skip_serializing_if = "is_default")]
     pub(super) line: u32,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) inlined: bool,
@@ -185,6 +188,7 @@ pub(super) struct Data<'a> {
     pub(super) estimated: bool,
     #[serde(with = "access")]
     pub(super) access: i32,
+    #[serde(with = "exact")]
     pub(super) size: u32,
     pub(super) variable: Text<'a>,
     #[serde(with = "exact")]
@@ -238,6 +242,7 @@ pub(super) enum Note {
     },
     End {
         cut: Option<String>,
+        #[serde(deserialize_with = "optional", default)]
         command_status: Option<u32>,
     },
 }

@@ -63,18 +63,31 @@ impl Visitor<'_> for Exact {
     }
 }
 
-/// A `u64` spelt as an [`Exact`]. Null is 0.
+/// An integer spelt as an [`Exact`]. Null is 0.
 pub(super) mod exact {
     use super::*;
 
-    pub(crate) fn serialize<S: Serializer>(value: &u64, serializer: S) -> Result<S::Ok, S::Error> {
-        Exact((*value).into()).serialize(serializer)
+    pub(crate) fn serialize<S: Serializer>(
+        n: &(impl Copy + Into<i128>),
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        Exact((*n).into()).serialize(to)
     }
 
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<u64, D::Error> {
-        let Exact(value) = or_default(from)?;
-        value.try_into().map_err(|_| de::Error::custom(format!("{value} is out of range")))
+    pub(crate) fn deserialize<'de, D: Deserializer<'de>, T: TryFrom<i128> + Default>(
+        from: D,
+    ) -> Result<T, D::Error> {
+        optional(from).map(Option::unwrap_or_default)
     }
+}
+
+/// Reads an [`Exact`] or null. Data frames turn 7 into 7.0 wherever a column has gaps.
+pub(super) fn optional<'de, D: Deserializer<'de>, T: TryFrom<i128>>(
+    from: D,
+) -> Result<Option<T>, D::Error> {
+    let narrow =
+        |Exact(n)| T::try_from(n).map_err(|_| de::Error::custom(format!("{n} is out of range")));
+    Option::deserialize(from)?.map(narrow).transpose()
 }
 
 /// A `u64` spelt as a string in hexadecimal.
