@@ -1,6 +1,6 @@
 //! Finds a unit in which fractional or huge weights are whole numbers of a handy size.
 
-use crate::Stacks;
+use crate::{NodeId, Stacks};
 
 /// A unit of ten to the power of minus this.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,10 +18,10 @@ impl Resolution {
         while total * resolution.factor() > MOST_UNITS {
             resolution.0 -= 1;
         }
-        let mut weights = all.iter().flat_map(|stacks| stacks.weights()).peekable();
+        let mut weights = all.iter().flat_map(|stacks| stacks.entries()).peekable();
         while total * resolution.factor() < ENOUGH_UNITS && resolution.0 < f64::MAX_10_EXP {
-            let is_whole = |weight: &&f64| {
-                let units = **weight * resolution.factor();
+            let is_whole = |(_, weight): &(NodeId, f64)| {
+                let units = weight * resolution.factor();
                 (units - units.round()).abs() <= units * 1e-12
             };
             while weights.next_if(is_whole).is_some() {}

@@ -78,10 +78,10 @@ impl<'a> Lines<'a> {
             self.line.clear();
             self.number += 1;
             let error = |cause| LineError { line: self.number, cause };
-            let mut input = self.input.by_ref().take(LINE_BYTES as u64 + 1);
+            let mut input = self.input.by_ref().take(LINE_BYTES as u64);
             match input.read_until(b'\n', &mut self.line) {
                 Ok(0) => return Ok(None),
-                Ok(length) if length > LINE_BYTES => {
+                Ok(LINE_BYTES) => {
                     return Err(error(format!("it is over the {} MiB limit", LINE_BYTES >> 20)));
                 }
                 Ok(_) => {}

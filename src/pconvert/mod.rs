@@ -16,7 +16,7 @@ use crate::shell::{self, Content, Inputs, Messages, Output, Status};
 const EXAMPLES: &str = "\
 Examples:
   pconvert --to pprof -o app.pb.gz app.named && go tool pprof -top app.pb.gz
-  pconvert --to firefox -o app.json app.named      for profiler.firefox.com
+  pconvert --to firefox -o app.json app.named    for profiler.firefox.com
   pconvert --to jsonl app.named | jq -c 'select(.cpu == 0)' | pconvert --from jsonl | pfold
   pconvert --from pprof cpu.pb.gz | preport";
 

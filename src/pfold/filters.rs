@@ -37,7 +37,7 @@ pub struct FilterArgs {
     /// Only samples with one of these functions anywhere in their stack
     #[arg(long, value_name = "NAME,…")]
     function: Vec<String>,
-    /// Only this stretch after the recording began, such as 1.5s,4s or 10s, or ,500ms
+    /// Only this stretch after the recording began, such as 1.5s,4s; either end may be left out
     #[arg(long, value_name = "START,END", value_parser = time_range)]
     time: Option<TimeRange>,
     /// Only samples whose tracepoint or probe field has this value; also != < <= > >=

@@ -131,6 +131,8 @@ fn a_chart_runs_from_left_to_right() {
     let picture = Picture::of("--flamechart", "m;z 1\nm;z 1\nm;a 3\nm;z 4\n");
     let spans: Vec<_> = picture.frames("z").iter().map(|z| (z.x, z.width)).collect();
     assert_eq!((spans, picture.frame("m").width), (vec![(0, 2), (5, 4)], 9));
+    let halves = Picture::of("--flamechart", "a 0.5\nb 1\na 0.5\n");
+    assert_eq!(halves.frame("b").title, "b (1 samples, 50.00%)");
 }
 
 #[test]
