@@ -20,6 +20,7 @@ mod tree;
 pub use filter::{Condition, Filter, NamePattern, TimeBound, TimeRange};
 pub use frames::{DisplayFrame, Marker, StackKey};
 pub use measure::Measure;
+pub use numbering::Numbering;
 pub use scan::{Hit, Scan, ScanError, Summary, Visitor};
 pub use stacks::{ReadNotes, Stacks};
 pub use tree::{NameId, NodeId, Tree};

@@ -1,13 +1,15 @@
 //! Gives each distinct value a number, in order of appearance.
 
+use std::borrow::Borrow;
 use std::hash::Hash;
+use std::ops::Index;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
 /// Distinct values, numbered from 0.
 #[derive(Clone, Debug)]
-pub(crate) struct Numbering<T> {
+pub struct Numbering<T> {
     values: Vec<T>,
     numbers: FxHashMap<T, u32>,
 }
@@ -19,19 +21,38 @@ impl<T> Default for Numbering<T> {
 }
 
 impl<T: Clone + Eq + Hash> Numbering<T> {
-    pub(crate) fn number(&mut self, value: T) -> u32 {
+    /// The number of `value`, which is added if it is new.
+    pub fn number(&mut self, value: T) -> u32 {
         *self.numbers.entry(value).or_insert_with_key(|value| {
             self.values.push(value.clone());
             self.values.len() as u32 - 1
         })
     }
 
-    pub(crate) fn get(&self, number: u32) -> &T {
+    /// The same for a borrowed value, which is copied only if it is new.
+    pub fn number_of<Q: ?Sized + Eq + Hash + ToOwned<Owned = T>>(&mut self, value: &Q) -> u32
+    where
+        T: Borrow<Q>,
+    {
+        self.numbers.get(value).copied().unwrap_or_else(|| self.number(value.to_owned()))
+    }
+
+    /// The value with this number.
+    pub fn get(&self, number: u32) -> &T {
         &self.values[number as usize]
     }
 
-    pub(crate) fn values(&self) -> &[T] {
+    /// Every value, in the order of their numbers.
+    pub fn values(&self) -> &[T] {
         &self.values
+    }
+}
+
+impl<T> Index<u32> for Numbering<T> {
+    type Output = T;
+
+    fn index(&self, number: u32) -> &T {
+        &self.values[number as usize]
     }
 }
 
