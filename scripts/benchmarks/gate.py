@@ -8,7 +8,7 @@ from .harness import Bench
 
 COMPARISONS = 20
 # 820 runs must fit in a few minutes, so they are short (about 0.2 s) and sampled often.
-ROUNDS = 160
+ROUNDS = 100
 FREQUENCY = 9973
 
 

@@ -235,8 +235,8 @@ fn change(estimate: &Estimate) -> String {
 fn interval(estimate: &Estimate, risk: f64) -> String {
     match changes(estimate, risk) {
         [_, low, high] if high.is_finite() => format!("{low:+.1}% to {high:+.1}%"),
-        [_, low, _] if low.is_finite() => format!("{low:+.1}% or more"),
-        _ => String::new(),
+        [_, low, _] if low.is_finite() && low > -100.0 => format!("{low:+.1}% or more"),
+        _ => "unbounded".to_owned(),
     }
 }
 

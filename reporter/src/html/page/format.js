@@ -1,7 +1,8 @@
 // Puts numbers into words.
 
 const WHOLE = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const TIME_UNITS = [[3600e9, "h"], [60e9, "min"], [1e9, "s"], [1e6, "ms"], [1e3, "µs"]];
+/** Each unit's length and name, and how many of it make it worth using. */
+const TIME_UNITS = [[3600e9, "h", 5], [60e9, "min", 10], [1e9, "s", 1], [1e6, "ms", 1], [1e3, "µs", 1]];
 
 export function grouped(number) {
   return WHOLE.format(number);
@@ -16,9 +17,9 @@ export function percent(part, whole) {
   return share > 0 && share < 0.05 ? "<0.1%" : `${share.toFixed(1)}%`;
 }
 
-/** The length and the name of the largest unit that `ns` has at least one of. */
+/** The length and the name of the unit that suits `ns`. */
 export function timeUnit(ns) {
-  return TIME_UNITS.find(([length]) => Math.abs(ns) >= length) ?? [1, "ns"];
+  return TIME_UNITS.find(([length, , least]) => Math.abs(ns) >= least * length) ?? [1, "ns"];
 }
 
 export function duration(ns, digits = 3) {
