@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 
 /// gcc with debug info and without frame pointers; scripts have it as `$CC`.
 const CC: &str = "gcc -O2 -g -fomit-frame-pointer";
-const TOOLS: [&str; 8] =
+pub(crate) const TOOLS: [&str; 8] =
     ["pcollect", "pstat", "psym", "pfold", "flamegraph", "preport", "pconvert", "pdiff"];
 const NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";
 
@@ -19,8 +19,10 @@ pub(crate) fn project() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
 }
 
-fn tools() -> &'static Path {
-    Path::new(env!("CARGO_BIN_EXE_psym")).parent().unwrap()
+/// The folder of the tools under test: `$PERFPIPE_TOOLS`, or else those built with the tests.
+fn tools() -> PathBuf {
+    let built = || Path::new(env!("CARGO_BIN_EXE_psym")).with_file_name("");
+    std::env::var_os("PERFPIPE_TOOLS").map_or_else(built, PathBuf::from)
 }
 
 /// A temporary folder with a copy of `tests/workloads`, open to all users.

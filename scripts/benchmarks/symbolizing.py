@@ -1,0 +1,63 @@
+"""From a recording to folded stacks, beside perf with inferno and beside samply."""
+
+from .harness import Bench
+from .programs import NODE, RUSTC, perf_to_folded, python, repeated
+
+# Each with the size of perf's stack copies.
+WORKLOADS = {"CPython": (python(330), 32768), "rustc": (repeated(RUSTC, 2), 65528), "Node": (f"{NODE} 20000", 32768)}
+
+
+def samples(bench: Bench, file: str) -> int:
+    return int(bench.output(f"psym -q {file} | preport summary --format json | jq .samples"))
+
+
+def speed(bench: Bench, name: str, command: str, copy: int) -> None:
+    bench.run(f"rm -f perf.data; perf record -e cpu-clock -F 4999 -m 64M --call-graph dwarf,{copy} -- {command}")
+    bench.run(f"pcollect -e cpu-clock -F 4999 -o run.raw -- {command}")
+    count, own_count = samples(bench, "perf.data"), samples(bench, "run.raw")
+    ours, own, perf, samply, cat = bench.compare(
+        "psym perf.data | pfold > /dev/null",
+        "psym run.raw | pfold > /dev/null",
+        f"{perf_to_folded('perf.data')} > /dev/null",
+        "samply import --save-only -o samply.json perf.data",
+        "cat perf.data > /dev/null",
+    )
+    size = (bench.folder / "perf.data").stat().st_size / 1e6
+    measure, text = f"{name}: perf.data to folded ({count:,} samples, {size:,.0f} MB)", f"{ours.wall:.2f} s"
+    for peer, usage, target in ("perf", perf, 15), ("samply", samply, 2):
+        ratio = usage.wall / ours.wall
+        bench.row(measure, text, f"{peer}: {usage.wall:.2f} s, {ratio:.1f} times", f"{target} times", ratio >= target)
+    bench.row(measure, text, f"`cat`: {cat.wall:.2f} s")
+    if name == "CPython":
+        # The two stages run at once, so their peaks add up.
+        peak = sum(bench.run(it)[1].peak_mb for it in ("psym perf.data -o run.named", "pfold run.named > /dev/null"))
+        peer = f"samply: {samply.peak_mb:.0f} MB"
+        bench.row(f"{name}: peak memory for that", f"{peak:.0f} MB", peer, "no more", peak <= samply.peak_mb)
+
+    rate, perf_rate, target = own_count / own.wall, count / perf.wall, 40 if name == "CPython" else 10
+    peer = f"perf: {perf_rate:,.0f}, {rate / perf_rate:.1f} times"
+    measure = f"{name}: raw stream to folded, samples a second, start-up included"
+    bench.row(measure, f"{rate:,.0f}", peer, f"{target} times", rate >= target * perf_rate)
+
+
+def size_and_memory(bench: Bench) -> None:
+    peaks: dict[str, list[float]] = {}
+    for rounds in 100, 1000:
+        for stage, script in {
+            "pcollect": f"pcollect -o run.raw -- {python(rounds)}",
+            "psym": "psym run.raw -o run.named",
+            "pfold": "pfold run.named -o run.folded",
+            "flamegraph": "flamegraph run.folded -o run.svg",
+        }.items():
+            peaks.setdefault(stage, []).append(bench.run(script)[1].peak_mb)
+    for stage, (short, long) in peaks.items():
+        measure = f"CPython: peak memory of {stage}, and for ten times the run"
+        bench.row(measure, f"{short:.0f} MB, {long:.0f} MB", "", "under 150 MB", long < 150)
+    size = (bench.folder / "run.named").stat().st_size / samples(bench, "run.raw")
+    bench.row("named bytes per sample, CPython", f"{size:.0f}", "", "at most 100", size <= 100)
+
+
+def measure(bench: Bench) -> None:
+    for name, (command, copy) in WORKLOADS.items():
+        speed(bench, name, command, copy)
+    size_and_memory(bench)
