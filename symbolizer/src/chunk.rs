@@ -65,5 +65,7 @@ pub(crate) struct Taken {
     /// The rest is the worker's to fill in. These index [`Chunk::frames`], innermost first.
     pub(crate) frames: Range<usize>,
     pub(crate) end: StackEnd,
+    /// A frame that may belong between the innermost two.
+    pub(crate) possible_caller: Option<Found>,
     pub(crate) estimate: Option<Box<Accessed>>,
 }

@@ -149,6 +149,13 @@ impl Code for InSpace<'_> {
         &self.sites.rules[index as usize]
     }
 
+    fn callee(&mut self, address: RunAddress) -> Option<RunAddress> {
+        let call = self.site(address, Arrival::Returning).place;
+        let pc = LinkAddress(call.address.wrapping_add(1));
+        let callee = rules::callee(self.space.module(address)?.binary()?.image(), pc)?;
+        Some(RunAddress(address.0.wrapping_add(callee.0.wrapping_sub(pc.0))))
+    }
+
     fn starts_threads(&mut self, frame: Found) -> bool {
         *self.sites.thread_starters.entry(frame.place).or_insert_with(|| {
             let binary = self.space.module(frame.address).and_then(|module| module.binary());

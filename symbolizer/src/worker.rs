@@ -53,7 +53,7 @@ impl Worker {
         self.name_new_addresses(chunk);
     }
 
-    fn unwind(&mut self, taken: &Taken, header: &Header, arch: Option<Arch>) -> StackEnd {
+    fn unwind(&mut self, taken: &mut Taken, header: &Header, arch: Option<Arch>) -> StackEnd {
         let sample = &*taken.sample;
         let event = &header.events[sample.event as usize];
         if sample.mode() == Mode::Guest {
@@ -77,7 +77,7 @@ impl Worker {
             let is_wanted = event.call_graph() != CallGraph::None;
             return if is_wanted { StackEnd::Root } else { StackEnd::NotRecorded };
         };
-        match event.call_graph() {
+        let end = match event.call_graph() {
             CallGraph::None => {
                 if sample.mode() == Mode::User {
                     walk.push_stopped(pc);
@@ -91,7 +91,10 @@ impl Worker {
                 walk.push_stopped(pc);
                 StackEnd::NoRegisters
             }
-        }
+        };
+        taken.possible_caller =
+            walk.possible_caller().filter(|_| event.call_graph() != CallGraph::Lbr);
+        end
     }
 
     fn estimate_access(&self, taken: &Taken) -> Option<Accessed> {

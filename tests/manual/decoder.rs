@@ -24,7 +24,10 @@ fn it_rebuilds_the_same_stack_copies_from_a_raw_stream() {
     let machine = ["host", "kernel", "arch"].map(|key| header[key].as_str().unwrap());
     assert_eq!(machine.join(" "), scratch.ok("uname -nrm").trim());
     assert_eq!(header["labels"], json!([{"key": "job", "value": "7"}]));
-    assert_eq!((&header["clock"], &header["events"][0]["frequency"]), (&json!("monotonic"), &json!(999)));
+    assert_eq!(
+        (&header["clock"], &header["events"][0]["frequency"]),
+        (&json!("monotonic"), &json!(999))
+    );
     assert_eq!(header["command_line"][6], "/usr/bin/python3");
     let now_s: u64 = scratch.ok("date +%s").trim().parse().unwrap();
     assert!(now_s.abs_diff(header["wall_start_ns"].as_u64().unwrap() / 1_000_000_000) < 600);
@@ -52,9 +55,12 @@ fn it_finds_the_same_stacks_in_a_named_stream() {
     let scratch = recording();
     let Folded(mut folded) = scratch.folded("psym run.raw -o run.named && pfold run.named");
     for sample in decode(&scratch, "run.named", "Sample") {
-        let functions = sample["functions"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+        let functions =
+            sample["functions"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
         let names: Vec<_> = functions.collect();
-        let is_same = |stack: &str| stack.split(';').skip(1).filter(|it| *it != "[truncated]").eq(names.clone());
+        let is_same = |stack: &str| {
+            stack.split(';').skip(1).filter(|it| *it != "[truncated]").eq(names.clone())
+        };
         let line = folded.iter_mut().find(|(stack, weight)| *weight > 0 && is_same(stack));
         line.unwrap_or_else(|| panic!("pfold lacks {names:?}")).1 -= 1;
     }

@@ -32,7 +32,8 @@ fn every_example_runs() {
         if !examples.is_empty() {
             let outcome = Scratch::new().run(&format!("{PRELUDE}set -x\n{}", examples.concat()));
             let last: Vec<_> = outcome.stderr.lines().rev().take(12).collect();
-            failures.extend((outcome.status != 0).then(|| format!("{}: {last:#?}", path.display())));
+            failures
+                .extend((outcome.status != 0).then(|| format!("{}: {last:#?}", path.display())));
         }
     }
     assert!(count > 20 && failures.is_empty(), "{count} examples; {}", failures.join("\n"));
@@ -47,12 +48,18 @@ fn every_link_within_the_project_leads_somewhere() {
     };
     for (path, text) in pages() {
         for found in link.captures_iter(&text) {
-            let target = if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
+            let target =
+                if found[1].is_empty() { path.clone() } else { path.with_file_name(&found[1]) };
             assert!(target.exists(), "{}: {}", path.display(), &found[0]);
             if let Some(wanted) = found.get(2) {
                 let page = fs::read_to_string(target).unwrap();
                 let mut anchors = page.lines().filter(|line| line.starts_with('#')).map(anchor);
-                assert!(anchors.any(|it| it == wanted.as_str()), "{}: {}", path.display(), &found[0]);
+                assert!(
+                    anchors.any(|it| it == wanted.as_str()),
+                    "{}: {}",
+                    path.display(),
+                    &found[0]
+                );
             }
         }
     }

@@ -22,7 +22,7 @@ cases! {
     nested_signals: "$CC nested_signals.c -o w", "./w", NESTED, 0.9;
     nested_signals_in_32_bits: "$CC -m32 nested_signals.c -o w", "./w", NESTED, 0.9;
     nested_signals_in_musl: "musl-gcc -O2 -g -static nested_signals.c -o w", "./w", NESTED, 0.9;
-    threads_in_musl: "musl-gcc -O2 -g threads.c -o w", "./w", r";worker;spin\b", 0.85;
+    threads_in_musl: "musl-gcc -O2 -g -static threads.c -o w", "./w", r";worker;spin\b", 0.85;
     vdso_in_32_bits: "$CC -m32 vdso.c -o w", "./w", r";main;read_clock\b", 0.9;
     lazy_binding_with_lld: "clang -O2 -g -fuse-ld=lld -Wl,-z,lazy resolver.c -o w",
         "env LD_BIND_NOT=1 ./w", r";main;call_lazily\b", 0.9;
@@ -33,7 +33,7 @@ cases! {
     exceptions: "g++ -O2 -g throws.cpp -o w", "./w", r";_start;.*;main;catcher\(\)", 0.9;
     coroutine: "$CC coroutine.c -o w", "./w", r"^w;__start_context;body;spin\b", 0.9;
     go_into_c: "go build -o w cgo.go", "./w",
-        r";runtime\.main;main\.main;main\.callC;.*;c_outer;c_spin\b", 0.8;
+        r";runtime\.main;main\.main;main\.callC;.*;runtime\.cgocall;runtime\.asmcgocall;c_outer;c_spin\b", 0.8;
 }
 
 /// Any other order of these functions is a wrong caller.

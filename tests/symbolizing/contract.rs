@@ -1,5 +1,7 @@
 //! Inputs, outputs, statuses and signals.
 
+use perfpipe_formats::raw::{Reader, Record, Source, Step};
+
 use crate::support::Scratch;
 use crate::{ledger, recorded};
 
@@ -7,7 +9,8 @@ use crate::{ledger, recorded};
 fn the_output_is_the_same_at_any_thread_count() {
     let scratch = Scratch::new();
     scratch.ok("pcollect -F 4999 -o w.raw -- sh -c 'g++ -c names.cpp; node calls.js 30'");
-    let sums = scratch.ok("for n in 1 2 7; do psym -j $n w.raw | cksum; done; cat w.raw | psym | cksum");
+    let sums =
+        scratch.ok("for n in 1 2 7; do psym -j $n w.raw | cksum; done; cat w.raw | psym | cksum");
     assert!(sums.lines().all(|sum| sums.starts_with(sum)), "{sums}");
 }
 
@@ -31,7 +34,9 @@ fn files_and_joined_streams_add_up() {
 fn a_cut_yields_what_precedes_it_and_every_later_stage_knows() {
     let scratch = recorded("chain.c", "");
     let outcome = scratch.run("head -c -8 w.raw | psym | pfold; echo ${PIPESTATUS[@]}");
-    assert!(outcome.stdout.contains(";main;outer;middle;spin") && outcome.stdout.ends_with("0 2 2\n"));
+    assert!(
+        outcome.stdout.contains(";main;outer;middle;spin") && outcome.stdout.ends_with("0 2 2\n")
+    );
     assert_eq!(outcome.stderr.matches("the input is cut off").count(), 2, "{}", outcome.stderr);
     assert!(ledger(&scratch, "head -c -8 w.raw | psym")["cut"].is_string());
 }
@@ -61,7 +66,8 @@ fn a_terminal_is_refused_and_a_closed_pipe_is_no_failure() {
     let outcome = scratch.run("script -qec 'psym w.raw' /dev/null");
     assert!(outcome.status == 2 && outcome.stdout.contains("psym | pfold"), "{outcome:?}");
     // The input stays open, so psym must notice by writing.
-    let script = "mkfifo in out; psym < in > out & exec 3> in 4< out; exec 4<&-; cat w.raw >&3; wait $!";
+    let script =
+        "mkfifo in out; psym < in > out & exec 3> in 4< out; exec 4<&-; cat w.raw >&3; wait $!";
     let outcome = scratch.run(script);
     assert_eq!((outcome.status, outcome.stderr.as_str()), (0, ""));
 }
@@ -83,7 +89,10 @@ fn rotated_files_stand_alone_and_miss_nothing() {
     let scratch = recorded("chain.c", "");
     let whole = ledger(&scratch, "psym w.raw");
     let names = scratch.ok("psym w.raw --rotate 100ms -o 'part-%n.named' && ls part-*");
-    assert!(names.starts_with("part-000000.named\npart-000001.named\npart-000002.named\n"), "{names}");
+    assert!(
+        names.starts_with("part-000000.named\npart-000001.named\npart-000002.named\n"),
+        "{names}"
+    );
     assert_eq!(ledger(&scratch, "cat part-*")["samples"], whole["samples"]);
     scratch.folded("pfold part-000002.named").assert_share(";main;outer;middle;spin", 0.9);
     assert_eq!(scratch.ok("pfold part-*"), scratch.ok("psym w.raw | pfold"));
@@ -92,12 +101,19 @@ fn rotated_files_stand_alone_and_miss_nothing() {
 #[test]
 fn a_named_stream_holds_no_environment() {
     let scratch = Scratch::new();
-    scratch.ok("$CC shares.c -o w && SECRET=marker$$marker pcollect --call-graph dwarf -o w.raw -- ./w 50");
-    let found = |script| scratch.run(&format!("{script} | grep -caE 'marker[0-9]+marker'")).stdout;
-    let unpack = r#"python3 -c 'import re, subprocess, sys
-data = open("w.raw", "rb").read()
-for at in re.finditer(b"\x28\xb5\x2f\xfd", data):
-    subprocess.run(["zstd", "-dcq"], input=data[at.start():])'"#;
-    assert_ne!(found(unpack), "0\n");
-    assert_eq!(found("psym w.raw"), "0\n");
+    scratch.ok(
+        "$CC shares.c -o w && SECRET=marker$$marker pcollect --call-graph dwarf -o w.raw -- ./w 50",
+    );
+    let marker = regex::bytes::Regex::new("marker[0-9]+marker").unwrap();
+    let bytes = scratch.read("w.raw");
+    let mut reader = Reader::new(&bytes[..]);
+    reader.open().unwrap();
+    let mut is_in_raw = false;
+    while let Step::Record(record) = reader.step() {
+        if let Record::Sample(sample) = record {
+            is_in_raw |= sample.stack.iter().any(|region| marker.is_match(&region.bytes));
+        }
+    }
+    scratch.ok("psym w.raw -o w.named");
+    assert!(is_in_raw && !marker.is_match(&scratch.read("w.named")));
 }

@@ -1,7 +1,8 @@
 //! Records that this machine's kernel cannot be made to give, in streams that the tests write.
 
 use perfpipe_formats::raw::{
-    Branch, Comm, Exit, Fork, KernelImage, KernelSymbol, Mapping, Mode, Record, Sample, Switch, Writer,
+    Branch, Comm, Exit, Fork, KernelImage, KernelSymbol, Mapping, Mode, Record, Sample, Switch,
+    Writer,
 };
 use perfpipe_formats::{CallGraph, End, Event, EventKind, Header};
 
@@ -51,7 +52,8 @@ fn a_vmlinux_gives_inlined_calls_at_its_displaced_address() {
     let ip = BASE + address_of(&scratch, "host") - address_of(&scratch, "main") + 16;
     let (build_id, anchor) = (vec![0xab, 0xcd], "main".into());
     let image = KernelImage { build_id, address: BASE, anchor, ..KernelImage::default() };
-    let symbol = KernelSymbol { address: ip - 16, length: 32, name: "listed".into(), ..Default::default() };
+    let symbol =
+        KernelSymbol { address: ip - 16, length: 32, name: "listed".into(), ..Default::default() };
     let records = vec![
         comm(7, "k"),
         Record::KernelImage(image),
@@ -71,14 +73,18 @@ fn a_vmlinux_gives_inlined_calls_at_its_displaced_address() {
 fn guests_idling_and_hidden_kernel_addresses_are_accounted_for() {
     let scratch = Scratch::new();
     let image = KernelImage { unnamed_because: "kptr_restrict".into(), ..KernelImage::default() };
-    let samples = [sample(7, Mode::Guest, 1), sample(0, Mode::Kernel, BASE), sample(7, Mode::Kernel, BASE)];
+    let samples =
+        [sample(7, Mode::Guest, 1), sample(0, Mode::Kernel, BASE), sample(7, Mode::Kernel, BASE)];
     let records = [comm(7, "q"), Record::KernelImage(image)].into_iter().chain(samples.map(boxed));
     write(&scratch, event(CallGraph::FramePointers), records.collect());
     let outcome = scratch.run("psym made.raw | pfold");
     assert_eq!(outcome.stdout, "q;[guest] 1\nq;[kernel] 1\n");
     assert!(outcome.stderr.contains("kernel frames have no names: kptr_restrict"));
     let ledger = ledger(&scratch, "psym made.raw");
-    assert_eq!(["guest", "idle", "kernel", "unnamed"].map(|key| ledger[key].as_u64()), [Some(1); 4]);
+    assert_eq!(
+        ["guest", "idle", "kernel", "unnamed"].map(|key| ledger[key].as_u64()),
+        [Some(1); 4]
+    );
 }
 
 #[test]
@@ -91,8 +97,16 @@ fn a_reused_pid_has_none_of_its_former_mappings() {
     };
     let hit = || boxed(sample(9, Mode::User, spin));
     let exit = Record::Exit(Exit { pid: 9, tid: 9, time_ns: 0 });
-    let records =
-        vec![comm(1, "init"), comm(7, "old"), mapping(&scratch, 7), fork(9, 7), hit(), exit, fork(9, 1), hit()];
+    let records = vec![
+        comm(1, "init"),
+        comm(7, "old"),
+        mapping(&scratch, 7),
+        fork(9, 7),
+        hit(),
+        exit,
+        fork(9, 1),
+        hit(),
+    ];
     write(&scratch, event(CallGraph::None), records);
     assert_eq!(scratch.ok("psym made.raw | pfold"), "init;[unknown] 1\nold;spin 1\n");
 }
@@ -105,7 +119,10 @@ fn a_last_branch_record_is_a_stack() {
     let branches = ["middle", "outer", "main", "__libc_start_call_main"].map(from).to_vec();
     let hit = Sample { branches, ..sample(7, Mode::User, address_of(&scratch, "spin")) };
     write(&scratch, event(CallGraph::Lbr), vec![comm(7, "w"), mapping(&scratch, 7), boxed(hit)]);
-    assert_eq!(scratch.ok("psym made.raw | pfold"), "w;__libc_start_call_main;main;outer;middle;spin 1\n");
+    assert_eq!(
+        scratch.ok("psym made.raw | pfold"),
+        "w;__libc_start_call_main;main;outer;middle;spin 1\n"
+    );
 }
 
 #[test]
@@ -114,7 +131,12 @@ fn waits_keep_their_length_across_rotation_and_past_the_end() {
     let switch = |time_ns, out, preempted| {
         Record::Switch(Switch { time_ns, pid: 7, tid: 7, cpu: 0, out, preempted })
     };
-    let records = vec![comm(7, "w"), switch(100, true, true), switch(350, false, false), switch(400, true, false)];
+    let records = vec![
+        comm(7, "w"),
+        switch(100, true, true),
+        switch(350, false, false),
+        switch(400, true, false),
+    ];
     write(&scratch, Event { kind: EventKind::OffCpu.into(), ..event(CallGraph::None) }, records);
     for script in ["psym made.raw", "psym made.raw --rotate 200ns -o part && cat part.*"] {
         let folded = scratch.ok(&format!("{script} | pfold --weight period"));

@@ -32,16 +32,22 @@ fn a_copy_is_found_under_a_sysroot_or_by_build_id() {
 fn a_fifo_or_a_device_in_a_files_place_is_not_opened() {
     let scratch = recorded("chain.c", "");
     for replace in ["mkfifo w", "ln -s /dev/zero w"] {
-        let outcome = scratch.run(&format!("rm w && {replace} && timeout 60 psym w.raw > /dev/null"));
-        assert!(outcome.status == 0 && outcome.stderr.contains("not a regular file"), "{outcome:?}");
+        let outcome =
+            scratch.run(&format!("rm w && {replace} && timeout 60 psym w.raw > /dev/null"));
+        assert!(
+            outcome.status == 0 && outcome.stderr.contains("not a regular file"),
+            "{outcome:?}"
+        );
     }
 }
 
 #[test]
 fn damaged_unwind_tables_cost_only_their_own_frames() {
     let scratch = recorded("callback.c", "");
-    scratch.ok("objcopy --dump-section .eh_frame=table w && tr '\\0-\\177' '\\200-\\377' < table > bad
-        objcopy --update-section .eh_frame=bad w");
+    scratch.ok(
+        "objcopy --dump-section .eh_frame=table w && tr '\\0-\\177' '\\200-\\377' < table > bad
+        objcopy --update-section .eh_frame=bad w",
+    );
     // The instructions still tell how to get out of each frame.
     scratch.folded("psym w.raw | pfold").assert_share(";main;sort_all;.*qsort.*;compare", 0.9);
 }

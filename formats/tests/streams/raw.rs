@@ -99,7 +99,7 @@ proptest! {
         records in records(), at: prop::sample::Index, bit in 0..8,
     ) {
         let mut bytes = write(&records);
-        *at.get_mut(&mut bytes) ^= 1 << bit;
+        *at.get_mut(&mut bytes) ^= 1u8 << bit;
         for (found, _) in read(&bytes).unwrap_or_default() {
             let samples = found.iter().filter(|record| matches!(record, Record::Sample(_)));
             prop_assert!(samples.into_iter().all(|sample| records.contains(sample)));

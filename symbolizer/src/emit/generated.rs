@@ -11,17 +11,22 @@ use std::rc::Rc;
 
 use perfpipe_formats::named::{Frame, FrameId, ModuleKind};
 
+use rustc_hash::FxHashSet;
+
 use super::hints::Runtime;
 use super::ranges::Ranges;
 use super::stream::Stream;
+use crate::address::RunAddress;
 use crate::jit::{Function, News};
 use crate::track::ProcessKey;
+use crate::unwind::{Found, Place};
 
 const UNNAMED: &str = "[jit]";
 /// Frames are made anew after this long at first, and then after this share of the time for which
 /// the jitdump has been silent.
 const SHORTEST_SPELL_NS: u64 = 10_000_000;
 const SPELLS_PER_SILENCE: u64 = 32;
+const REMEMBERED_CALLS: usize = 1 << 18;
 
 #[derive(Default)]
 struct Process {
@@ -34,6 +39,8 @@ struct Process {
     ids: BTreeMap<u64, FrameId>,
     /// The provisional frames, by address and the time of their first sample.
     waiting: BTreeMap<(u64, u64), FrameId>,
+    /// The calls seen to lead to generated code, each with the call that led to its own function.
+    calls: FxHashSet<(RunAddress, RunAddress)>,
     runtime: Runtime,
 }
 
@@ -45,6 +52,36 @@ pub(super) struct Generated {
 impl Generated {
     pub(super) fn runtime(&mut self, process: ProcessKey) -> &mut Runtime {
         &mut self.processes.entry(process).or_default().runtime
+    }
+
+    /// Notes the calls into generated code in a stack whose innermost frame is first.
+    pub(super) fn note_calls(&mut self, process: ProcessKey, frames: &[Found]) {
+        let calls = &mut self.processes.entry(process).or_default().calls;
+        if calls.len() > REMEMBERED_CALLS {
+            calls.clear();
+        }
+        let into_generated = frames.windows(3).filter(|it| it[0].place.module == Place::JIT);
+        calls.extend(into_generated.map(|it| (it[1].address, it[2].address)));
+    }
+
+    /// Whether `candidate`, a return address on top of the stack, is that of the innermost of
+    /// `frames`. It is if that function is at its first instruction, or if the candidate is known to
+    /// stand just inside the next frame. A stale address is one of the function's own calls, or
+    /// belongs to a function that was called from somewhere else.
+    pub(super) fn is_caller(
+        &self,
+        process: ProcessKey,
+        candidate: Found,
+        frames: &[Found],
+    ) -> bool {
+        let (Some(process), [leaf, next, ..]) = (self.processes.get(&process), frames) else {
+            return false;
+        };
+        process.calls.contains(&(candidate.address, next.address))
+            || process
+                .functions
+                .get(leaf.address.0)
+                .is_some_and(|(start, _)| start == leaf.address.0)
     }
 
     pub(super) fn frame(

@@ -3,7 +3,6 @@
 use std::io;
 use std::sync::Arc;
 
-use perfpipe_formats::limits::STACK_DEPTH;
 use perfpipe_formats::named::{self, FrameId, Mode, Sample, StackEnd, StackId, ThreadId};
 use perfpipe_formats::{EventKind, raw};
 use rustc_hash::FxHashMap;
@@ -18,6 +17,8 @@ use crate::unwind::{Found, Place};
 
 /// Exits can be lost, so the memory of threads is dropped when there are this many.
 const REMEMBERED_THREADS: usize = 1 << 15;
+/// A kernel stack of 16 KiB holds no more frames.
+const KERNEL_DEPTH: usize = 2048;
 
 /// What is kept of a thread's previous sample.
 #[derive(Default)]
@@ -159,7 +160,7 @@ impl Samples {
         let chain = match raw.mode() {
             raw::Mode::Guest => return Ok((0, taken.end)),
             raw::Mode::Kernel if raw.kernel_chain.is_empty() => std::slice::from_ref(&raw.ip),
-            _ => &raw.kernel_chain[..raw.kernel_chain.len().min(STACK_DEPTH - frames.len())],
+            _ => &raw.kernel_chain[..raw.kernel_chain.len().min(KERNEL_DEPTH)],
         };
         let is_cut = !matches!(taken.end, StackEnd::Root | StackEnd::NotRecorded);
         let (user, end) = if is_cut && frames.len() <= 1 && self.frames.kernel.has_no_program(chain)
@@ -187,6 +188,13 @@ impl Samples {
             return Ok(0);
         }
         let (space, time_ns) = (&*taken.space, taken.sample.time_ns);
+        let generated = &self.frames.generated;
+        let caller =
+            taken.possible_caller.filter(|&it| generated.is_caller(space.process(), it, frames));
+        let frames = match caller {
+            Some(caller) => &[&[frames[0], caller], &frames[1..]].concat(),
+            None => frames,
+        };
         let path = &mut self.threads.entry(taken.who.tid).or_default().path;
         let (mut shared, mut is_generated) = (0, false);
         for (&(place, id, _), &found) in path.iter().zip(frames.iter().rev()) {
@@ -214,6 +222,10 @@ impl Samples {
         for step in path[shared..].iter_mut().rev() {
             step.2 = ending_here;
             ending_here = stream.writer.tables().parent(ending_here);
+        }
+        if is_generated {
+            let changed = &frames[..frames.len() - shared.saturating_sub(2)];
+            self.frames.generated.note_calls(space.process(), changed);
         }
         let runtime = self.frames.generated.runtime(space.process());
         runtime.count(&taken.who, space, is_generated, taken.end != StackEnd::Root);

@@ -133,8 +133,10 @@ impl Tracker {
         if !self.header.events[sample.event as usize].internal {
             self.stack_bytes += sample.stack.iter().map(|region| region.bytes.len()).sum::<usize>();
             let (who, space) = (Arc::clone(&thread.who), Arc::clone(space));
-            let (frames, end, estimate) = (0..0, StackEnd::NotRecorded, None);
-            let taken = Taken { sample, who, space, probed_calls, frames, end, estimate };
+            let (frames, end, possible_caller, estimate) =
+                (0..0, StackEnd::NotRecorded, None, None);
+            let taken =
+                Taken { sample, who, space, probed_calls, frames, end, possible_caller, estimate };
             self.entries.push(Entry::Sample(taken));
         }
     }

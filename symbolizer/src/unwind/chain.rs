@@ -11,7 +11,7 @@ use super::walk::{USER_DEPTH, Walk};
 use super::{Code, Site};
 use crate::address::{Arrival, RunAddress};
 
-impl<C: Code> Walk<'_, C> {
+impl<'a, C: Code> Walk<'a, C> {
     /// Takes the stack from the kernel's chain, which holds at most `limit` entries.
     pub(crate) fn along_chain(&mut self, limit: usize) -> StackEnd {
         let Some((&pc, mut callers)) = self.sample.user_chain.split_first() else {
@@ -61,20 +61,36 @@ impl<C: Code> Walk<'_, C> {
         site: &Site,
         end: StackEnd,
     ) -> StackEnd {
-        let mut fp = self.abi.sampled(self.sample, self.abi.fp);
-        let mut callers = self.sample.user_chain.get(1..).unwrap_or_default();
+        let Some(callers) = self.chain_above(thread, frame) else { return end };
+        let last = self.follow_chain(Some(*site), callers);
+        if last.is_some_and(|last| self.is_root(&last)) { StackEnd::Root } else { end }
+    }
+
+    /// Goes on from `frame`, which has left its caller's frame pointer as it was. The chain passes
+    /// over that caller, but the instruction that called it says which function it is.
+    pub(super) fn past_unlinked(
+        &mut self,
+        thread: &mut Thread<'_>,
+        frame: &Frame,
+        end: StackEnd,
+    ) -> StackEnd {
+        let Some(callers) = self.chain_above(thread, frame) else { return end };
+        let Some(caller) = self.code.callee(RunAddress(callers[0])) else { return end };
+        self.push_stopped(caller.0);
+        let last = self.follow_chain(None, callers);
+        self.end_of_chain(last, StackEnd::CopyShort)
+    }
+
+    /// The entries of the kernel's chain, at least one, that it found from `frame`'s frame pointer on.
+    fn chain_above(&self, thread: &mut Thread<'_>, frame: &Frame) -> Option<&'a [u64]> {
+        let mut fp = self.abi.sampled(self.sample, self.abi.fp)?;
+        let mut callers = self.sample.user_chain.get(1..)?;
         // Retracing the kernel's steps through the copy tells which entry belongs to which frame.
-        while fp != frame.fp {
-            let (Some(record), Some(_)) = (fp, callers.split_off_first()) else { return end };
-            fp = thread.word(record, 0).ok();
+        while fp != frame.fp? {
+            callers.split_off_first()?;
+            fp = thread.word(fp, 0).ok()?;
         }
-        let is_linked = fp.is_some() && !callers.is_empty();
-        if is_linked
-            && self.follow_chain(Some(*site), callers).is_some_and(|last| self.is_root(&last))
-        {
-            return StackEnd::Root;
-        }
-        end
+        (!callers.is_empty()).then_some(callers)
     }
 
     fn follow(&mut self, site: Option<Site>, callers: &[u64], limit: usize) -> StackEnd {

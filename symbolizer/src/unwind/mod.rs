@@ -61,6 +61,9 @@ pub(crate) trait Code {
 
     fn rule(&self, index: u32) -> &Rule;
 
+    /// The function that the call which returns to `address` calls, if it is a direct one.
+    fn callee(&mut self, address: RunAddress) -> Option<RunAddress>;
+
     /// Whether `frame` is in the C library's function that calls `main` or a thread's function.
     fn starts_threads(&mut self, frame: Found) -> bool;
 }

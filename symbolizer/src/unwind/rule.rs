@@ -20,6 +20,9 @@ pub(crate) enum Rule {
     Generated,
     /// A function that runs its callee on another stack, and leaves a frame pointer to the first.
     SwitchesStack,
+    /// The same without a frame of its own, so that the frame pointer is its caller's. The value
+    /// is how the stack ends if that caller cannot be told.
+    SwitchesStackUnlinked(StackEnd),
     /// The caller cannot be known.
     Stop(StackEnd),
 }
@@ -32,7 +35,7 @@ impl Rule {
             Self::Table(table) => Some(table.keeps_frame_pointer),
             Self::Inferred(tables) => tables.first().map(|table| table.keeps_frame_pointer),
             Self::SwitchesStack => Some(true),
-            Self::Root | Self::Generated | Self::Stop(_) => None,
+            Self::Root | Self::Generated | Self::SwitchesStackUnlinked(_) | Self::Stop(_) => None,
         }
     }
 }

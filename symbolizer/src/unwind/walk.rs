@@ -7,7 +7,7 @@ use perfpipe_formats::raw::{Mode, Sample};
 use super::frame::{Frame, Thread};
 use super::registers::Abi;
 use super::rule::{Landing, Quick, Rule, Table};
-use super::{Code, Found, Site};
+use super::{Code, Found, Place, Site};
 use crate::address::{Arrival, RunAddress};
 
 /// Leaves room for the kernel's frames.
@@ -68,6 +68,26 @@ impl<'a, C: Code> Walk<'a, C> {
         end
     }
 
+    /// A caller that the frame pointers may have passed over. Generated code has no tables to say
+    /// whether the innermost function has linked its frame, and if it has not, its return address is
+    /// on top of the stack. A stale one may be there too, so this is only a candidate.
+    pub(crate) fn possible_caller(&mut self) -> Option<Found> {
+        let [leaf, _, ..] = self.frames[..] else { return None };
+        if leaf.place.module != Place::JIT || self.abi.has_link_register() {
+            return None;
+        }
+        let mut thread = Thread::new(self.abi, self.sample);
+        let frame = thread.innermost()?;
+        let top = thread.word(frame.sp, 0).ok()?;
+        let own = self.code.site(leaf.address, Arrival::Stopped);
+        let site = self.code.site(RunAddress(top), Arrival::Returning);
+        let is_possible = *self.code.rule(own.rule) == Rule::Generated
+            && site.landing.is_plausible()
+            && self.code.rule(site.rule).keeps_frame_pointer() != Some(false);
+        let address = RunAddress(Arrival::Returning.instruction(top));
+        is_possible.then_some(Found { place: site.place, address })
+    }
+
     fn starting(&mut self, arrival: Arrival) -> StackEnd {
         let mut thread = Thread::new(self.abi, self.sample);
         let Some(mut frame) = thread.innermost() else { return StackEnd::NoRegisters };
@@ -77,7 +97,8 @@ impl<'a, C: Code> Walk<'a, C> {
         self.skipped.clear();
         loop {
             self.push(&frame, &site);
-            if self.frames.len() >= USER_DEPTH {
+            let depth = self.frames.len();
+            if depth >= USER_DEPTH {
                 return StackEnd::DepthLimit;
             }
             let step = match site.quick {
@@ -86,7 +107,9 @@ impl<'a, C: Code> Walk<'a, C> {
             };
             let (caller, caller_site) = match step {
                 Ok(step) => step,
-                Err(end @ (StackEnd::CopyFull | StackEnd::CopyShort)) => {
+                Err(end @ (StackEnd::CopyFull | StackEnd::CopyShort))
+                    if self.frames.len() == depth =>
+                {
                     return self.past_copy(&mut thread, &frame, &site, end);
                 }
                 Err(end) => return end,
@@ -141,6 +164,7 @@ impl<'a, C: Code> Walk<'a, C> {
                 let linked = thread.link_pushed_frame(frame);
                 self.by_frame_pointer(thread, &linked, StackEnd::BrokenChain)
             }
+            &Rule::SwitchesStackUnlinked(end) => Err(self.past_unlinked(thread, frame, end)),
             Rule::SwitchesStack if frame.fp == Some(0) => Err(StackEnd::Root),
             Rule::SwitchesStack => {
                 let caller = thread.by_frame_pointer(frame)?;

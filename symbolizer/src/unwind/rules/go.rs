@@ -1,5 +1,7 @@
 //! Turns the frame sizes in Go's own tables into rules.
 
+use perfpipe_formats::named::StackEnd;
+
 use super::idioms;
 use crate::address::LinkAddress;
 use crate::binary::Binary;
@@ -17,9 +19,11 @@ pub(super) fn rule(binary: &Binary, abi: &Abi, address: LinkAddress) -> Option<R
         return Some(Rule::Root);
     }
     if frame.writes_sp && address != frame.start {
-        // One without a frame leaves no link to the goroutine, and is the base of the thread's
-        // own stack, as it is in Go's tracebacks.
-        return Some(if size == 0 { Rule::Root } else { Rule::SwitchesStack });
+        return Some(if size == 0 {
+            without_frame(binary, frame.start)
+        } else {
+            Rule::SwitchesStack
+        });
     }
     let word = i32::from(abi.word);
     let mut table = if size == 0 || word == 4 {
@@ -34,4 +38,16 @@ pub(super) fn rule(binary: &Binary, abi: &Abi, address: LinkAddress) -> Option<R
     };
     table.interrupts = idioms::is_named(binary, frame.start, INJECTED);
     Some(Rule::Table(table))
+}
+
+/// Before Go 1.21, the functions that move to the thread's own stack keep no frame.
+fn without_frame(binary: &Binary, start: LinkAddress) -> Rule {
+    if idioms::is_named(binary, start, &["runtime.asmcgocall"]) {
+        Rule::SwitchesStackUnlinked(StackEnd::CopyShort)
+    } else if idioms::is_named(binary, start, &["runtime.systemstack"]) {
+        Rule::SwitchesStackUnlinked(StackEnd::Root)
+    } else {
+        // The goroutine is being parked or moved, and the thread's own stack begins here.
+        Rule::Root
+    }
 }

@@ -82,6 +82,17 @@ pub(super) fn follows_call(image: &Image, abi: &Abi, pc: LinkAddress) -> bool {
         })
 }
 
+/// The function that a direct x86 call, which ends at `pc`, calls.
+pub(crate) fn callee(image: &Image, pc: LinkAddress) -> Option<LinkAddress> {
+    let [0xe8, distance @ ..] =
+        *image.bytes_at(LinkAddress(pc.0.wrapping_sub(5))).first_chunk::<5>()?
+    else {
+        return None;
+    };
+    let target = LinkAddress(pc.0.wrapping_add_signed(i32::from_le_bytes(distance).into()));
+    (image.arch() != Some(Arch::Aarch64)).then_some(target)
+}
+
 /// Whether the code at `entry` begins as only a program's start-up code does: by clearing the frame
 /// pointer, or by passing on the stack pointer, where the kernel has put the arguments.
 pub(super) fn is_start_up(image: &Image, abi: &Abi, entry: LinkAddress) -> bool {

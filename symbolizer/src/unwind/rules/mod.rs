@@ -7,6 +7,7 @@ mod machine;
 mod trace;
 
 pub(crate) use cfi::{Cfi, Scratch};
+pub(crate) use idioms::callee;
 use perfpipe_formats::named::StackEnd;
 
 use super::registers::Abi;
