@@ -23,7 +23,7 @@ def write_profile(bench: Bench, name: str, samples: int) -> None:
 
 
 def measure(bench: Bench) -> None:
-    samples = 30_000
+    samples = 6_000
     write_profile(bench, "large", samples)
     bench.run("pfold -o large.folded large.named")
     size = (bench.folder / "large.folded").stat().st_size / 1e6
