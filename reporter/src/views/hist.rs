@@ -3,12 +3,11 @@
 use std::cmp::Reverse;
 use std::io;
 
-use perfpipe_folder::{Hit, Summary, Visitor};
+use perfpipe_folder::{Hit, Numbering, Summary, Visitor};
 use perfpipe_formats::named::{Item, Tables};
 use perfpipe_formats::{Event, Field};
 use rustc_hash::FxHashMap;
 
-use super::interner::Interner;
 use super::keys::{Keys, Part};
 use super::{Coverage, Key, Unanswerable, View, percent};
 use crate::table::{Cell, Column, Format, Table, grouped};
@@ -29,7 +28,7 @@ pub struct HistOptions {
 pub struct Hist {
     options: HistOptions,
     keys: Keys,
-    events: Interner<String>,
+    events: Numbering<String>,
     /// By event of the current stream.
     plans: Vec<Plan>,
     /// By the event's name, as a part, and then the keys' values.
@@ -61,13 +60,13 @@ impl Hist {
         {
             options.sums.push(name.clone());
         }
-        let (events, bins) = (Interner::default(), FxHashMap::default());
+        let (events, bins) = (Numbering::default(), FxHashMap::default());
         Self { options, keys, events, plans: Vec::new(), bins, parts: Vec::new() }
     }
 
     fn plan(&mut self, event: &Event) -> Plan {
         Plan {
-            event: self.events.id(event.name.as_str()),
+            event: self.events.number_of(event.name.as_str()),
             is_sampled: !event.records_every_hit() && event.unit == Event::EVENTS,
             sums: self.options.sums.iter().map(|name| event.field(name).cloned()).collect(),
         }

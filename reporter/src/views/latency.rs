@@ -3,13 +3,12 @@
 use std::cmp::Reverse;
 use std::io;
 
-use perfpipe_folder::{Hit, Summary, Visitor};
+use perfpipe_folder::{Hit, Numbering, Summary, Visitor};
 use perfpipe_formats::named::{Item, Sample, Tables};
 use perfpipe_formats::text::counted;
 use perfpipe_formats::{Event, EventKind, Field, Header};
 use rustc_hash::FxHashMap;
 
-use super::interner::Interner;
 use super::outline::{self, Chains};
 use super::roster::{Per, Roster, Task};
 use super::timing::{Timing, integer, note_inexactness};
@@ -27,12 +26,12 @@ pub struct Latency {
     per: Per,
     is_flat: bool,
     roster: Roster,
-    probes: Interner<String>,
+    probes: Numbering<String>,
     /// By event of the current stream.
     roles: Vec<Option<Role>>,
     /// The calls that each thread is in, outermost first.
     open: FxHashMap<Task, Vec<Call>>,
-    paths: Interner<Path>,
+    paths: Numbering<Path>,
     /// By path.
     figures: Vec<Figures>,
     shown: u64,
@@ -97,7 +96,7 @@ impl Latency {
             sides.get(&(&event.probe, is_return)).filter(|e| std::ptr::eq(**e, event))?;
             let other = sides.get(&(&event.probe, !is_return)).filter(|e| !e.internal)?;
             Some(Role {
-                probe: self.probes.id(event.probe.as_str()),
+                probe: self.probes.number_of(event.probe.as_str()),
                 is_return,
                 is_user: matches!(event.kind(), EventKind::Uprobe | EventKind::Uretprobe),
                 is_paired: event.records_every_hit() && other.records_every_hit(),
@@ -136,7 +135,7 @@ impl Latency {
             return outer.path;
         }
         let parent = open.last().filter(|_| !self.is_flat).map(|call| call.path);
-        let path = self.paths.id(&Path { group: task.within(self.per), parent, probe });
+        let path = self.paths.number_of(&Path { group: task.within(self.per), parent, probe });
         self.figures.resize_with(self.paths.values().len(), Figures::default);
         path
     }

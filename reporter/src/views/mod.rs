@@ -6,7 +6,6 @@ mod c2c;
 mod calls;
 mod coverage;
 mod hist;
-mod interner;
 mod keys;
 mod latency;
 mod outline;

@@ -1,9 +1,9 @@
 //! Knows the processes and threads of all inputs by their latest names, and keeps hosts apart.
 
+use perfpipe_folder::Numbering;
 use perfpipe_formats::named::{Item, Tables, ThreadId};
 use rustc_hash::FxHashMap;
 
-use super::interner::Interner;
 use crate::table::{Cell, Column};
 
 /// What one group of rows stands for.
@@ -40,7 +40,7 @@ impl Task {
 
 #[derive(Clone, Default)]
 pub(super) struct Roster {
-    hosts: Interner<String>,
+    hosts: Numbering<String>,
     host: u32,
     names: FxHashMap<Task, String>,
     /// Whether the names of each of the stream's threads have been taken.
@@ -51,7 +51,9 @@ impl Roster {
     /// Keeps up with the stream.
     pub(super) fn follow(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) {
         match item {
-            Item::Start if wanted => self.host = self.hosts.id(tables.header().host.as_str()),
+            Item::Start if wanted => {
+                self.host = self.hosts.number_of(tables.header().host.as_str())
+            }
             Item::Forget => self.is_met.clear(),
             _ => {}
         }

@@ -5,13 +5,12 @@ mod table;
 
 use std::io;
 
-use perfpipe_folder::{DisplayFrame, Hit, Visitor};
+use perfpipe_folder::{DisplayFrame, Hit, Numbering, Visitor};
 use perfpipe_formats::named::{Access, DataAccess, FrameId, Item, Tables};
 use perfpipe_formats::{Event, EventKind};
 use rustc_hash::FxHashMap;
 
 use self::line::{LINE_BYTES, Site, Tally};
-use super::interner::Interner;
 use super::roster::{Per, Roster, Task};
 
 /// Bits of the kernel's `perf_mem_data_src`.
@@ -28,11 +27,11 @@ const WATCHES_WRITES: u32 = 2;
 #[derive(Default)]
 pub struct C2c {
     roster: Roster,
-    places: Interner<Place>,
+    places: Numbering<Place>,
     /// The place of each of the stream's frames.
     frames: FxHashMap<FrameId, u32>,
-    variables: Interner<Variable>,
-    variable_names: Interner<String>,
+    variables: Numbering<Variable>,
+    variable_names: Numbering<String>,
     sites: FxHashMap<(Line, Site), Tally>,
     with_address: u64,
     without_address: u64,
@@ -70,7 +69,11 @@ impl C2c {
             let frame = frames.rev().find(|frame| !frame.inlined || !is_library(frame));
             let (function, file, line) =
                 frame.map_or(("", "", 0), |f| (f.function, f.file, f.line));
-            self.places.id(&Place { function: function.to_owned(), file: file.to_owned(), line })
+            self.places.number_of(&Place {
+                function: function.to_owned(),
+                file: file.to_owned(),
+                line,
+            })
         })
     }
 }
@@ -111,8 +114,8 @@ impl Visitor for C2c {
         let frame =
             if data.instruction == 0 { tables.leaf(sample.stack) } else { data.instruction };
         let variable = (data.variable != 0).then(|| {
-            let name = self.variable_names.id(tables.string(data.variable));
-            self.variables.id(&Variable { name, offset: data.variable_offset })
+            let name = self.variable_names.number_of(tables.string(data.variable));
+            self.variables.number_of(&Variable { name, offset: data.variable_offset })
         });
         let site = Site {
             offset: offset as u8,

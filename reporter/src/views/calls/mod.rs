@@ -6,14 +6,13 @@
 mod graph;
 mod weight;
 
-use perfpipe_folder::{DisplayFrame, Hit, Marker, NodeId, StackKey, Tree};
+use perfpipe_folder::{DisplayFrame, Hit, Marker, NodeId, Numbering, StackKey, Tree};
 use perfpipe_formats::named::{FrameId, Item, ModuleKind, Tables};
 use rustc_hash::FxHashMap;
 
 pub(super) use graph::{Branch, Direction, Graph};
 pub(super) use weight::{Sums, Weight, amount, describe_measure, is_timed};
 
-use super::interner::Interner;
 use super::keys::{Key, Keys, Part};
 
 /// The number of a [`Label`].
@@ -44,7 +43,7 @@ type Context = u32;
 /// What the stream's numbers have resolved to.
 #[derive(Default)]
 struct Memo {
-    contexts: Interner<Vec<Part>>,
+    contexts: Numbering<Vec<Part>>,
     nodes: FxHashMap<(Context, StackKey), NodeId>,
     labels: FxHashMap<(Context, FrameId), Vec<LabelId>>,
 }
@@ -54,7 +53,7 @@ pub(super) struct Calls {
     shows_inlined: bool,
     /// Its names are the numbers of `labels`.
     tree: Tree,
-    labels: Interner<Label>,
+    labels: Numbering<Label>,
     weights: FxHashMap<(usize, NodeId), Weight>,
     memo: Memo,
     scratch: Vec<Part>,
@@ -66,7 +65,7 @@ impl Calls {
             keys: Keys::new(keys, false),
             shows_inlined,
             tree: Tree::default(),
-            labels: Interner::default(),
+            labels: Numbering::default(),
             weights: FxHashMap::default(),
             memo: Memo::default(),
             scratch: Vec::new(),
@@ -120,7 +119,7 @@ impl Calls {
 
     pub(super) fn add(&mut self, hit: Hit<'_>, weight: Weight, tables: &Tables) {
         self.keys.read_sample(hit.sample, tables, &mut self.scratch);
-        let context = self.memo.contexts.id(self.scratch.as_slice());
+        let context = self.memo.contexts.number_of(self.scratch.as_slice());
         let node = match self.memo.nodes.get(&(context, hit.stack)) {
             Some(&node) => node,
             None => self.resolve(context, hit.stack, tables),
@@ -146,10 +145,10 @@ impl Calls {
             let mut ancestry = self.tree.ancestry(leaf);
             ancestry.find(|&node| std::mem::replace(&mut is_kept[node as usize], true));
         }
-        let (old, mut kept_labels) = (std::mem::take(&mut self.tree), Interner::default());
+        let (old, mut kept_labels) = (std::mem::take(&mut self.tree), Numbering::default());
         let mut moved = vec![Tree::ROOT; old.node_count()];
         for node in (1..old.node_count() as NodeId).filter(|&node| is_kept[node as usize]) {
-            let (parent, label) = (old.parent(node), kept_labels.id(&old.name_id(node)));
+            let (parent, label) = (old.parent(node), kept_labels.number_of(&old.name_id(node)));
             moved[node as usize] = self.tree.child(moved[parent as usize], label);
         }
         let weights = self.weights.drain();
@@ -157,8 +156,8 @@ impl Calls {
         let mut labels: Vec<_> =
             kept_labels.values().iter().map(|&id| self.labels[id].clone()).collect();
         self.keys.retain(labels.iter_mut().flat_map(|label| &mut label.parts));
-        self.labels = Interner::default();
-        labels.iter().for_each(|label| _ = self.labels.id(label));
+        self.labels = Numbering::default();
+        labels.iter().for_each(|label| _ = self.labels.number_of(label));
     }
 
     fn resolve(&mut self, context: Context, key: StackKey, tables: &Tables) -> NodeId {
@@ -227,6 +226,6 @@ impl Calls {
             None if frame.function == Marker::Guest.name() => Code::Guest,
             None => Code::None,
         };
-        self.labels.id(&Label { parts, code, is_unnamed: tables.frame(frame.frame).unnamed })
+        self.labels.number_of(&Label { parts, code, is_unnamed: tables.frame(frame.frame).unnamed })
     }
 }

@@ -4,12 +4,11 @@ mod cells;
 
 use std::collections::BTreeSet;
 
-use perfpipe_folder::DisplayFrame;
+use perfpipe_folder::{DisplayFrame, Numbering};
 use perfpipe_formats::named::{Item, ModuleKind, Sample, Tables};
 use perfpipe_formats::{Event, Field, Header, Value};
 
 use super::Unanswerable;
-use super::interner::Interner;
 use super::roster::{Per, Roster, Task};
 
 /// Something that samples differ in.
@@ -106,7 +105,7 @@ pub(super) struct Keys {
     keys: Vec<Key>,
     /// A field hides the built-in key of its name.
     prefers_fields: bool,
-    texts: Interner<String>,
+    texts: Numbering<String>,
     roster: Roster,
     /// By event of the current stream, then by key.
     sources: Vec<Vec<Source>>,
@@ -142,9 +141,11 @@ impl Keys {
             (Key::Field(_), Some(field)) => Source::Field(field.clone()),
             (_, Some(field)) if self.prefers_fields => Source::Field(field.clone()),
             (Key::Field(name), None) => Source::Fixed(
-                header.label(name).map_or(Part::None, |value| Part::Text(self.texts.id(value))),
+                header
+                    .label(name)
+                    .map_or(Part::None, |value| Part::Text(self.texts.number_of(value))),
             ),
-            (Key::Host, _) => Source::Fixed(Part::Text(self.texts.id(header.host.as_str()))),
+            (Key::Host, _) => Source::Fixed(Part::Text(self.texts.number_of(header.host.as_str()))),
             _ => Source::BuiltIn,
         };
         self.keys.iter().map(source).collect()
@@ -181,11 +182,11 @@ impl Keys {
                 Some(Value::Signed(number @ 0..)) => Part::Unsigned(number as u64),
                 Some(Value::Signed(number)) => Part::Signed(number),
                 Some(Value::Pointer(address)) => Part::Pointer(address),
-                Some(Value::Text(text)) => Part::Text(texts.id(&*text)),
-                Some(array) => Part::Text(texts.id(array.to_string().as_str())),
+                Some(Value::Text(text)) => Part::Text(texts.number_of(&*text)),
+                Some(array) => Part::Text(texts.number_of(array.to_string().as_str())),
             },
-            (_, Key::Comm) => Part::Text(texts.id(tables.string(thread.name))),
-            (_, Key::Process) => Part::Text(texts.id(tables.string(thread.process_name))),
+            (_, Key::Comm) => Part::Text(texts.number_of(tables.string(thread.name))),
+            (_, Key::Process) => Part::Text(texts.number_of(tables.string(thread.process_name))),
             (_, Key::Pid) => Part::Task(roster.meet(sample.thread, tables).within(Per::Process)),
             (_, Key::Tid) => Part::Task(roster.meet(sample.thread, tables)),
             (_, Key::Cpu) => sample.cpu.map_or(Part::None, |cpu| Part::Unsigned(cpu.into())),
@@ -201,13 +202,15 @@ impl Keys {
         for (key, part) in self.keys.iter().zip(parts).filter(|(_, part)| **part == Part::None) {
             *part = match key {
                 Key::Module | Key::Function if frame.kind.is_none() => {
-                    Part::Text(self.texts.id(frame.function))
+                    Part::Text(self.texts.number_of(frame.function))
                 }
-                Key::Module => Part::Text(self.texts.id(frame.module)),
-                Key::Function => Part::Function { name: self.texts.id(frame.function), is_kernel },
-                Key::File if !frame.file.is_empty() => Part::Text(self.texts.id(frame.file)),
+                Key::Module => Part::Text(self.texts.number_of(frame.module)),
+                Key::Function => {
+                    Part::Function { name: self.texts.number_of(frame.function), is_kernel }
+                }
+                Key::File if !frame.file.is_empty() => Part::Text(self.texts.number_of(frame.file)),
                 Key::Line if !frame.file.is_empty() => {
-                    Part::Line { file: self.texts.id(frame.file), line: frame.line }
+                    Part::Line { file: self.texts.number_of(frame.file), line: frame.line }
                 }
                 _ => Part::None,
             };
@@ -229,7 +232,7 @@ impl Keys {
             if let Part::Text(id) | Part::Function { name: id, .. } | Part::Line { file: id, .. } =
                 part
             {
-                *id = self.texts.id(old[*id].as_str());
+                *id = self.texts.number_of(old[*id].as_str());
             }
         };
         kept.for_each(&mut renumber);

@@ -5,7 +5,7 @@ mod layout;
 use std::cmp::Reverse;
 use std::io;
 
-use perfpipe_folder::{Hit, Measure, Summary, Visitor};
+use perfpipe_folder::{Hit, Measure, Numbering, Summary, Visitor};
 use perfpipe_formats::named::{Item, Tables};
 use rustc_hash::FxHashMap;
 use serde_json::json;
@@ -13,7 +13,6 @@ use serde_json::json;
 use self::layout::{Row, Shown, prefixes};
 use super::calls::{Calls, Code, Label, Sums, Weight, describe_measure, is_timed};
 use super::coverage::Omission;
-use super::interner::Interner;
 use super::keys::Part;
 use super::outline::{self, Chains};
 use super::{Coverage, Key, Unanswerable, View, percent};
@@ -96,9 +95,11 @@ impl Report {
     /// The rows of the first `length` keys, in order. In absolute terms, hidden code still counts
     /// towards its callers' totals, so that hiding it moves no share.
     fn rows(&self, length: usize, shown: &[Shown]) -> Vec<Row> {
-        let mut prefixes = Interner::default();
+        let mut prefixes = Numbering::default();
         let row_of = |label: &Label| {
-            self.omission(label).is_none().then(|| prefixes.id(&label.parts[..length]) as usize)
+            self.omission(label)
+                .is_none()
+                .then(|| prefixes.number_of(&label.parts[..length]) as usize)
         };
         let rows_of: Vec<_> = self.calls.labels().iter().map(row_of).collect();
         let new_row = |parts: &Vec<Part>| Row { parts: parts.clone(), sums: Vec::new() };

@@ -6,13 +6,12 @@ mod task;
 use std::cmp::Reverse;
 use std::io;
 
-use perfpipe_folder::{Hit, Summary, Visitor};
+use perfpipe_folder::{Hit, Numbering, Summary, Visitor};
 use perfpipe_formats::named::{Item, Tables};
 use rustc_hash::FxHashMap;
 
 use self::recording::Recording;
 use self::task::{Actor, Cause, Turns};
-use super::interner::Interner;
 use super::roster::{Per, Roster, Task};
 use super::timing::note_inexactness;
 use super::{Coverage, Unanswerable, View, percent};
@@ -24,7 +23,7 @@ pub struct Sched {
     per: Per,
     roster: Roster,
     /// The names of wakers and preemptors.
-    names: Interner<String>,
+    names: Numbering<String>,
     recording: Recording,
     turns: FxHashMap<Task, Turns>,
     shown: u64,

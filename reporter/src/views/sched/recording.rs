@@ -1,11 +1,11 @@
 //! Turns one recording's scheduler tracepoints, or its bare switch records, into timelines.
 
+use perfpipe_folder::Numbering;
 use perfpipe_formats::named::{Sample, Switch, Tables};
 use perfpipe_formats::{Event, Field, Header, Value};
 use rustc_hash::FxHashMap;
 
 use super::task::{Actor, Cause, Timeline, Turns};
-use crate::views::interner::Interner;
 use crate::views::roster::Task;
 use crate::views::timing::integer;
 use crate::views::tracepoint;
@@ -86,7 +86,7 @@ impl Recording {
     pub(super) fn sample(
         &mut self,
         (sample, task, is_wanted): (&Sample, Task, bool),
-        names: &mut Interner<String>,
+        names: &mut Numbering<String>,
         tables: &Tables,
     ) -> bool {
         let now = sample.time_ns.saturating_sub(self.start_ns);
@@ -103,8 +103,8 @@ impl Recording {
                 let flags = sample.fields.get(FLAGS_OFFSET).copied().unwrap_or(0);
                 let name = tables.string(tables.thread(sample.thread).name);
                 let waker = match task.tid.filter(|&tid| tid != 0 && flags & IN_INTERRUPT == 0) {
-                    Some(tid) => Actor { name: names.id(name), tid: Some(tid) },
-                    None => Actor { name: names.id("[interrupt]"), tid: None },
+                    Some(tid) => Actor { name: names.number_of(name), tid: Some(tid) },
+                    None => Actor { name: names.number_of("[interrupt]"), tid: None },
                 };
                 threads.entry(tid(pid)).or_default().timeline.wake(now, waker);
             }
@@ -112,7 +112,7 @@ impl Recording {
                 let can_run = integer(Some(state), sample).unwrap_or(0) & SLEEP_STATES == 0;
                 let preemption = can_run.then(|| match next_name.read(&sample.fields) {
                     Some(Value::Text(name)) => Cause::Preempted(Some(Actor {
-                        name: names.id(&*name),
+                        name: names.number_of(&*name),
                         tid: Some(tid(next)),
                     })),
                     _ => Cause::Preempted(None),

@@ -5,13 +5,12 @@ mod names;
 use std::cmp::Reverse;
 use std::io;
 
-use perfpipe_folder::{Hit, Summary, Visitor};
+use perfpipe_folder::{Hit, Numbering, Summary, Visitor};
 use perfpipe_formats::named::{Item, Sample, Tables};
 use perfpipe_formats::text::counted;
 use perfpipe_formats::{Event, Field, Header};
 use rustc_hash::FxHashMap;
 
-use super::interner::Interner;
 use super::roster::{Per, Roster, Task};
 use super::timing::{Timing, integer, note_inexactness};
 use super::{Coverage, Unanswerable, View, tracepoint};
@@ -26,7 +25,7 @@ const EXITS: [&str; 2] = ["exit", "exit_group"];
 pub struct Syscalls {
     per: Per,
     roster: Roster,
-    names: Interner<String>,
+    names: Numbering<String>,
     /// The name of each number, by whether the process is a 32-bit one, in the current stream.
     numbers: FxHashMap<(bool, i64), u32>,
     /// By event of the current stream.
@@ -99,9 +98,11 @@ impl Syscalls {
         let mut name_it = || {
             let arch = tables.header().architecture();
             match (number.and_then(|n| names::name(arch, sample.is_32_bit, n)), number) {
-                (Some(name), _) => self.names.id(name),
-                (None, Some(n)) if role.name.is_empty() => self.names.id(&*format!("syscall_{n}")),
-                _ => self.names.id(role.name.as_str()),
+                (Some(name), _) => self.names.number_of(name),
+                (None, Some(n)) if role.name.is_empty() => {
+                    self.names.number_of(&*format!("syscall_{n}"))
+                }
+                _ => self.names.number_of(role.name.as_str()),
             }
         };
         let name = match number {
