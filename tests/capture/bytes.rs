@@ -66,6 +66,16 @@ fn the_copy_starts_with_the_red_zone_and_leaves_holes_out() {
 }
 
 #[test]
+fn a_sample_has_both_chains_beside_its_copy() {
+    let scratch = with_stacks("gcc -O2 -fno-omit-frame-pointer");
+    let (samples, _) = record(&scratch, "-e page-faults -e cs -c 1 -- ./stacks 50 large nap");
+    let deep = |sample: &&Sample| size(sample) > 120_000;
+    let switch = samples.iter().filter(deep).rfind(|sample| sample.event == 1).unwrap();
+    assert!(switch.kernel_chain.len() > 3 && switch.user_chain.len() > 2);
+    assert!(samples.iter().filter(deep).any(|sample| sample.event == 0));
+}
+
+#[test]
 fn the_size_limit_is_exact_and_marked() {
     let (samples, _) = record(&with_stacks("$CC"), "--stack-size 100K -- ./stacks 100 deep spin");
     let sample = &samples[samples.len() / 2];

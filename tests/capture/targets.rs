@@ -15,7 +15,8 @@ fn a_running_process() {
     let scratch = with_stacks("$CC");
     for target in ["-p $PID", "-t $PID", "-a", "-C $(cat /sys/devices/system/cpu/online)"] {
         let record = format!("pcollect {target} -F 499 --duration 0.5");
-        let folded = scratch.folded(&format!("{BACKGROUND}; {record} | psym -q | pfold -p $PID"));
+        let folded = scratch
+            .folded(&format!("{BACKGROUND}; {record} | psym -q --no-inline | pfold -p $PID"));
         assert_whole(&folded, "spin", &whole("spin"));
     }
 }
