@@ -90,7 +90,7 @@ impl Btf {
             .ok_or_else(|| io::Error::new(io::ErrorKind::InvalidData, "its BTF is malformed"))
     }
 
-    fn parse(bytes: Vec<u8>) -> Option<Self> {
+    pub(crate) fn parse(bytes: Vec<u8>) -> Option<Self> {
         let mut btf = Self { bytes, starts: Vec::new(), strings: 0 };
         btf.word(0).filter(|word| word & 0xff_ffff == MAGIC_AND_VERSION)?;
         let field = |index: usize| btf.word(4 * index).map(|word| word as usize);
