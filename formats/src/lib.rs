@@ -1,6 +1,7 @@
 //! The streams that perfpipe's tools exchange, and the foreign formats that they read.
 //!
-//! `docs/wire-format.md` specifies the bytes. Nothing here needs the profiled machine.
+//! `docs/wire-format.md` specifies the bytes. Nothing here needs the profiled machine. Records gain
+//! fields as the format does, so build them with `..Default::default()`.
 
 #![forbid(unsafe_code)]
 

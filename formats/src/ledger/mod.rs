@@ -58,6 +58,9 @@ pub struct Ledger {
     /// Where each event of the current stream is in `events`; internal events are nowhere.
     #[serde(skip)]
     rows: Vec<Option<usize>>,
+    /// Where each name and unit is in `events`.
+    #[serde(skip)]
+    row_by_event: BTreeMap<(String, String), usize>,
     /// Samples by innermost frame, whose name may still change.
     #[serde(skip)]
     leaves: Vec<u64>,
@@ -211,8 +214,7 @@ impl Ledger {
     }
 
     fn row(&mut self, name: &str, unit: &str) -> usize {
-        let known = self.events.iter().position(|row| row.event == name && row.unit == unit);
-        known.unwrap_or_else(|| {
+        *self.row_by_event.entry((name.to_owned(), unit.to_owned())).or_insert_with(|| {
             let (event, unit) = (name.to_owned(), unit.to_owned());
             self.events.push(EventLedger { event, unit, ..EventLedger::default() });
             self.events.len() - 1
