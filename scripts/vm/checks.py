@@ -28,8 +28,8 @@ def check(name: str, script: str, only: str | None = None) -> Callable[[Verdict]
     return add
 
 
-# Emulation is slow, so the workloads are brief.
-CLOCK = "pcollect -o raw -F 499 -e cpu-clock"
+# init.sh sets $HZ and $MS.
+CLOCK = "pcollect -o raw -F $HZ -e cpu-clock"
 # Every one of these steps defeats the kernel's own copy.
 STEPS = "large roomy alternate deep"
 FRAMES = r"large;roomy;alternate;raise_on;.*;handler;(deep;){1500}"
@@ -37,13 +37,13 @@ WHOLE = rf"^stacks;_start;.*;main;{FRAMES}"
 BUSY = f"stacks 60000 {STEPS} spin & pid=$!; renice 10 $pid; trap 'kill $pid; wait' EXIT"
 GROUP = "/sys/fs/cgroup/busy"
 TARGETS = {
-    "command": f"{CLOCK} -- sh -c 'stacks 50 {STEPS} spin; true'",
-    "process": f"{BUSY}; {CLOCK} -p $pid --duration 0.06",
-    "thread": f"{BUSY}; {CLOCK} -t $pid --duration 0.06",
-    "system": f"{BUSY}; {CLOCK} -a --duration 0.06",
-    "cpu": f"{BUSY}; taskset -p 1 $pid; {CLOCK} -C 0 --duration 0.06",
-    "cgroup": f"{BUSY}; mkdir {GROUP}; echo $pid >{GROUP}/cgroup.procs; {CLOCK} -G busy --duration 0.06",
-    "pid-namespace": f"unshare -pf --mount-proc {CLOCK} -- stacks 50 {STEPS} spin",
+    "command": f"{CLOCK} -- sh -c 'stacks $MS {STEPS} spin; true'",
+    "process": f"{BUSY}; {CLOCK} -p $pid --duration ${{MS}}ms",
+    "thread": f"{BUSY}; {CLOCK} -t $pid --duration ${{MS}}ms",
+    "system": f"{BUSY}; {CLOCK} -a --duration ${{MS}}ms",
+    "cpu": f"{BUSY}; taskset -p 1 $pid; {CLOCK} -C 0 --duration ${{MS}}ms",
+    "cgroup": f"{BUSY}; mkdir {GROUP}; echo $pid >{GROUP}/cgroup.procs; {CLOCK} -G busy --duration ${{MS}}ms",
+    "pid-namespace": f"unshare -pf --mount-proc {CLOCK} -- stacks $MS {STEPS} spin",
 }
 for target, script in TARGETS.items():
     check(f"bpf-{target}", script)(lambda results: results.folded().expect_whole("spin", rf"{WHOLE}spin\b"))
@@ -60,7 +60,7 @@ def uprobe(results: Results) -> None:
     expect(folded.weight("") == folded.weight(rf"^stacks;_start;.*;child;{FRAMES}nap;") == 20, str(folded))
 
 
-@check("kernel-copy", f"{CLOCK} --call-graph dwarf -- sh -c 'stacks 50 child spin; stacks 50 deep spin'")
+@check("kernel-copy", f"{CLOCK} --call-graph dwarf -- sh -c 'stacks $MS child spin; stacks $MS deep spin'")
 def kernel_copy(results: Results) -> None:
     folded = results.folded()
     for pattern in (r"^stacks;_start;.*;main;child;spin\b", r"^stacks;\[truncated\];(deep;)+spin\b"):
@@ -159,9 +159,9 @@ def paranoid(results: Results) -> None:
 
 
 ONLINE = "/sys/devices/system/cpu/cpu1/online"
-HOTPLUG = f"""sh -ec 'taskset 2 stacks 50 {STEPS} spin
-    echo 0 >{ONLINE}; stacks 50 child {STEPS} spin
-    echo 1 >{ONLINE}; sleep 2; taskset 2 stacks 50 thread {STEPS} spin'"""
+HOTPLUG = f"""sh -ec 'taskset 2 stacks $MS {STEPS} spin
+    echo 0 >{ONLINE}; stacks $MS child {STEPS} spin
+    echo 1 >{ONLINE}; sleep 2; taskset 2 stacks $MS thread {STEPS} spin'"""
 
 
 @check("cpu-offline-system", f"{CLOCK} -a -- {HOTPLUG}", only="amd64")

@@ -14,6 +14,14 @@ echo +pids >/sys/fs/cgroup/cgroup.subtree_control
 # Kernel messages would break into the archives.
 dmesg -n 1
 
+# How often to sample, and for how long. aarch64's clock counts instructions, so it is slow but
+# steady. That of x86-64 is the host's, and runs on while a busy host holds the guest up.
+if [ "$(uname -m)" = aarch64 ]; then
+    export HZ=499 MS=60
+else
+    export HZ=199 MS=600
+fi
+
 for script in /check-*; do
     name=${script#/check-}
     mkdir -m 777 "/tmp/$name"

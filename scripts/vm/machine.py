@@ -16,11 +16,11 @@ from .debian import Packages
 from .guest import initramfs
 
 TIMEOUT_SECONDS = 600
-# The clock counts instructions, so the host's load cannot disturb it. On aarch64 that also makes a PMU.
-COMMON = "-accel tcg -icount shift=0,sleep=off -m 768 -nic none -nodefaults -display none -serial stdio -no-reboot"
+COMMON = "-accel tcg -m 768 -nic none -nodefaults -display none -serial stdio -no-reboot"
 QEMU = {
     "amd64": "qemu-system-x86_64 -smp 2",
-    "arm64": "qemu-system-aarch64 -smp 1 -M virt -cpu max,pauth-impdef=on",
+    # Counting instructions gives this machine a PMU. An x86 kernel takes very long to start its second CPU that way.
+    "arm64": "qemu-system-aarch64 -smp 1 -M virt -cpu max,pauth-impdef=on -icount shift=0,sleep=off",
 }
 CONSOLE = {"amd64": "ttyS0", "arm64": "ttyAMA0"}
 
