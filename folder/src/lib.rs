@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 pub mod convert;
+mod expansion;
 mod filter;
 pub mod flame;
 pub mod fold;

@@ -8,6 +8,7 @@ use perfpipe_formats::Ledger;
 use perfpipe_formats::named::{Item, Mode, Reader, Sample, Tables};
 use perfpipe_formats::text::counted;
 
+use crate::expansion::Expansion;
 use crate::filter::Selector;
 use crate::measure::Scales;
 use crate::{Filter, Measure, StackKey};
@@ -50,10 +51,14 @@ pub trait Visitor {
 
 /// Why a scan stopped. Input that is cut off or damaged further in only marks the ledger.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum ScanError {
     /// The input is not a named stream.
     #[error(transparent)]
     Input(perfpipe_formats::Error),
+    /// A sample would be too large once its names are spelled out.
+    #[error("{0}")]
+    TooLarge(String),
     /// The visitor failed.
     #[error("{0}")]
     Visitor(#[from] io::Error),
@@ -102,6 +107,7 @@ impl fmt::Display for Summary {
 pub struct Scan {
     selector: Selector,
     scales: Scales,
+    expansion: Expansion,
     summary: Summary,
     wants_idle: bool,
     is_live: bool,
@@ -113,6 +119,7 @@ impl Scan {
         Self {
             selector: Selector::new(filter),
             scales: Scales::default(),
+            expansion: Expansion::default(),
             summary: Summary::default(),
             wants_idle: filter.idle,
             is_live: false,
@@ -133,7 +140,10 @@ impl Scan {
         let mut reader = if self.is_live { Reader::live(input) } else { Reader::new(input) };
         while let Some((item, tables)) = reader.read().map_err(ScanError::Input)? {
             match item {
-                Item::Sample(sample) => self.sample(sample, tables, visitor)?,
+                Item::Sample(sample) => {
+                    self.expansion.check(sample, tables).map_err(ScanError::TooLarge)?;
+                    self.sample(sample, tables, visitor)?;
+                }
                 item => visitor.item(item, self.follow(item, tables), tables)?,
             }
             if self.is_live && reader.is_drained() {
@@ -190,7 +200,10 @@ impl Scan {
                 }
                 self.scales.lose(lost.event, lost.count);
             }
-            Item::Forget => self.selector.forget(),
+            Item::Forget => {
+                self.selector.forget();
+                self.expansion = Expansion::default();
+            }
             Item::End(_) => self.scales.end(&mut self.summary.measures),
             _ => {}
         }

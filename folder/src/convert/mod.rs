@@ -1,6 +1,7 @@
 //! Converts named streams to other tools' formats, and other formats to named streams.
 
 mod builder;
+mod escape;
 mod firefox;
 mod folded;
 mod jsonl;
@@ -14,6 +15,7 @@ use perfpipe_formats::Ledger;
 use perfpipe_formats::lines::LineError;
 use perfpipe_formats::named::{Item, Tables};
 
+use self::escape::TerminalSafe;
 use self::profile::Profile;
 use crate::{Hit, Summary, Visitor};
 
@@ -71,9 +73,10 @@ impl<W: Write> Exporter<W> {
     pub fn finish(mut self, summary: &Summary) -> io::Result<()> {
         if let Sink::Whole(mut profile) = self.sink {
             profile.add_losses(summary);
+            let json = &mut TerminalSafe(&mut self.output);
             match self.target {
-                Target::Firefox => firefox::write(&profile, summary, &mut self.output)?,
-                Target::Speedscope => speedscope::write(&profile, summary, &mut self.output)?,
+                Target::Firefox => firefox::write(&profile, summary, json)?,
+                Target::Speedscope => speedscope::write(&profile, summary, json)?,
                 _ => pprof::write(&profile, summary, &mut self.output)?,
             }
         }
@@ -84,14 +87,16 @@ impl<W: Write> Exporter<W> {
 impl<W: Write> Visitor for Exporter<W> {
     fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
         match &mut self.sink {
-            Sink::Lines(lines) => lines.sample(hit, tables, &mut self.output),
+            Sink::Lines(lines) => lines.sample(hit, tables, &mut TerminalSafe(&mut self.output)),
             Sink::Whole(profile) => profile.sample(hit, tables),
         }
     }
 
     fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
         match &mut self.sink {
-            Sink::Lines(lines) => lines.item(item, wanted, tables, &mut self.output),
+            Sink::Lines(lines) => {
+                lines.item(item, wanted, tables, &mut TerminalSafe(&mut self.output))
+            }
             Sink::Whole(profile) => profile.item(item, wanted, tables),
         }
     }
