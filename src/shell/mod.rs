@@ -2,6 +2,7 @@
 
 mod input;
 mod interrupt;
+mod memory;
 mod messages;
 mod output;
 mod pattern;

@@ -3,7 +3,7 @@
 use std::io;
 use std::process::ExitCode;
 
-use super::Messages;
+use super::{Messages, memory};
 
 /// How a tool ends.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +27,7 @@ pub fn run<A: clap::Parser>(
     failure: Status,
     body: impl FnOnce(A) -> anyhow::Result<Status>,
 ) -> ExitCode {
+    memory::prepare(A::command().get_name(), failure);
     let status = match A::try_parse().map(body) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) if is_closed_pipe(&error) => Status::SUCCESS,
