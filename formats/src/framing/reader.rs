@@ -213,7 +213,9 @@ impl<R: Read> UnitReader<R> {
         self.unread = 0..self.unread.len();
         self.record_start = 0;
         if self.buffer.len() < wanted {
-            self.buffer.resize(wanted.max(READ_BYTES), 0);
+            let mut larger = vec![0; wanted.max(READ_BYTES)];
+            larger[..self.unread.end].copy_from_slice(&self.buffer[..self.unread.end]);
+            self.buffer = larger;
         }
         while self.unread.end < wanted {
             match self.input.read(&mut self.buffer[self.unread.end..]) {
