@@ -12,7 +12,7 @@ def samples(bench: Bench, file: str) -> int:
 
 
 def speed(bench: Bench, name: str, command: str, copy: int) -> None:
-    bench.run(f"rm -f perf.data; perf record -e cpu-clock -F 4999 -m 64M --call-graph dwarf,{copy} -- {command}")
+    bench.run(f"rm -f perf.data; perf record -o perf.data -e cpu-clock -F 4999 -m 64M --call-graph dwarf,{copy} -- {command}")
     bench.run(f"pcollect -e cpu-clock -F 4999 -o run.raw -- {command}")
     count, own_count = samples(bench, "perf.data"), samples(bench, "run.raw")
     ours, own, perf, samply, cat = bench.compare(

@@ -10,14 +10,19 @@ use rustc_hash::FxHashMap;
 
 use crate::binary::Accessed;
 use crate::jit;
-use crate::module::Naming;
+use crate::module::{Module, Naming};
 use crate::track::{ProcessKey, Space};
 use crate::unwind::{Found, Place, ProbedCall};
 
+#[derive(Default)]
 pub(crate) struct Chunk {
     /// The header of the recording that all the entries belong to.
     pub(crate) header: Arc<Header>,
     pub(crate) entries: Vec<Entry>,
+    /// The entries that are samples for a worker to unwind.
+    pub(crate) deep: Vec<usize>,
+    /// The addresses for a worker to look up.
+    pub(crate) unnamed: Vec<(Arc<Module>, u64)>,
     /// The user frames of all the samples.
     pub(crate) frames: Vec<Found>,
     /// Names that a worker has looked up ahead of their use.
@@ -26,8 +31,18 @@ pub(crate) struct Chunk {
     pub(crate) is_last_for_now: bool,
 }
 
+impl Chunk {
+    /// Empties the chunk for other entries, and keeps its memory.
+    pub(crate) fn clear(&mut self) {
+        self.entries.clear();
+        self.deep.clear();
+        self.frames.clear();
+    }
+}
+
+// Nearly all entries are samples, and a box for each would cost more than the others waste.
+#[allow(clippy::large_enum_variant)]
 pub(crate) enum Entry {
-    Start,
     Sample(Taken),
     Switch(raw::Switch, Arc<Who>),
     /// The thread has exited.
@@ -57,12 +72,13 @@ pub(crate) struct Who {
 }
 
 /// A sample with the state of its process at that moment.
+#[derive(Clone)]
 pub(crate) struct Taken {
-    pub(crate) sample: Box<raw::Sample>,
+    pub(crate) sample: raw::Sample,
     pub(crate) who: Arc<Who>,
     pub(crate) space: Arc<Space>,
     pub(crate) probed_calls: Vec<ProbedCall>,
-    /// The rest is the worker's to fill in. These index [`Chunk::frames`], innermost first.
+    /// The rest is the unwinder's to fill in. These index [`Chunk::frames`], innermost first.
     pub(crate) frames: Range<usize>,
     pub(crate) end: StackEnd,
     /// A frame that may belong between the innermost two.

@@ -1,7 +1,8 @@
 //! Unwinds stacks and names their frames: turns a raw stream into a named one.
 //!
-//! Records pass through three stages. `track` follows processes through time, on one thread;
-//! `worker` unwinds samples and looks up names, on many; `emit` writes them out in their order.
+//! Records pass through three stages. `track` follows processes through time and unwinds shallow
+//! stacks, on one thread; `worker` unwinds deep ones and looks up names, on many; `emit` writes them
+//! out in their order.
 
 #![deny(unsafe_code)]
 
@@ -16,6 +17,7 @@ mod pipeline;
 mod sites;
 mod track;
 mod unwind;
+mod unwinder;
 mod worker;
 
 pub use address::{FileOffset, LinkAddress};

@@ -13,7 +13,7 @@ use crate::worker::Worker;
 use crate::{Error, Options, Sink, emit};
 
 /// How far the other stages may run ahead of the output. Unwound chunks are small.
-const CHUNKS_AHEAD: usize = 64;
+const CHUNKS_AHEAD: usize = 32;
 
 /// A chunk that a worker has yet to finish, or why the input cannot be opened.
 type Promise = Result<Receiver<Chunk>, perfpipe_formats::Error>;
@@ -42,7 +42,8 @@ pub fn symbolize(
         })?;
     }
     drop(queue);
-    let tracker = Tracker::new(Arc::clone(&options.search));
+    let (spend, spent) = bounded(CHUNKS_AHEAD);
+    let tracker = Tracker::new(Arc::clone(&options.search), spent);
     let reader = spawn("psym-read", move || {
         if let Err(error) = read(sources, tracker, &jobs, &promises) {
             let _ = promises.send(Err(error));
@@ -53,7 +54,7 @@ pub fn symbolize(
         let chunk = promise.map_err(Error::Input)?.recv();
         Ok(chunk.expect("a worker finishes every chunk that it takes"))
     });
-    let ledger = emit::write_streams(chunks, sink, options)?;
+    let ledger = emit::write_streams(chunks, |chunk| drop(spend.try_send(chunk)), sink, options)?;
     reader.join().map(|()| ledger).map_err(|panic| std::panic::resume_unwind(panic))
 }
 

@@ -131,18 +131,16 @@ impl InSpace<'_> {
 }
 
 impl Code for InSpace<'_> {
-    #[inline]
+    #[inline(always)]
     fn site(&mut self, address: RunAddress, arrival: Arrival) -> Site {
         const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
         let tag = self.tag | u64::from(arrival == Arrival::Returning);
         let slot = ((address.0 ^ tag << 20).wrapping_mul(SPREAD) >> (64 - RECENT_BITS)) as usize;
         let recent = &self.sites.recent[slot];
-        if recent.tag == tag && recent.address == address {
-            return recent.site;
+        if recent.tag != tag || recent.address != address {
+            self.sites.recent[slot] = Recent { tag, address, site: self.find(address, arrival) };
         }
-        let site = self.find(address, arrival);
-        self.sites.recent[slot] = Recent { tag, address, site };
-        site
+        self.sites.recent[slot].site
     }
 
     fn rule(&self, index: u32) -> &Rule {

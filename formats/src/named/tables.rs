@@ -89,11 +89,13 @@ impl Tables {
     }
 
     /// A stack's innermost frame; 0 for the empty stack.
+    #[inline]
     pub fn leaf(&self, stack: StackId) -> FrameId {
         self.nodes[stack as usize].frame
     }
 
     /// A stack without its innermost frame. Its number is always lower.
+    #[inline]
     pub fn parent(&self, stack: StackId) -> StackId {
         self.nodes[stack as usize].parent
     }
@@ -113,11 +115,13 @@ impl Tables {
     }
 
     /// One more than the highest stack number, for arrays indexed by it.
+    #[inline]
     pub fn stack_count(&self) -> usize {
         self.nodes.len()
     }
 
     /// One more than the highest frame number.
+    #[inline]
     pub fn frame_count(&self) -> usize {
         self.frames.len()
     }

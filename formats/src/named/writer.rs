@@ -18,6 +18,7 @@ struct Index {
     strings: FxHashMap<Box<str>, StringId>,
     modules: FxHashMap<Module, ModuleId>,
     threads: FxHashMap<Thread, ThreadId>,
+    /// Only the first stack that each record defines. The others follow their parents.
     stacks: FxHashMap<(StackId, FrameId), StackId>,
 }
 
@@ -96,23 +97,26 @@ impl<W: Write> Writer<W> {
 
     /// The number of the stack that is `parent` (0 for none) followed by `frames`, outermost first.
     pub fn stack(&mut self, mut parent: StackId, mut frames: &[FrameId]) -> io::Result<StackId> {
-        while let Some(&known) = frames.first().and_then(|&f| self.index.stacks.get(&(parent, f))) {
+        while let Some(known) = frames.first().and_then(|&frame| self.child(parent, frame)) {
             parent = known;
             frames = &frames[1..];
         }
-        if frames.is_empty() {
-            return Ok(parent);
-        }
+        let Some(&outermost) = frames.first() else { return Ok(parent) };
         self.stacks.parent = parent;
         self.stacks.frames.clear();
         self.stacks.frames.extend_from_slice(frames);
         let first = self.tables.stack_count() as StackId;
         self.tables.define_stacks(&self.stacks)?;
-        for (&frame, id) in frames.iter().zip(first..) {
-            self.index.stacks.insert((parent, frame), id);
-            parent = id;
-        }
-        self.units.write(kind::STACK, &self.stacks).map(|()| parent)
+        self.index.stacks.insert((parent, outermost), first);
+        self.units.write(kind::STACK, &self.stacks)?;
+        Ok(self.tables.stack_count() as StackId - 1)
+    }
+
+    fn child(&self, parent: StackId, frame: FrameId) -> Option<StackId> {
+        let next = parent.wrapping_add(1);
+        let follows = (next as usize) < self.tables.stack_count()
+            && (self.tables.parent(next), self.tables.leaf(next)) == (parent, frame);
+        if follows { Some(next) } else { self.index.stacks.get(&(parent, frame)).copied() }
     }
 
     /// Adds a sample.

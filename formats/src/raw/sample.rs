@@ -76,6 +76,7 @@ pub struct Sample {
 
 impl Sample {
     /// The user register with the kernel's number `number`, if it was sampled.
+    #[inline]
     pub fn register(&self, number: u32) -> Option<u64> {
         let bit = 1u64.checked_shl(number).filter(|bit| self.register_mask & bit != 0)?;
         self.registers.get((self.register_mask & (bit - 1)).count_ones() as usize).copied()

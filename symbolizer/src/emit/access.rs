@@ -24,7 +24,7 @@ pub(super) fn describe(
     taken: &Taken,
     leaf: Option<&Found>,
 ) -> io::Result<Option<DataAccess>> {
-    let (sample, space) = (&*taken.sample, &*taken.space);
+    let (sample, space) = (&taken.sample, &*taken.space);
     if sample.data_address == 0 && sample.data_source == 0 && taken.estimate.is_none() {
         return Ok(None);
     }

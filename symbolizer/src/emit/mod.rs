@@ -11,7 +11,9 @@ mod stream;
 mod waits;
 
 use std::cell::RefCell;
+use std::hint::black_box;
 use std::io;
+use std::mem::take;
 
 use perfpipe_formats::raw::Record;
 use perfpipe_formats::{End, Ledger};
@@ -29,6 +31,7 @@ const DEFINITION_BYTES: usize = 48 << 20;
 /// Writes one named stream for each recording in `chunks`, or more if they are to be rotated.
 pub(crate) fn write_streams(
     chunks: impl Iterator<Item = Result<Chunk, Error>>,
+    recycle: impl Fn(Chunk),
     sink: &mut dyn Sink,
     options: &Options,
 ) -> Result<Ledger, Error> {
@@ -49,6 +52,7 @@ pub(crate) fn write_streams(
             Ok(())
         };
         write().map_err(Error::Output)?;
+        recycle(chunk);
     }
     Ok(ledger)
 }
@@ -72,39 +76,40 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
     /// Returns the recording's end, if the chunk has it.
     fn write(&mut self, chunk: &mut Chunk) -> io::Result<Option<End>> {
         self.samples.frames.offer(&mut chunk.names);
-        for entry in chunk.entries.drain(..) {
+        // Another core wrote the frames. In one pass they stream in; stack by stack, each would stall.
+        black_box(chunk.frames.iter().fold(0, |bits, found| bits ^ found.place.module));
+        for entry in &mut chunk.entries {
             match entry {
-                Entry::Start => {}
                 Entry::Sample(taken) => {
                     self.make_room(taken.sample.time_ns)?;
                     let frames = &chunk.frames[taken.frames.clone()];
-                    if let Some(taken) = self.waits.unless_leaving(taken, frames) {
+                    if !self.waits.keeps(taken, frames) {
                         self.samples.write(&mut self.stream, taken, frames)?;
                     }
                 }
                 Entry::Switch(switch, who) => {
                     self.make_room(switch.time_ns)?;
-                    if let Some(wait) = self.waits.switch(&switch, &who) {
+                    if let Some(wait) = self.waits.switch(switch, who) {
                         self.samples.write_wait(&mut self.stream, &wait, switch.time_ns)?;
                     }
-                    self.samples.write_switch(&mut self.stream, &switch, &who)?;
+                    self.samples.write_switch(&mut self.stream, switch, who)?;
                 }
-                Entry::Exit(tid) => {
+                &mut Entry::Exit(tid) => {
                     self.waits.forget(tid);
                     self.samples.forget_thread(tid);
                 }
                 Entry::Jit(process, news) => {
-                    self.samples.frames.generated.learn(&mut self.stream, process, news)?;
+                    self.samples.frames.generated.learn(&mut self.stream, *process, take(news))?;
                 }
-                Entry::Inherit { parent, child } => {
+                &mut Entry::Inherit { parent, child } => {
                     self.samples.frames.generated.inherit(parent, child)
                 }
-                Entry::Retire(process) => {
+                &mut Entry::Retire(process) => {
                     self.samples.frames.generated.retire(&mut self.stream, process)?;
                 }
-                Entry::Warning(text) => self.stream.warn(text)?,
-                Entry::Other(record) => self.pass_on(*record)?,
-                Entry::End(end) => return Ok(Some(end)),
+                Entry::Warning(text) => self.stream.warn(take(text))?,
+                Entry::Other(record) => self.pass_on(record)?,
+                Entry::End(end) => return Ok(Some(take(end))),
             }
         }
         if chunk.is_last_for_now {
@@ -113,15 +118,15 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
         Ok(None)
     }
 
-    fn pass_on(&mut self, record: Record) -> io::Result<()> {
+    fn pass_on(&mut self, record: &mut Record) -> io::Result<()> {
         let (writer, kernel) = (&mut self.stream.writer, &mut self.samples.frames.kernel);
         match record {
-            Record::Lost(lost) => writer.lost(&lost)?,
-            Record::Throttle(throttle) => writer.throttle(&throttle)?,
-            Record::Total(total) => writer.total(&total)?,
-            Record::Notice(notice) => writer.notice(&notice)?,
-            Record::KernelImage(image) => kernel.add_image(image),
-            Record::KernelSymbol(symbol) => kernel.add_symbol(symbol),
+            Record::Lost(lost) => writer.lost(lost)?,
+            Record::Throttle(throttle) => writer.throttle(throttle)?,
+            Record::Total(total) => writer.total(total)?,
+            Record::Notice(notice) => writer.notice(notice)?,
+            Record::KernelImage(image) => kernel.add_image(take(image)),
+            Record::KernelSymbol(symbol) => kernel.add_symbol(take(symbol)),
             _ => {}
         }
         Ok(())

@@ -51,13 +51,13 @@ impl Samples {
     pub(super) fn write(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        mut taken: Taken,
+        taken: &Taken,
         frames: &[Found],
     ) -> io::Result<()> {
         let thread = self.thread(stream, &taken.who)?;
-        let (stack, end) = self.stack(stream, &taken, frames)?;
-        let fields = std::mem::take(&mut taken.sample.fields);
-        let raw = &*taken.sample;
+        let (stack, end) = self.stack(stream, taken, frames)?;
+        let fields = taken.sample.fields.clone();
+        let raw = &taken.sample;
         // A tracepoint that fires in an interrupt is no less real for having found the CPU idle.
         let is_idle =
             raw.tid == 0 && stream.header().events[raw.event as usize].kind() == EventKind::Counter;
@@ -77,8 +77,8 @@ impl Samples {
             mode: mode.into(),
             end: end.into(),
             fields,
-            data: access::describe(stream, &mut self.frames, &taken, frames.first())?,
-            branches: self.branches(stream, &taken)?,
+            data: access::describe(stream, &mut self.frames, taken, frames.first())?,
+            branches: self.branches(stream, taken)?,
             is_32_bit: raw.is_32_bit,
             ..Sample::default()
         };
@@ -156,7 +156,7 @@ impl Samples {
         taken: &Taken,
         frames: &[Found],
     ) -> io::Result<(StackId, StackEnd)> {
-        let raw = &*taken.sample;
+        let raw = &taken.sample;
         let chain = match raw.mode() {
             raw::Mode::Guest => return Ok((0, taken.end)),
             raw::Mode::Kernel if raw.kernel_chain.is_empty() => std::slice::from_ref(&raw.ip),

@@ -37,15 +37,13 @@ impl Waits {
         Self { event, leaving: FxHashMap::default(), open: BTreeMap::new() }
     }
 
-    /// Keeps a sample that is the stack of a coming wait, and hands any other back.
-    pub(super) fn unless_leaving(&mut self, taken: Taken, frames: &[Found]) -> Option<Taken> {
-        if self.event != Some(taken.sample.event) {
-            return Some(taken);
+    /// Keeps a sample that is the stack of a coming wait, and says whether it is one.
+    pub(super) fn keeps(&mut self, taken: &Taken, frames: &[Found]) -> bool {
+        let is_leaving = self.event == Some(taken.sample.event);
+        if is_leaving && can_wait(&taken.who) {
+            self.leaving.insert(taken.who.tid, (taken.clone(), frames.to_vec()));
         }
-        if can_wait(&taken.who) {
-            self.leaving.insert(taken.who.tid, (taken, frames.to_vec()));
-        }
-        None
+        is_leaving
     }
 
     /// Returns the wait that `switch` ends.

@@ -7,6 +7,7 @@ mod space;
 
 use std::sync::Arc;
 
+use crossbeam_channel::Receiver;
 use perfpipe_formats::named::StackEnd;
 use perfpipe_formats::raw::{self, Record, Source, Step};
 use perfpipe_formats::{EventKind, Header};
@@ -16,13 +17,17 @@ pub(crate) use space::{Backing, Space};
 use crate::binary::DebugSearch;
 use crate::chunk::{Chunk, Entry, Taken};
 use crate::unwind::{Abi, ProbedCall};
+use crate::unwinder::Unwinder;
 use catalog::Catalog;
 use embedded::Assembly;
 use processes::Processes;
 
-/// A chunk's stacks should still be in a cache when a worker reads them.
-const CHUNK_STACK_BYTES: usize = 1 << 20;
-const CHUNK_ENTRIES: usize = 512;
+/// A smaller stack is walked at once, while it is in this core's cache: on another core each frame
+/// is a cache miss, which costs several times as much as the walk.
+const DEEP_STACK_BYTES: usize = 48 << 10;
+const CHUNK_STACK_BYTES: usize = 2 << 20;
+const CHUNK_ENTRIES: usize = 256;
+const CHUNK_FRAMES: usize = 1 << 14;
 
 pub(crate) struct Tracker {
     catalog: Catalog,
@@ -31,15 +36,28 @@ pub(crate) struct Tracker {
     header: Arc<Header>,
     /// For each event, whether it marks the entry of a function that has a return probe.
     guards_return: Vec<bool>,
-    entries: Vec<Entry>,
+    unwinder: Unwinder,
+    chunk: Chunk,
+    /// Chunks that have been written. Their memory is reused, and freed by the thread that took it.
+    spent: Receiver<Chunk>,
     stack_bytes: usize,
 }
 
 impl Tracker {
-    pub(crate) fn new(search: Arc<DebugSearch>) -> Self {
-        let (processes, assembly, header, guards_return, entries) = Default::default();
-        let catalog = Catalog::new(search);
-        Self { catalog, processes, assembly, header, guards_return, entries, stack_bytes: 0 }
+    pub(crate) fn new(search: Arc<DebugSearch>, spent: Receiver<Chunk>) -> Self {
+        let (processes, assembly, header, guards_return, chunk, stack_bytes) = Default::default();
+        let (catalog, unwinder) = (Catalog::new(search), Unwinder::new());
+        Self {
+            catalog,
+            processes,
+            assembly,
+            header,
+            guards_return,
+            unwinder,
+            chunk,
+            spent,
+            stack_bytes,
+        }
     }
 
     /// The chunks of the recording that `source` has just opened.
@@ -57,20 +75,20 @@ impl Tracker {
         self.processes.clear();
         self.assembly = Assembly::default();
         self.header = Arc::new(header);
-        self.entries.push(Entry::Start);
         let mut is_over = false;
         std::iter::from_fn(move || {
             while !is_over {
                 match source.step() {
                     Step::Record(record) => self.apply(record),
                     Step::End(end) => {
-                        self.entries.push(Entry::End(end));
+                        self.chunk.entries.push(Entry::End(end));
                         is_over = true;
                     }
                 }
                 let is_last_for_now = source.is_drained();
-                let is_full =
-                    self.entries.len() >= CHUNK_ENTRIES || self.stack_bytes >= CHUNK_STACK_BYTES;
+                let is_full = self.chunk.entries.len() >= CHUNK_ENTRIES
+                    || self.stack_bytes >= CHUNK_STACK_BYTES
+                    || self.chunk.frames.len() >= CHUNK_FRAMES;
                 if is_over || is_full || is_last_for_now {
                     return Some(self.take_chunk(is_last_for_now));
                 }
@@ -81,28 +99,31 @@ impl Tracker {
 
     fn take_chunk(&mut self, is_last_for_now: bool) -> Chunk {
         self.stack_bytes = 0;
-        let next = Vec::with_capacity(self.entries.len());
-        let entries = std::mem::replace(&mut self.entries, next);
-        let (frames, names) = Default::default();
-        Chunk { header: Arc::clone(&self.header), entries, frames, names, is_last_for_now }
+        let mut next = self.spent.try_recv().unwrap_or_default();
+        next.clear();
+        let mut chunk = std::mem::replace(&mut self.chunk, next);
+        chunk.unnamed.extend(self.unwinder.new_addresses());
+        Chunk { header: Arc::clone(&self.header), is_last_for_now, ..chunk }
     }
 
     fn apply(&mut self, record: Record) {
         let time_ns = record.time_ns();
         match record {
-            Record::Sample(sample) => self.sample(sample),
+            Record::Sample(sample) => self.sample(*sample),
             Record::Switch(switch) => {
                 let who = Arc::clone(&self.processes.thread(switch.pid, switch.tid).0.who);
-                self.entries.push(Entry::Switch(switch, who));
+                self.chunk.entries.push(Entry::Switch(switch, who));
             }
             Record::Comm(comm) => self.processes.rename(&comm),
             Record::Fork(fork) => {
                 let keys = self.processes.fork(&fork);
-                self.entries.extend(keys.map(|(parent, child)| Entry::Inherit { parent, child }));
+                self.chunk
+                    .entries
+                    .extend(keys.map(|(parent, child)| Entry::Inherit { parent, child }));
             }
             Record::Exit(exit) => {
                 self.processes.exit(&exit);
-                self.entries.push(Entry::Exit(exit.tid));
+                self.chunk.entries.push(Entry::Exit(exit.tid));
             }
             Record::Mapping(mapping) => {
                 let backing = self.catalog.backing(&mapping);
@@ -113,14 +134,14 @@ impl Tracker {
             Record::Release(release) => self.catalog.release(release.file),
             Record::JitData(data) => {
                 let (process, news) = self.processes.jit_data(&data);
-                self.entries.push(Entry::Jit(process, news));
+                self.chunk.entries.push(Entry::Jit(process, news));
             }
-            other => self.entries.push(Entry::Other(Box::new(other))),
+            other => self.chunk.entries.push(Entry::Other(Box::new(other))),
         }
-        self.entries.extend(self.processes.retire(time_ns.unwrap_or(0)).map(Entry::Retire));
+        self.chunk.entries.extend(self.processes.retire(time_ns.unwrap_or(0)).map(Entry::Retire));
     }
 
-    fn sample(&mut self, sample: Box<raw::Sample>) {
+    fn sample(&mut self, sample: raw::Sample) {
         self.catalog.attach_debug_files();
         let (thread, space) = self.processes.thread(sample.pid, sample.tid);
         let probed_calls = thread.probed_calls.clone();
@@ -130,15 +151,21 @@ impl Tracker {
         {
             thread.enter(call, space);
         }
-        if !self.header.events[sample.event as usize].internal {
-            self.stack_bytes += sample.stack.iter().map(|region| region.bytes.len()).sum::<usize>();
-            let (who, space) = (Arc::clone(&thread.who), Arc::clone(space));
-            let (frames, end, possible_caller, estimate) =
-                (0..0, StackEnd::NotRecorded, None, None);
-            let taken =
-                Taken { sample, who, space, probed_calls, frames, end, possible_caller, estimate };
-            self.entries.push(Entry::Sample(taken));
+        if self.header.events[sample.event as usize].internal {
+            return;
         }
+        let stack_bytes: usize = sample.stack.iter().map(|region| region.bytes.len()).sum();
+        let (who, space) = (Arc::clone(&thread.who), Arc::clone(space));
+        let (frames, end, possible_caller, estimate) = (0..0, StackEnd::NotRecorded, None, None);
+        let mut taken =
+            Taken { sample, who, space, probed_calls, frames, end, possible_caller, estimate };
+        if stack_bytes < DEEP_STACK_BYTES {
+            self.unwinder.unwind(&mut taken, &self.header, &mut self.chunk.frames);
+        } else {
+            self.stack_bytes += stack_bytes;
+            self.chunk.deep.push(self.chunk.entries.len());
+        }
+        self.chunk.entries.push(Entry::Sample(taken));
     }
 
     fn file_chunk(&mut self, chunk: &raw::FileChunk) {
@@ -152,7 +179,7 @@ impl Tracker {
             Err(cause) => {
                 let path = self.catalog.path_of(chunk);
                 let text = format!("the stream's copy of {path} is of no use: {cause}");
-                self.entries.push(Entry::Warning(text));
+                self.chunk.entries.push(Entry::Warning(text));
             }
         }
     }

@@ -40,15 +40,19 @@ pub(super) struct Thread<'a> {
     abi: &'a Abi,
     sample: &'a Sample,
     memory: Memory<'a>,
-    pub(super) registers: Registers,
+    /// `None` while they are the sampled ones, which most walks never need.
+    pub(super) registers: Option<Registers>,
     sampled_sp: u64,
 }
 
 impl<'a> Thread<'a> {
     pub(super) fn new(abi: &'a Abi, sample: &'a Sample) -> Self {
-        let registers = Registers::sampled(abi, sample);
-        let sampled_sp = registers.get(abi.sp).unwrap_or(0);
-        Self { abi, sample, memory: Memory::new(sample), registers, sampled_sp }
+        let sampled_sp = abi.sampled(sample, abi.sp).unwrap_or(0);
+        Self { abi, sample, memory: Memory::new(sample), registers: None, sampled_sp }
+    }
+
+    fn registers(&mut self) -> &mut Registers {
+        self.registers.get_or_insert_with(|| Registers::sampled(self.abi, self.sample))
     }
 
     pub(super) fn innermost(&self) -> Option<Frame> {
@@ -61,13 +65,13 @@ impl<'a> Thread<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn word(&mut self, base: u64, offset: i32) -> Result<u64, StackEnd> {
         self.memory.read(self.abi.offset(base, offset), self.abi.word)
     }
 
     /// The register that a table says is saved at `cfa + offset`, and now holds `current`.
-    #[inline]
+    #[inline(always)]
     fn saved(&mut self, cfa: u64, offset: i32, current: Option<u64>) -> Option<u64> {
         self.word(cfa, offset).ok().or_else(|| {
             // Tables do not follow an epilogue's pops: a slot just below the stack pointer, and so
@@ -77,7 +81,7 @@ impl<'a> Thread<'a> {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn by_quick(&mut self, frame: &Frame, quick: Quick) -> Result<Frame, StackEnd> {
         let base = if quick.from_fp { frame.fp.ok_or(BAD)? } else { frame.sp };
         let cfa = self.abi.offset(base, quick.cfa_offset);
@@ -91,11 +95,13 @@ impl<'a> Thread<'a> {
 
     /// Does the part of a step that [`Thread::by_quick`] leaves out.
     pub(super) fn restore_saved(&mut self, cfa: u64, table: &Table) {
-        self.registers.set(self.abi.return_address, None);
+        let link = self.abi.return_address;
+        self.registers().set(link, None);
         for (register, recover) in &table.saved {
             if let Recover::AtCfaPlus(offset) = *recover {
-                let value = self.saved(cfa, offset, self.registers.get(*register));
-                self.registers.set(*register, value);
+                let current = self.registers().get(*register);
+                let value = self.saved(cfa, offset, current);
+                self.registers().set(*register, value);
             }
         }
     }
@@ -107,7 +113,7 @@ impl<'a> Thread<'a> {
         table: &Table,
     ) -> Result<(Frame, Registers), StackEnd> {
         let abi = self.abi;
-        let mut own = self.registers;
+        let mut own = *self.registers();
         own.set(abi.sp, frame.knows_sp.then_some(frame.sp));
         own.set(abi.fp, frame.fp);
         if !abi.has_link_register() {

@@ -18,7 +18,7 @@ impl<'a> Memory<'a> {
     }
 
     /// The little-endian number of `size` bytes, at most 8, at `address`.
-    #[inline]
+    #[inline(always)]
     pub(super) fn read(&mut self, address: u64, size: u8) -> Result<u64, StackEnd> {
         let rest = self.bytes.get(address.wrapping_sub(self.start) as usize..);
         match rest.and_then(<[u8]>::first_chunk) {
@@ -27,6 +27,7 @@ impl<'a> Memory<'a> {
         }
     }
 
+    #[inline(never)]
     fn search(&mut self, address: u64, size: u8) -> Result<u64, StackEnd> {
         let size = usize::from(size.min(8));
         let within = |start: u64, bytes: &'a [u8]| {

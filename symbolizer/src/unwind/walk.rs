@@ -6,7 +6,7 @@ use perfpipe_formats::raw::{Mode, Sample};
 
 use super::frame::{Frame, Thread};
 use super::registers::Abi;
-use super::rule::{Landing, Quick, Rule, Table};
+use super::rule::{Landing, Rule, Table};
 use super::{Code, Found, Place, Site};
 use crate::address::{Arrival, RunAddress};
 
@@ -97,14 +97,12 @@ impl<'a, C: Code> Walk<'a, C> {
         self.skipped.clear();
         loop {
             self.push(&frame, &site);
+            self.run_quickly(&mut thread, &mut frame, &mut site);
             let depth = self.frames.len();
             if depth >= USER_DEPTH {
                 return StackEnd::DepthLimit;
             }
-            let step = match site.quick {
-                Some(quick) if frame.knows_sp => self.quickly(&mut thread, &frame, &site, quick),
-                _ => self.by_rule(&mut thread, &frame, &site),
-            };
+            let step = self.by_rule(&mut thread, &frame, &site);
             let (caller, caller_site) = match step {
                 Ok(step) => step,
                 Err(end @ (StackEnd::CopyFull | StackEnd::CopyShort))
@@ -122,22 +120,34 @@ impl<'a, C: Code> Walk<'a, C> {
         }
     }
 
+    #[inline(always)]
     pub(super) fn push(&mut self, frame: &Frame, site: &Site) {
         let address = RunAddress(frame.arrival.instruction(frame.pc));
         self.frames.push(Found { place: site.place, address });
     }
 
-    #[inline]
-    fn quickly(
-        &mut self,
-        thread: &mut Thread<'_>,
-        frame: &Frame,
-        site: &Site,
-        quick: Quick,
-    ) -> Step {
-        let caller = thread.by_quick(frame, quick)?;
-        self.skipped.push((caller.sp, site.rule));
-        self.land(caller)
+    /// Adds callers for as long as their steps are of the common kind and nothing is amiss.
+    fn run_quickly(&mut self, thread: &mut Thread<'_>, frame: &mut Frame, site: &mut Site) {
+        let (mut last, mut quick, mut rule) = (*frame, site.quick, site.rule);
+        let before = self.frames.len();
+        while let Some(step) = quick
+            && last.knows_sp
+            && self.frames.len() < USER_DEPTH
+            && let Ok(caller) = thread.by_quick(&last, step)
+            && caller.sp > last.sp
+        {
+            let pc = caller.pc & self.address_mask;
+            let next = self.code.site(RunAddress(pc), Arrival::Returning);
+            if !next.landing.is_plausible() {
+                break;
+            }
+            self.skipped.push((caller.sp, rule));
+            (last, quick, rule) = (Frame { pc, ..caller }, next.quick, next.rule);
+            self.push(&last, &next);
+        }
+        if self.frames.len() > before {
+            (*frame, *site) = (last, self.code.site(RunAddress(last.pc), Arrival::Returning));
+        }
     }
 
     pub(super) fn by_rule(&mut self, thread: &mut Thread<'_>, frame: &Frame, site: &Site) -> Step {
@@ -196,7 +206,7 @@ impl<'a, C: Code> Walk<'a, C> {
             return Err(StackEnd::NoUnwindInfo);
         }
         let step = self.land(caller)?;
-        thread.registers = registers;
+        thread.registers = Some(registers);
         Ok(step)
     }
 
@@ -218,7 +228,7 @@ impl<'a, C: Code> Walk<'a, C> {
     /// Nothing says where a frame without a table has put its caller's registers.
     fn leave_registers(&mut self, thread: &mut Thread<'_>) {
         self.skipped.clear();
-        thread.registers = Default::default();
+        thread.registers = Some(Default::default());
     }
 
     /// Accepts `caller` if a frame can be at its address.
