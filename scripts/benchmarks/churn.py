@@ -11,7 +11,7 @@ from .harness import Bench
 MINUTES = 10
 CHURN = """
 while :; do
-    n=$((n + 1)); cp crowd crowd-$((n % 500)); ./crowd-$((n % 500)) threads 3; rm crowd-$((n % 500)); sleep 0.02
+    n=$((n + 1)); cp many many-$((n % 500)); ./many-$((n % 500)) threads 3; rm many-$((n % 500)); sleep 0.02
 done
 """
 
@@ -23,9 +23,9 @@ def footprint(pid: int) -> tuple[float, int]:
 
 
 def measure(bench: Bench) -> None:
-    bench.run("$CC crowd.c -o crowd")
+    bench.run("$CC many.c -o many")
     (bench.folder / "churn.sh").write_text(CHURN)
-    script = "trap : INT; pcollect -- bash churn.sh | psym | pfold --group none > /dev/null"
+    script = "trap : INT; pcollect -- bash churn.sh | psym | pfold --group-by none > /dev/null"
     pipeline = bench.start(script, stderr=subprocess.DEVNULL)
     readings: dict[str, list[tuple[float, int]]] = {}
     try:

@@ -6,10 +6,10 @@ SMALL = 3000
 
 
 def measure(bench: Bench) -> None:
-    bench.run("$CC crowd.c -o crowd")
+    bench.run("$CC many.c -o many")
     for kind in "samples", "threads", "processes", "mappings":
         for count in SMALL, 10 * SMALL:
-            bench.run(f"pcollect -F 10000 -o {count}.raw -- ./crowd {kind} {count}")
+            bench.run(f"pcollect -F 10000 -o {count}.raw -- ./many {kind} {count}")
         small, large = bench.compare(*(f"psym {count}.raw | pfold > /dev/null" for count in (SMALL, 10 * SMALL)))
         ratio = large.wall / small.wall
         text = f"{ratio:.1f} times the time ({large.wall:.2f} s); {small.peak_mb:.0f} MB, then {large.peak_mb:.0f} MB"

@@ -1,23 +1,25 @@
-/* Makes argv[2] threads, processes or mappings, as argv[1] says, and works for a moment in or after each. */
-#include <fcntl.h>
+/* Holds IDLE sleeping threads while short busy ones come and go, for SECONDS. It prints a line once
+   all the idle ones exist. Arguments: IDLE SECONDS. */
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 #include "spin.h"
-KEEP void *work(void *unused) { BURN(200000); return unused; }
+static void *idle(void *unused) { for (;;) pause(); return unused; }
+KEEP void *visit(void *unused) { BURN(5 * MILLION); usleep(20000); return unused; }
 int main(int argc, char **argv) {
-    if (argc < 3) return work(0) != 0;
-    int self = open(argv[0], O_RDONLY);
-    for (long i = atol(argv[2]); i > 0; i--) {
-        pthread_t thread;
-        switch (argv[1][0]) {
-        case 't': pthread_create(&thread, 0, work, 0); pthread_join(thread, 0); break;
-        case 'p': if (fork() == 0) _exit(execl(argv[0], argv[0], (char *)0)); wait(0); break;
-        case 'm': mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, self, 0); work(0); break;
-        default: work(0);
-        }
-    }
+    pthread_attr_t small;
+    pthread_t thread;
+    if (argc != 3) return 2;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 128 << 10);
+    pthread_attr_setdetachstate(&small, PTHREAD_CREATE_DETACHED);
+    for (int i = atoi(argv[1]); i > 0; i--)
+        if (pthread_create(&thread, &small, idle, 0)) return 1;
+    puts("ready");
+    fflush(stdout);
+    for (time_t end = time(0) + atoi(argv[2]); time(0) < end; usleep(10000))
+        if (pthread_create(&thread, &small, visit, 0)) return 1;
     return 0;
 }
