@@ -20,7 +20,7 @@ pub fn named(input: &[u8]) {
     }
     for target in [Target::Pprof, Target::Firefox, Target::Speedscope, Target::Jsonl] {
         let mut exporter = Exporter::new(target, sink());
-        scan(input, &mut exporter).map(|summary| exporter.finish(&summary));
+        scan(input, &mut exporter).map(|summary| exporter.finish(&summary, true));
     }
     let format = FORMATS[input.len() % FORMATS.len()];
     for mut view in views(flag) {

@@ -21,7 +21,7 @@ pub struct Measure {
     /// Every hit was recorded, so that counts are exact and not estimates.
     pub is_exact: bool,
     /// One of `events` is time off the CPU.
-    pub has_waits: bool,
+    pub(crate) has_waits: bool,
     /// Its samples, filtered ones included. Idle ones count only if the filter wants them.
     pub samples: u64,
     /// Their periods, added up: the whole of which an absolute percentage is a share.
@@ -71,7 +71,7 @@ impl Measure {
     }
 
     /// A sum of periods as a number of mean samples. Whatever is not 0 weighs at least 1.
-    pub fn weigh(&self, period: u64) -> u64 {
+    pub(crate) fn weigh(&self, period: u64) -> u64 {
         ((period as f64 / self.mean_period()).round() as u64).max(period.min(1))
     }
 

@@ -22,7 +22,7 @@ impl<T> Default for Numbering<T> {
 
 impl<T: Clone + Eq + Hash> Numbering<T> {
     /// The number of `value`, which is added if it is new.
-    pub fn number(&mut self, value: T) -> u32 {
+    pub(crate) fn number(&mut self, value: T) -> u32 {
         *self.numbers.entry(value).or_insert_with_key(|value| {
             self.values.push(value.clone());
             self.values.len() as u32 - 1
@@ -38,7 +38,7 @@ impl<T: Clone + Eq + Hash> Numbering<T> {
     }
 
     /// The value with this number.
-    pub fn get(&self, number: u32) -> &T {
+    pub(crate) fn get(&self, number: u32) -> &T {
         &self.values[number as usize]
     }
 

@@ -68,12 +68,6 @@ impl Stacks {
         read_lines(Reader::differential(input), new, Some(base))
     }
 
-    /// Multiplies every weight.
-    pub fn scale(&mut self, factor: f64) {
-        let in_runs = self.runs.iter_mut().flatten().map(|(_, weight)| weight);
-        self.weights.iter_mut().chain(in_runs).for_each(|weight| *weight *= factor);
-    }
-
     /// The stacks.
     pub fn tree(&self) -> &Tree {
         &self.tree

@@ -99,7 +99,7 @@ impl Tree {
     }
 
     /// Every name, in the order of their numbers.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.names.iter()
     }
 

@@ -7,7 +7,7 @@ pub const RECORD_BYTES: usize = 16 << 20;
 pub const STACK_BYTES: usize = 8 << 20;
 
 /// Bytes of stack memory that a reader remembers, over all threads, to undo differences.
-pub const REMEMBERED_STACK_BYTES: usize = 512 << 20;
+pub(crate) const REMEMBERED_STACK_BYTES: usize = 512 << 20;
 
 /// Frames in one stack, not counting inlined calls.
 pub const STACK_DEPTH: usize = 1 << 18;

@@ -1,4 +1,5 @@
-//! Makes other people's text safe to show, and finds the names that a user may have meant.
+//! Text for people: other people's made safe to show, the names that a user may have meant, counts
+//! and build ids.
 
 use std::borrow::Cow;
 
@@ -45,6 +46,12 @@ pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) 
 /// `count` and `noun`, with an `s` unless the count is 1.
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Two lower-case digits for each byte, as build ids are written.
+pub fn hex(bytes: &[u8]) -> String {
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
 }
 
 #[cfg(test)]

@@ -173,6 +173,15 @@ def cpu_offline(results: Results) -> None:
     expect(summary["samples"] == sum(summary[key] for key in ("user", "kernel", "guest", "idle")), str(summary))
 
 
+LATE = f"sh -ec 'echo 1 >{ONLINE}; sleep 2; taskset 2 stacks $MS thread {STEPS} spin'"
+
+
+@check("cpu-offline-at-first", f"echo 0 >{ONLINE}; {CLOCK} -- {LATE}", only="amd64")
+def cpu_offline_at_first(results: Results) -> None:
+    folded = results.folded()
+    expect(folded.weight(rf";worker;{FRAMES}spin\b") >= 10, f"too few whole stacks:\n{folded}")
+
+
 @check("kernel-log", "dmesg")
 def kernel_log(results: Results) -> None:
     complaints = [line for line in results.text("stdout").splitlines() if "BUG:" in line or "WARNING: CPU" in line]

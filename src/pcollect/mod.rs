@@ -6,7 +6,7 @@ pub(crate) mod target;
 
 use std::fs::File;
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -146,9 +146,9 @@ fn debug_files(binary: &File, path: &Path) -> Vec<PathBuf> {
     image.map(|image| Binary::new(image, path, Arc::default()).debug_files()).unwrap_or_default()
 }
 
-/// `-o /dev/stdout` counts too.
+/// `-o /dev/stdout` counts too, but not `/dev/null`, which the command may share.
 fn is_stdout(file: &File) -> bool {
     let stdout = rustix::fs::fstat(std::io::stdout());
     let (Ok(stdout), Ok(file)) = (stdout, file.metadata()) else { return false };
-    (stdout.st_dev, stdout.st_ino) == (file.dev(), file.ino())
+    (stdout.st_dev, stdout.st_ino) == (file.dev(), file.ino()) && !file.file_type().is_char_device()
 }

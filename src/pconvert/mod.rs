@@ -138,7 +138,11 @@ fn export(
     } else {
         scan_inputs(inputs, scan, &mut exporter, messages)?
     };
-    exporter.finish(&summary)?;
+    let shows_loss = target == Target::Jsonl || !args.filter().looks_into_samples();
+    exporter.finish(&summary, shows_loss)?;
+    if !shows_loss && summary.ledger.lost > 0 {
+        messages.note(crate::pfold::on_hidden_loss(summary.ledger.lost));
+    }
     if summary.shown == 0 || summary.filtered > 0 {
         messages.note(format_args!("kept {summary}"));
     }

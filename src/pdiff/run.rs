@@ -48,7 +48,7 @@ pub(super) struct RunArgs {
     /// Compare wall time: add the time that threads were blocked or waited for a CPU
     #[arg(long)]
     off_cpu: bool,
-    /// Write the commands' standard output to this file and not to standard error
+    /// Write the commands' standard output to this file, which each run starts anew
     #[arg(long, value_name = "FILE")]
     command_output: Option<PathBuf>,
     /// Keep the runs in this folder, as base-1.named, new-1.named and so on
@@ -63,6 +63,12 @@ pub(super) fn record_and_compare(args: &RunArgs) -> anyhow::Result<Status> {
     if let Some(folder) = &args.keep {
         fs::create_dir_all(folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
+        if folder.join("base-1.named").exists() {
+            bail!(
+                "{} has earlier runs, which would be mixed with these: remove them",
+                folder.display()
+            );
+        }
     }
     let gate = Gate::new(&args.gate, &messages)?;
     let mut reading = Reading::new(Filter::default(), &messages);

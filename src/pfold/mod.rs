@@ -105,6 +105,10 @@ fn run(args: Args) -> anyhow::Result<Status> {
     output.finish(messages.status_of(&summary.ledger))
 }
 
+pub(crate) fn on_hidden_loss(lost: u64) -> String {
+    format!("{} cannot be filtered, so [lost] is left out", counted(lost, "lost sample"))
+}
+
 /// Whatever the text alone would not tell.
 fn remarks(summary: &Summary, written: &Written, filter: &Filter) -> impl Iterator<Item = String> {
     let folded = || written.measures.iter().map(|&index| &summary.measures[index]);
@@ -123,9 +127,7 @@ fn remarks(summary: &Summary, written: &Written, filter: &Filter) -> impl Iterat
     let remarks = [
         choice,
         is_partial.then(|| format!("kept {summary}")),
-        hides_loss.then(|| {
-            format!("{} cannot be filtered, so [lost] is left out", counted(lost, "lost sample"))
-        }),
+        hides_loss.then(|| on_hidden_loss(lost)),
         (error > 0.05 && written.exact_weight > 100.0).then(|| {
             format!(
                 "many stacks weigh less than a sample, and rounding them up adds {:.0}%: \

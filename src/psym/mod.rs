@@ -62,7 +62,8 @@ pub struct Args {
     #[arg(short = 'k', long, value_name = "FILE")]
     vmlinux: Option<PathBuf>,
 
-    /// Unwind on N threads; the output is the same for any N [default: the cores, up to 16]
+    /// Look up names and unwind deep stacks on N threads; the output is the same for any N
+    /// [default: the cores, up to 16]
     #[arg(short, long, visible_alias = "threads", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=256))]
     jobs: Option<u16>,
@@ -86,19 +87,20 @@ fn run(args: Args) -> anyhow::Result<Status> {
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
 
-    let reading = Arc::new(Mutex::new(String::new()));
+    let reading = Arc::new(Mutex::new(None));
     let (name, notices) = (Arc::clone(&reading), messages.clone());
     let sources = inputs.paths().to_vec().into_iter().map(move |path| {
-        let input = Input::open(&path).map_err(io::Error::other)?;
-        name.lock().unwrap_or_else(PoisonError::into_inner).clone_from(&input.name);
-        source::open(input, &notices)
+        // A failure to open names its file itself.
+        let input = Input::open(&path);
+        *name.lock().unwrap_or_else(PoisonError::into_inner) =
+            input.as_ref().ok().map(|input| input.name.clone());
+        source::open(input.map_err(io::Error::other)?, &notices)
     });
-    let ledger = symbolize(sources, &mut files, &options).map_err(|error| match error {
-        Error::Input(error) => {
-            let name = reading.lock().unwrap_or_else(PoisonError::into_inner).clone();
-            anyhow::Error::new(error).context(name)
+    let ledger = symbolize(sources, &mut files, &options).map_err(|error| {
+        match (error, reading.lock().unwrap_or_else(PoisonError::into_inner).take()) {
+            (Error::Input(error), Some(name)) => anyhow::Error::new(error).context(name),
+            (error, _) => error.into(),
         }
-        error => error.into(),
     })?;
 
     messages.note(&ledger);

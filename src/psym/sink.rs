@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use perfpipe_formats::Header;
+use perfpipe_formats::{End, Header};
 use perfpipe_symbolizer::Sink;
 
 use crate::shell::{Content, Messages, Output, Status, expand_pattern};
@@ -28,11 +28,7 @@ impl Files {
         let (nowhere, messages) = (io::sink(), messages.clone());
         let mut files = Self { output: None, pattern: None, begun: 0, nowhere, messages };
         match path {
-            Some(mut pattern) if rotates && pattern.as_os_str() != "-" => {
-                let fill = |text| expand_pattern(&pattern, &[(b'n', text), (b't', text)]);
-                if fill("a")? == fill("b")? {
-                    pattern.as_mut_os_string().push(".%n");
-                }
+            Some(pattern) if rotates && pattern.as_os_str() != "-" => {
                 files.pattern = Some(pattern);
                 // A folder that cannot be written is better found now than at the first sample.
                 files.next_file(0)?;
@@ -49,7 +45,12 @@ impl Files {
     fn next_file(&self, wall_ns: u64) -> anyhow::Result<Option<Output>> {
         let Some(pattern) = &self.pattern else { return Ok(None) };
         let (number, time) = (format!("{:06}", self.begun), (wall_ns / 1_000_000).to_string());
-        let path = expand_pattern(pattern, &[(b'n', &number), (b't', &time)])?;
+        let fill = |number, time| expand_pattern(pattern, &[(b'n', number), (b't', time)]);
+        let mut path = fill(&number, &time)?;
+        // Each file needs a name of its own, and perf.data seldom has the time of day.
+        if path == fill("next", if wall_ns == 0 { &time } else { "later" })? {
+            path.as_mut_os_string().push(format!(".{number}"));
+        }
         Output::at(Some(&path), CONTENT, &self.messages).map(Some)
     }
 }
@@ -70,9 +71,10 @@ impl Sink for Files {
         }
     }
 
-    fn end(&mut self) -> io::Result<()> {
+    fn end(&mut self, end: &End) -> io::Result<()> {
+        let status = if end.cut.is_empty() { Status::SUCCESS } else { Status::TROUBLE };
         let rotated = self.output.take_if(|_| self.pattern.is_some());
-        rotated.map_or(Ok(()), |it| it.finish(Status::SUCCESS).map(drop).map_err(io::Error::other))
+        rotated.map_or(Ok(()), |it| it.finish(status).map(drop).map_err(io::Error::other))
     }
 
     fn warn(&mut self, text: &str) {

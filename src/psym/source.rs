@@ -1,7 +1,5 @@
 //! Chooses the reader for an input: a raw stream, or perf.data.
 
-use std::os::unix::fs::MetadataExt;
-
 use perfpipe_collector::keeper::Foreign;
 use perfpipe_formats::raw::{self, Record, Source, Step};
 use perfpipe_formats::{Error, Header, InputKind, perf_data};
@@ -12,13 +10,11 @@ pub(super) fn open(input: Input, messages: &Messages) -> Result<Box<dyn Source>,
     if input.kind != InputKind::PerfData {
         return Ok(Box::new(raw::Reader::new(input)));
     }
-    let (reader, owner) = match input.regular_file() {
-        Some(file) => {
-            (perf_data::Reader::from_file(file.try_clone()?), Some(file.metadata()?.uid()))
-        }
+    let (reader, metadata) = match input.regular_file() {
+        Some(file) => (perf_data::Reader::from_file(file.try_clone()?), Some(file.metadata()?)),
         None => (perf_data::Reader::from_pipe(input), None),
     };
-    Ok(Box::new(Announcing(Foreign::new(reader, owner), messages.clone())))
+    Ok(Box::new(Announcing(Foreign::new(reader, metadata), messages.clone())))
 }
 
 /// Says a translation's notices aloud. Those of a raw stream, `pcollect` has said.

@@ -6,7 +6,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
@@ -129,11 +129,13 @@ fn locate(path: Option<&Path>, content: Content<'_>) -> io::Result<(Option<File>
     let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty());
     rustix::fs::access(folder.unwrap_or(Path::new(".")), Access::WRITE_OK)?;
     let mut written = target.clone();
-    if existing.is_some_and(|file| file.len() > 0) {
+    let mut mode = 0o666;
+    if let Some(file) = existing.filter(|file| file.len() > 0) {
+        mode = file.mode() & 0o777;
         rustix::fs::access(&target, Access::WRITE_OK)?;
         written.as_mut_os_string().push(".partial");
     }
-    let mode = if matches!(content, Content::RawStream(_)) { 0o600 } else { 0o666 };
+    let mode = if matches!(content, Content::RawStream(_)) { 0o600 } else { mode };
     let keeps_partial = matches!(content, Content::NamedStream(_) | Content::RawStream(_));
     Ok((None, Some(Place { target, written, mode, keeps_partial })))
 }

@@ -9,8 +9,6 @@ use rustc_hash::FxHashSet;
 
 use crate::address::LinkAddress;
 use crate::binary::{Binary, DebugSearch, Names};
-use crate::unwind::Abi;
-use crate::unwind::rules::{Cfi, Sources};
 
 /// Bounds the memory spent on not looking a name up twice.
 const CLAIMS: usize = 1 << 20;
@@ -32,7 +30,6 @@ pub(crate) struct Module {
     search: Arc<DebugSearch>,
     /// A copy of a missing file, found by its build id.
     substitute: OnceLock<Option<Binary>>,
-    cfi: Cfi,
     claimed: Mutex<FxHashSet<u64>>,
 }
 
@@ -54,8 +51,8 @@ impl Module {
         if let Content::Binary(binary) = &content {
             build_id = binary.image().build_id().to_vec();
         }
-        let (substitute, cfi, claimed) = Default::default();
-        Self { serial, path, build_id, content, search, substitute, cfi, claimed }
+        let (substitute, claimed) = Default::default();
+        Self { serial, path, build_id, content, search, substitute, claimed }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -97,20 +94,11 @@ impl Module {
         }
     }
 
-    pub(crate) fn sources<'a>(&'a self, binary: &'a Binary) -> Option<Sources<'a>> {
-        Some(Sources { binary, cfi: &self.cfi, abi: Abi::of(binary.image().arch()?)? })
-    }
-
-    /// Where the function around `address` starts, by the unwind tables.
-    pub(crate) fn function_start(&self, binary: &Binary, at: LinkAddress) -> Option<LinkAddress> {
-        self.cfi.function_start(binary, self.sources(binary)?.abi, at)
-    }
-
     pub(crate) fn naming(&self, address: LinkAddress, inline: bool) -> Naming {
         let Some(binary) = self.binary() else { return Naming::Unnamed(None) };
         match binary.names(address, inline) {
             Some(names) => Naming::Known(names),
-            None => Naming::Unnamed(self.function_start(binary, address)),
+            None => Naming::Unnamed(binary.frame_entry(address).map(|entry| entry.start())),
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use perfpipe_formats::Header;
+use perfpipe_formats::{End, Header};
 
 use crate::binary::{Binary, DebugSearch};
 
@@ -20,7 +20,7 @@ pub struct Options {
     pub vmlinux: Option<(PathBuf, Arc<Binary>)>,
     /// Whether inlined calls get names of their own.
     pub inline: bool,
-    /// How many threads unwind. The output does not depend on it.
+    /// How many threads look up names and unwind deep stacks. The output does not depend on it.
     pub threads: NonZeroUsize,
     /// Starts a new stream after this much of the recording's time.
     pub rotate: Option<Duration>,
@@ -52,7 +52,7 @@ pub trait Sink {
     fn output(&mut self) -> &mut dyn Write;
 
     /// Called after the last byte of each stream.
-    fn end(&mut self) -> io::Result<()> {
+    fn end(&mut self, _end: &End) -> io::Result<()> {
         Ok(())
     }
 

@@ -1,4 +1,4 @@
-//! Remembers, for one worker, what is known about each address that a walk has come to.
+//! Remembers, for one unwinder, what is known about each address that a walk has come to.
 
 use std::sync::Arc;
 
@@ -26,12 +26,12 @@ struct Recent {
 pub(crate) struct Sites {
     /// By run-time address, so that the usual lookup is one load.
     recent: Box<[Recent]>,
-    /// By module and file offset, which outlast processes.
-    known: FxHashMap<(u32, u64, Arrival), Site>,
+    /// By module and file offset, which outlast processes, and by word size.
+    known: FxHashMap<(u32, u64, Arrival, u8), Site>,
     rules: Vec<Rule>,
     thread_starters: FxHashMap<Place, bool>,
     scratch: rules::Scratch,
-    /// The addresses whose names this worker has claimed and not yet looked up.
+    /// The addresses whose names this unwinder has claimed and not yet looked up.
     pub(crate) unnamed: Vec<(Arc<Module>, u64)>,
 }
 
@@ -83,16 +83,17 @@ impl InSpace<'_> {
             return self.fileless(Place::JIT, address, arrival);
         };
         let offset = area.file_offset(pc);
-        let key = (module.serial, offset.0, arrival);
+        let key = (module.serial, offset.0, arrival, self.abi.word);
         if let Some(&site) = self.sites.known.get(&key) {
             return site;
         }
         let described = module.binary().and_then(|binary| {
             let inside = binary.image().link_address(area.file_offset(address))?;
             let link = LinkAddress(inside.0.wrapping_add(pc.0.wrapping_sub(address.0)));
-            let Some(sources) = module.sources(binary).filter(|it| it.abi == self.abi) else {
+            if binary.image().arch().and_then(Abi::of) != Some(self.abi) {
                 return Some((inside.0, Landing::Unseen, Rule::Stop(StackEnd::NoUnwindInfo)));
-            };
+            }
+            let sources = rules::Sources { binary, abi: self.abi };
             let it = sources.describe(link, arrival, &mut self.sites.scratch);
             Some((it.address.0, it.landing, it.rule))
         });
@@ -115,7 +116,7 @@ impl InSpace<'_> {
     /// A site in generated code or in no mapping. All of one kind share their rule.
     fn fileless(&mut self, module: u32, address: RunAddress, arrival: Arrival) -> Site {
         let has_stubs = self.space.has_stubs();
-        let key = (module, u64::from(self.abi.word) << 1 | u64::from(has_stubs), arrival);
+        let key = (module, u64::from(has_stubs), arrival, self.abi.word);
         let site = self.sites.known.get(&key).copied().unwrap_or_else(|| {
             let (landing, rule) = match module {
                 Place::NOWHERE => (Landing::Unmapped, Rule::Stop(StackEnd::UnmappedAddress)),

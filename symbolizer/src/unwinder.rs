@@ -9,12 +9,12 @@ use perfpipe_formats::named::StackEnd;
 use perfpipe_formats::raw::{Mode, Sample};
 use perfpipe_formats::{Arch, CallGraph, Header};
 
-use crate::address::LinkAddress;
+use crate::address::{Arrival, LinkAddress, RunAddress};
 use crate::binary::Accessed;
 use crate::chunk::Taken;
 use crate::module::Module;
 use crate::sites::Sites;
-use crate::unwind::{Abi, Found, Walk};
+use crate::unwind::{Abi, Code, Found, Walk};
 
 /// The kernel's default, for recordings that do not state theirs.
 const CHAIN_LIMIT: usize = 127;
@@ -34,6 +34,9 @@ impl Unwinder {
     pub(crate) fn unwind(&mut self, taken: &mut Taken, header: &Header, frames: &mut Vec<Found>) {
         self.frames.clear();
         taken.end = self.walk(taken, header, header.architecture());
+        if taken.sample.exact_ip && taken.sample.mode() == Mode::User {
+            self.remove_skid(taken, header.architecture());
+        }
         if header.events[taken.sample.event as usize].estimates_data_address {
             taken.estimate = self.estimate_access(taken).map(Box::new);
         }
@@ -92,12 +95,31 @@ impl Unwinder {
         end
     }
 
+    /// A chain starts where the interrupt came, a little after a precise event's instruction. The
+    /// callers hold for that instruction too if it is in the same function.
+    fn remove_skid(&mut self, taken: &Taken, arch: Option<Arch>) {
+        let exact = RunAddress(taken.sample.ip);
+        let Some(leaf) = self.frames.first_mut().filter(|leaf| leaf.address != exact) else {
+            return;
+        };
+        let abi = Abi::of_sample(arch, &taken.sample).unwrap_or(Abi::FOR_CHAINS);
+        let place = self.sites.within(&taken.space, abi).site(exact, Arrival::Stopped).place;
+        let function = |it: Found| {
+            let binary = taken.space.module(it.address)?.binary()?;
+            Some((it.place.module, binary.frame_entry(LinkAddress(it.place.address))?.start()))
+        };
+        let found = Found { place, address: exact };
+        if function(found).is_some_and(|it| Some(it) == function(*leaf)) {
+            *leaf = found;
+        }
+    }
+
     fn estimate_access(&self, taken: &Taken) -> Option<Accessed> {
         let leaf = self.frames.first().filter(|_| taken.sample.mode() == Mode::User)?;
-        let module = taken.space.module(leaf.address)?;
-        let (binary, ip) = (module.binary()?, LinkAddress(leaf.place.address));
+        let binary = taken.space.module(leaf.address)?.binary()?;
+        let ip = LinkAddress(leaf.place.address);
         let symbol_start = || binary.symbol(ip).map(|symbol| symbol.start);
-        let start = module.function_start(binary, ip).or_else(symbol_start)?;
+        let start = binary.frame_entry(ip).map(|entry| entry.start()).or_else(symbol_start)?;
         let bias = leaf.address.0.wrapping_sub(ip.0);
         binary.data_access(ip, start, &|number| taken.sample.register(number), bias)
     }

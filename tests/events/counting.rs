@@ -26,17 +26,28 @@ fn page_faults_and_system_calls_agree_with_perf_stat() {
     let scratch = faults();
     let (calls, command) =
         ("raw_syscalls:sys_enter", "dd if=/dev/zero of=/dev/null bs=4M count=50 status=none");
-    let ours = scratch.json(&format!("{PSTAT} -e page-faults,{calls} {command}"));
-    let perf = scratch.ok(&format!(
-        "unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; perf stat -x, -e page-faults,{calls} {command}' 2>&1"
-    ));
-    let of_perf = |event| -> u64 {
-        let line = perf.lines().find(|line| line.contains(event)).expect(&perf);
-        line.split(',').next().unwrap().parse().unwrap()
+    let events = ["page-faults", calls];
+    let by_pstat = || {
+        let table = scratch.json(&format!("{PSTAT} -e page-faults,{calls} {command}"));
+        events.map(|event| total(&table, event))
     };
-    assert_eq!(total(&ours, calls), of_perf(calls));
+    let by_perf = || {
+        let said = scratch.ok(&format!(
+            "unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; perf stat -x, -e page-faults,{calls} {command}' 2>&1"
+        ));
+        events.map(|event| {
+            let line = said.lines().find(|line| line.contains(event)).expect(&said);
+            line.split(',').next().unwrap().parse::<u64>().unwrap()
+        })
+    };
+    let median = |count: &dyn Fn() -> [u64; 2]| {
+        let mut runs = [count(), count(), count()];
+        runs.sort_by_key(|[_, calls]| *calls);
+        runs[1]
+    };
+    let (ours, perf) = (median(&by_pstat), median(&by_perf));
     // Where libraries land decides how many pages one fault maps.
-    assert!(total(&ours, "page-faults").abs_diff(of_perf("page-faults")) <= 12, "{ours} {perf}");
+    assert!(ours[1] == perf[1] && ours[0].abs_diff(perf[0]) <= 12, "{ours:?} {perf:?}");
 }
 
 #[test]
@@ -193,4 +204,13 @@ fn a_signal_ends_the_count_with_its_table_and_status_zero() {
     let table = Scratch::new()
         .json(&format!("timeout --preserve-status -s INT 1 {PSTAT} -p $$ -e task-clock; exit $?"));
     assert!(table["rows"][0]["value"].is_number());
+}
+
+#[test]
+fn repeats_end_with_their_target_and_a_command_has_its_own_name() {
+    let scratch = faults();
+    let said = scratch.run("sleep 0.5 & pstat -p $! -r 50 --duration 0.2 -e task-clock").stderr;
+    assert!(said.contains("task-clock") && !said.contains("50 runs"), "{said}");
+    let said = scratch.run("pstat --per-thread -i -e faults ./faults").stderr;
+    assert!(said.contains("  faults  faults  "), "{said}");
 }

@@ -65,6 +65,8 @@ fn pprof_comes_back_with_its_stacks_threads_and_labels() {
         );
     }
     assert_eq!(scratch.ok("pfold back"), scratch.ok("pfold p"));
+    let part = scratch.ok("pconvert --to pprof --function deep p | pconvert --from pprof | pfold");
+    assert!(part.contains("deep") && !part.contains("[lost]"), "{part}");
     assert_eq!(scratch.ok("pfold -e page-faults back"), "app;main;touch 7\n");
 }
 
@@ -129,11 +131,13 @@ fn speedscope_loads_its_own_format_and_folded_text() {
 fn the_firefox_profiler_loads_threads_weights_and_inline_frames() {
     let scratch = profile();
     let cli = project().join("target/tools/node_modules/.bin/profiler-cli");
-    // Its own `load` gives the daemon half a second to start, too little on a busy machine.
+    // Its own `load` gives the daemon half a second to start, too little on a busy machine. A
+    // client that comes too early removes the session's files.
     let report = scratch.ok(&format!(
         "pconvert --to firefox -o p.json p || exit
          export PROFILER_CLI_NO_SYMBOLICATE=1 PROFILER_CLI_SESSION_DIR=$PWD/sessions; cli={}
          $cli --daemon $PWD/p.json --session test & trap \"kill $!\" EXIT
+         for try in $(seq 300); do [ -s sessions/test.json ] && break; sleep 0.1; done
          for try in $(seq 100); do $cli thread select t-0 --session test && break; sleep 0.2; done
          $cli session use test && $cli thread list && $cli thread samples-top-down --thread t-0 &&
          $cli thread samples-top-down --thread t-1 && $cli function annotate f-2 --mode src",

@@ -172,3 +172,27 @@ fn extreme_weights_still_give_a_verdict() {
         assert!(scratch.json(&script)["verdict"].is_string());
     }
 }
+
+#[test]
+fn a_budget_does_not_pass_for_want_of_a_check() {
+    let scratch = Scratch::new();
+    scratch.write("base", "main 100\nmain;parse 100\n");
+    scratch.write("new", "main 400\n");
+    let outcome = scratch.run("pdiff --base base --new new --budget parse=2%");
+    assert!(outcome.status == 2 && outcome.stderr.contains("counted in main"), "{outcome:?}");
+    scratch.write("base", "large 10000\ntiny 10\n");
+    scratch.write("new", "large 10000\ntiny 14\n");
+    assert_eq!(scratch.run("pdiff --base base --new new --budget tiny=2%").status, 3);
+}
+
+#[test]
+fn runs_are_not_mixed_and_a_gate_is_not_ignored() {
+    let scratch = Scratch::new();
+    for (script, words) in [
+        ("mkdir runs; touch runs/base-1.named; pdiff run --keep runs true true", "earlier runs"),
+        ("$PROJECT/scripts/ci-profile --budget main=1ms -- true", "need two commands"),
+    ] {
+        let outcome = scratch.run(script);
+        assert!(outcome.status == 2 && outcome.stderr.contains(words), "{outcome:?}");
+    }
+}

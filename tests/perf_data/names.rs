@@ -68,3 +68,22 @@ fn perf_maps_and_jitdumps_are_read_if_their_owner_is_trusted() {
         scratch.ok("grep 'belongs to user 65534' warning");
     }
 }
+
+#[test]
+fn a_file_without_a_build_id_is_not_believed_once_it_is_rewritten() {
+    let scratch = scratch_with("-Wl,--build-id=none");
+    scratch.ok(&format!("{RECORD} {WORKLOAD}"));
+    scratch.folded("psym perf.data | pfold").assert_share(";large", 0.4);
+    let outcome =
+        scratch.run("sleep 0.05; $CC chain.c -o other; cp other w; psym perf.data | pfold");
+    assert!(outcome.stderr.contains("has changed since it ran"), "{outcome:?}");
+    assert!(outcome.stdout.contains(";w+0x") && !outcome.stdout.contains(";spin"), "{outcome:?}");
+}
+
+#[test]
+fn rotated_parts_get_numbers_where_the_time_of_day_is_unknown() {
+    let scratch = scratch_with("");
+    scratch.ok(&format!("{RECORD} {WORKLOAD}; psym perf.data --rotate 50ms -o 'part-%t'"));
+    let samples = |script| crate::ledger(&scratch, script).samples;
+    assert_eq!(samples("cat part-0.0*"), samples("psym perf.data"));
+}

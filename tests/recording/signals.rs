@@ -47,10 +47,14 @@ fn ctrl_c_on_a_terminal_finishes_the_flame_graph() {
 #[test]
 fn ctrl_c_gives_the_commands_profile_and_status() {
     let scratch = with_terminal();
-    let outcome = scratch.run("python3 terminal.py 'pcollect -o out ./shares 100000' out");
-    assert_eq!(outcome.status, 130, "{outcome:?}");
-    let stream = Stream::read(&scratch, "out");
-    assert!(stream.end.cut.is_empty() && stream.samples().count() > 10);
+    // `timeout` leaves the terminal's process group, so the signal has to be passed on.
+    for command in ["./shares 100000", "timeout 50 ./shares 100000"] {
+        let script = format!("rm -f out; python3 terminal.py 'pcollect -o out {command}' out");
+        let outcome = scratch.run(&script);
+        assert_eq!(outcome.status, 130, "{outcome:?}");
+        let stream = Stream::read(&scratch, "out");
+        assert!(stream.end.cut.is_empty() && stream.samples().count() > 10);
+    }
 }
 
 #[test]
@@ -72,12 +76,13 @@ fn a_signal_to_pcollect_alone_ends_the_stream_and_then_the_command() {
     let scratch = built(&[]);
     for (target, signal, status) in [
         ("sleep 30", "TERM", 143),
+        ("env --default-signal=HUP sleep 30", "HUP", 129),
         ("env --default-signal=INT sleep 30", "INT", 130),
         ("-p $$", "TERM", 0),
         ("-p $$", "INT", 0),
     ] {
         let outcome = scratch.run(&with_jobs(&format!(
-            "rm -f out; pcollect -o out {target} & await '[ -s out ]'; kill -{signal} $!; wait $!"
+            "rm -f out; env --default-signal=HUP pcollect -o out {target} & await '[ -s out ]'; kill -{signal} $!; wait $!"
         )));
         assert_eq!(outcome.status, status, "{target}, {signal}: {outcome:?}");
         assert_eq!(Stream::read(&scratch, "out").end.cut, "");

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use perfpipe_formats::raw::Record;
 
 use crate::stream::Stream;
-use crate::{built, with_jobs};
+use crate::{assert_contains, built, with_jobs};
 
 /// Shell text that starts `shares` under `name`, as `$!`, on the CPUs in `cpus`.
 fn spinner(name: &str, cpus: &str) -> String {
@@ -46,6 +46,7 @@ fn a_cgroup_is_sampled_and_its_neighbours_are_not() {
         "mkdir cgroups; mount -t cgroup2 none cgroups; group=cgroups/perfpipe-test-$$; mkdir $group
          {outside}; {inside}; echo $! >$group/cgroup.procs
          pcollect -G ${{group#*/}} --duration 0.4 | psym | pfold
+         (cd $group; pcollect -G . --duration 0.2) | psym | pfold
          kill $!; wait $!; rmdir $group"
     ));
     scratch.write("script", script);
@@ -77,4 +78,31 @@ fn threads_that_start_during_the_attach_are_seen_exactly_once() {
     assert_eq!(stream.samples().count().to_string(), calls.trim());
     let threads: BTreeSet<u32> = stream.samples().map(|sample| sample.tid).collect();
     assert_eq!(stream.count(|record| matches!(record, Record::Exit(_))), threads.len() + 1);
+}
+
+#[test]
+fn a_thread_gets_the_mappings_that_its_siblings_make() {
+    let folded = built(&["sibling"]).folded(&with_jobs(
+        "$CC -shared -fPIC -DNAME=loaded plugin.c -o plugin.so; mkfifo go
+         ./sibling <>go >tid & await '[ -s tid ]'
+         pcollect -t $(cat tid) -o out & await '[ -s out ]'
+         echo >go; wait $!; psym out | pfold",
+    ));
+    folded.assert_share(";worker;entry;loaded", 0.6);
+}
+
+#[test]
+fn what_cannot_be_recorded_rightly_is_said() {
+    let scratch = built(&[]);
+    scratch.ok("cp /bin/true privileged; chmod u+s privileged");
+    for (script, words) in [
+        ("unshare -pf --mount-proc pcollect --sched -o out true".to_owned(), "--pid=host"),
+        ("pcollect -k boottime --syscalls -o out true".to_owned(), "only for software events"),
+        ("pcollect -e cpu-clock/stack-size=900000/ -o out true".to_owned(), "at most 64 KiB"),
+        ("pstat --delay 5s true".to_owned(), "before --delay was over"),
+        (scratch.as_nobody("pstat ./privileged"), "privileges of its own"),
+        (scratch.as_nobody("pcollect ./privileged >/dev/null"), "privileges of its own"),
+    ] {
+        assert_contains(&scratch.run(&script).stderr, words);
+    }
 }

@@ -1,6 +1,6 @@
 //! Run times and waits for a CPU.
 
-use perfpipe_formats::EventKind;
+use perfpipe_formats::{End, EventKind, Lost};
 
 use crate::made_up::{Stream, hit, traced};
 use crate::support::Scratch;
@@ -65,4 +65,24 @@ fn the_worst_wait_has_its_time_and_its_waker() {
         project(&scratch.json("preport sched --comm reader --format json named"), keys),
         expected[..1]
     );
+}
+
+#[test]
+fn a_wait_at_the_end_counts_and_a_run_whose_start_was_lost_does_not() {
+    let scratch = Scratch::new();
+    let fields = ["prev_pid", "prev_state", "next_pid", "next_comm"];
+    let mut stream = Stream::new([traced("sched:sched_switch", EventKind::Tracepoint, &fields)]);
+    stream.writer.lost(&Lost { time_ns: 5, count: 1, ..Lost::default() }).unwrap();
+    stream.add(1, ("starved", 1), "", hit(0, 10, &[1, 0, 0, 0]));
+    let end = End { time_ns: 100, ..End::default() };
+    scratch.write("named", stream.writer.finish(&end).unwrap().0);
+    let table = scratch.json("preport sched --format json named");
+    assert_eq!(project(&table, "comm run_ns wait_ns"), ["starved 0 90"]);
+}
+
+#[test]
+fn switches_that_are_seen_from_one_side_are_refused() {
+    let record = "pcollect -e sched:sched_switch -- python3 -c 'import time; [time.sleep(0.001) for _ in range(50)]'";
+    let outcome = Scratch::new().run(&format!("{record} | psym | preport sched"));
+    assert!(outcome.status == 2 && outcome.stderr.contains("--sched"), "{outcome:?}");
 }

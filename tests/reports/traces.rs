@@ -31,7 +31,10 @@ fn a_gigabyte_through_tail_is_counted_exactly() {
 #[test]
 fn buffers_are_told_apart_and_lead_to_their_code() {
     let scratch = Scratch::new();
-    scratch.ok(&format!("pcollect -g {READS_AND_WRITES} -- tail -c1M /dev/zero | psym > named"));
+    // Each of these stacks takes 64 KiB in the ring, which must hold them all on a busy machine.
+    scratch.ok(&format!(
+        "pcollect -g -m 64M {READS_AND_WRITES} -- tail -c1M /dev/zero | psym > named"
+    ));
     let buffers =
         |flags: &str| scratch.json(&format!("preport hist --by buf {flags} --format json named"));
     let reads = buffers("-e sys_enter_read --where count=8192");
@@ -175,4 +178,12 @@ fn a_recursive_probe_counts_its_time_once_and_a_skipped_return_costs_only_its_ca
         ["f 2 100 100 20 100"]
     );
     assert_eq!(table["unfinished"], 1);
+
+    let mut stream = Stream::new(probe("f"));
+    for (event, time_ns) in [(0, 0), (0, 10), (1, 30)] {
+        stream.add(1, ("app", 1), "", hit(event, time_ns, &[]));
+    }
+    stream.save(&scratch, "unreturned");
+    let table = scratch.json("preport latency --format json unreturned");
+    assert_eq!(project(&table, "calls total_ns self_ns"), ["1 20 20"]);
 }

@@ -8,7 +8,9 @@ use crate::{ledger, recorded};
 #[test]
 fn the_output_is_the_same_at_any_thread_count() {
     let scratch = Scratch::new();
-    scratch.ok("pcollect -F 4999 -o w.raw -- sh -c 'g++ -c names.cpp; node calls.js 30'");
+    // Only deep stacks are unwound by the pool.
+    scratch.ok("$CC deep.c -o deep
+        pcollect -F 4999 -o w.raw -- sh -c 'g++ -c names.cpp; node calls.js 30; ./deep 2000'");
     let sums =
         scratch.ok("for n in 1 2 7; do psym -j $n w.raw | cksum; done; cat w.raw | psym | cksum");
     assert!(sums.lines().all(|sum| sums.starts_with(sum)), "{sums}");
@@ -42,13 +44,21 @@ fn a_cut_yields_what_precedes_it_and_every_later_stage_knows() {
 }
 
 #[test]
+fn a_bad_second_input_marks_the_output_as_cut() {
+    let scratch = recorded("chain.c", "");
+    let outcome = scratch.run("psym w.raw chain.c w.raw | pfold; echo ${PIPESTATUS[@]}");
+    assert!(outcome.stdout.contains(";middle;spin") && outcome.stdout.ends_with("\n2 2\n"));
+}
+
+#[test]
 fn the_wrong_input_is_named_with_its_cure() {
     let scratch = recorded("shares.c", "");
     for (script, message) in [
         ("psym -q w.raw | psym", "standard input: the input is a named stream"),
         ("psym w", "w: the input is not a perfpipe stream"),
         ("psym < /dev/null", "the input is empty"),
-        ("psym absent", "cannot read absent: No such file"),
+        ("psym absent", "psym: cannot read absent: No such file"),
+        ("psym w.raw absent", "psym: cannot read absent: No such file"),
         ("psym .", "is a directory"),
         ("psym --sysroot absent w.raw", "cannot read the folder absent"),
         ("psym --vmlinux w.raw w.raw", "not a little-endian ELF file"),
@@ -81,7 +91,10 @@ fn a_finished_file_is_not_replaced_by_a_failed_one() {
         assert_eq!((scratch.run(failing).status, scratch.read("out") == finished), (2, true));
     }
     assert!(ledger(&scratch, "cat out.partial")["samples"].as_u64() > Some(100));
-    scratch.ok("psym --no-inline w.raw -o out && ! test -e out.partial");
+    scratch.ok("chmod 640 out && psym --no-inline w.raw -o out && ! test -e out.partial");
+    assert_eq!(scratch.ok("stat -c %a out"), "640\n");
+    scratch.ok("psym w.raw --rotate 1h -o part && cp part.000000 finished
+        head -c -8 w.raw | psym --rotate 1h -o part; cmp part.000000 finished");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 mod support;
 
 mod contract;
+mod edited;
 mod events;
 mod files;
 

@@ -17,6 +17,11 @@ fn exercise<K: Ord + Hash + Clone + Debug + Default>() -> String {
 }
 
 fn main() {
-    let texts = [exercise::<u8>(), exercise::<String>(), exercise::<(u64, String)>(), exercise::<Vec<i16>>()];
+    let texts = [
+        exercise::<u8>(),
+        exercise::<String>(),
+        exercise::<(u64, String)>(),
+        exercise::<Vec<i16>>(),
+    ];
     println!("{texts:?}");
 }

@@ -78,7 +78,7 @@ impl Counters {
         // A thread that starts meanwhile may or may not have inherited, and a count cannot tell.
         let began = Instant::now();
         loop {
-            let mut counters = Opener::new(target, selection, settings)?.open_all(&subjects)?;
+            let mut counters = Opener::new(run, selection, settings)?.open_all(&subjects)?;
             let tid = |subject: &Subject| match subject {
                 Subject::Thread(tid) => Some(*tid),
                 _ => None,

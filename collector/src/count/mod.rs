@@ -65,6 +65,7 @@ pub fn count(
     let mut show = |runs: &[Measurement]| {
         show(&Report::new(&selection.events, runs)).map_err(Error::during("write the counts"))
     };
+    run.notice().iter().for_each(|notice| say(notice));
     let mut runs = Vec::new();
     let mut status = 0;
     for run_index in 0..=settings.repeats {
@@ -76,7 +77,7 @@ pub fn count(
         if run_index == 0 {
             counters.notices.iter().for_each(|notice| say(notice));
         }
-        let is_interrupted = stop == Stop::Interrupted;
+        let is_interrupted = stop == Stop::Interrupted || run.tasks_ended();
         // A run that was cut short would pull the mean down.
         if !is_interrupted || runs.is_empty() {
             runs.push(measurement);
@@ -103,7 +104,11 @@ fn measure(
     let used_before = children_times();
     if let Some(delay) = settings.delay {
         run.start()?;
-        run.wait(Some(Instant::now() + delay));
+        if run.wait(Some(Instant::now() + delay)) != Stop::Deadline {
+            counters
+                .notices
+                .push("the run ended before --delay was over, so nothing is counted".into());
+        }
     }
     let start = Instant::now();
     counters.enable()?;

@@ -9,17 +9,17 @@ use super::descendants::Descendants;
 use super::measurement::{Part, Reading, State};
 use super::{Settings, Split};
 use crate::Error;
-use crate::events::{Generic, ResolvedEvent, Scope, Selection};
+use crate::events::{ResolvedEvent, Scope, Selection};
 use crate::refusal::{self, is_denial};
 use crate::sys::perf::EventFd;
-use crate::target::{Subject, Target, tasks};
+use crate::target::{Run, Subject};
 
 const USER_ONLY: &str = "only user mode is counted; for the kernel too, use sudo, or run \
                          `sudo sysctl kernel.perf_event_paranoid=1`";
 const KERNEL_ONLY: &str = "it happens only in the kernel, which you may not watch";
 
 pub(super) struct Opener<'a> {
-    target: &'a Target,
+    run: &'a Run,
     selection: &'a Selection,
     settings: &'a Settings,
     cpus: Vec<u32>,
@@ -39,17 +39,17 @@ struct Place<'a> {
 
 impl<'a> Opener<'a> {
     pub(super) fn new(
-        target: &'a Target,
+        run: &'a Run,
         selection: &'a Selection,
         settings: &'a Settings,
     ) -> Result<Self, Error> {
         let states = vec![State::AsAsked; selection.events.len()];
         let counters = Counters { states, ..Counters::default() };
         Ok(Self {
-            target,
+            run,
             selection,
             settings,
-            cpus: target.online_cpus()?,
+            cpus: run.target().online_cpus()?,
             counters,
             first_denial: None,
         })
@@ -57,7 +57,7 @@ impl<'a> Opener<'a> {
 
     pub(super) fn open_all(mut self, subjects: &[Subject]) -> Result<Counters, Error> {
         for subject in subjects {
-            let by_cpu = !matches!(subject, Subject::Thread(_)) || self.target.cpus.is_some();
+            let by_cpu = !matches!(subject, Subject::Thread(_)) || self.run.target().cpus.is_some();
             if let (Some(anchor), Subject::Thread(_)) = (&self.selection.anchor, subject) {
                 // If it fails, so do the probes, which then say why.
                 self.counters.anchors.extend(EventFd::open(anchor, subject, None, None));
@@ -86,7 +86,7 @@ impl<'a> Opener<'a> {
 
     fn splits_command(&self) -> bool {
         self.settings.split == Split::Thread
-            && self.target.is_command()
+            && self.run.target().is_command()
             && !self.settings.no_inherit
     }
 
@@ -94,7 +94,7 @@ impl<'a> Opener<'a> {
     fn settle(&mut self) -> Result<(), Error> {
         let Counters { lanes, states, notices, .. } = &mut self.counters;
         for (index, (event, state)) in self.selection.events.iter().zip(&mut *states).enumerate() {
-            if *state == State::UserOnly && happens_only_in_the_kernel(event) {
+            if *state == State::UserOnly && event.happens_only_in_the_kernel() {
                 *state = State::Refused(KERNEL_ONLY.to_owned());
             } else if *state == State::AsAsked && !lanes.iter().any(|lane| lane.event == index) {
                 *state = State::Refused(
@@ -120,7 +120,9 @@ impl<'a> Opener<'a> {
     ) -> Result<(), Error> {
         let part = match (self.settings.split, subject, cpu) {
             (Split::Cpu, _, Some(cpu)) => Part::Cpu(cpu),
-            (Split::Thread, Subject::Thread(tid), _) => Part::Thread(*tid, thread_name(*tid)),
+            (Split::Thread, Subject::Thread(tid), _) => {
+                Part::Thread(*tid, self.run.thread_name(*tid))
+            }
             _ => Part::Whole,
         };
         let mut place =
@@ -236,7 +238,7 @@ impl<'a> Opener<'a> {
     ) -> (perf_event_attr, bool) {
         let is_thread = matches!(subject, Subject::Thread(_));
         let on_exec =
-            leads && is_thread && self.target.is_command() && self.settings.delay.is_none();
+            leads && is_thread && self.run.target().is_command() && self.settings.delay.is_none();
         attr.read_format =
             (abi::PERF_FORMAT_TOTAL_TIME_ENABLED | abi::PERF_FORMAT_TOTAL_TIME_RUNNING).into();
         attr.sample_type = 0;
@@ -278,19 +280,4 @@ impl<'a> Opener<'a> {
 fn needs_hardware(event: &ResolvedEvent) -> bool {
     let unlimited = [abi::PERF_TYPE_SOFTWARE, abi::PERF_TYPE_TRACEPOINT, abi::PERF_TYPE_BREAKPOINT];
     event.counters.iter().any(|counter| !unlimited.contains(&counter.attr.type_))
-}
-
-/// Without kernel mode these open, and count 0 whatever happens. A system call's tracepoints and
-/// uprobes fire with the user's registers, so they still count.
-fn happens_only_in_the_kernel(event: &ResolvedEvent) -> bool {
-    let switches = ["context-switches", "cpu-migrations", "cgroup-switches"];
-    let description = &event.description;
-    switches.iter().any(|name| event.generic == Generic::named(name))
-        || description.kind() == perfpipe_formats::EventKind::Tracepoint
-            && !description.name.starts_with("syscalls:")
-}
-
-fn thread_name(tid: u32) -> String {
-    let name = tasks::Stat::of(tid).map(|stat| stat.name).unwrap_or_default();
-    String::from_utf8_lossy(&name).into_owned()
 }

@@ -122,7 +122,7 @@ impl Row {
     }
 
     /// Whether the value is a time in nanoseconds.
-    pub fn is_time(&self) -> bool {
+    pub(crate) fn is_time(&self) -> bool {
         self.unit == Event::NANOSECONDS
     }
 }

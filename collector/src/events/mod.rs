@@ -26,15 +26,14 @@ pub(crate) use generic::Generic;
 pub use list::{Listed, Listing};
 use perf_event_open_sys::bindings::perf_event_attr;
 pub(crate) use pipeline::OwnPipeline;
-pub use resolved::ResolvedEvent;
-pub(crate) use resolved::{Counter, Rate, Role, Scope, UserState};
+pub(crate) use resolved::{Counter, Rate, ResolvedEvent, Role, Scope, UserState};
 pub use resolver::{Resolver, Surroundings};
 
 /// The events of one run. Its probes exist until it is dropped, so close the events first.
 #[derive(Default)]
 pub struct Selection {
     /// In the header's order.
-    pub events: Vec<ResolvedEvent>,
+    pub(crate) events: Vec<ResolvedEvent>,
     /// The fallbacks that were taken, one line each.
     pub notices: Vec<String>,
     /// What keeps uprobes in a thread and its descendants: open it on each thread of the target,

@@ -12,6 +12,9 @@ use super::pmu::names_in;
 pub(crate) struct OwnPipeline {
     first_pipe: Option<u64>,
     members: FxHashSet<u32>,
+    /// The pipes that carry the output, as of the last scan, and the time of that.
+    pipes: FxHashSet<u64>,
+    scanned_ns: u64,
     /// When each other process was last looked at, on the samples' clock.
     strangers: FxHashMap<u32, u64>,
 }
@@ -25,8 +28,11 @@ impl OwnPipeline {
     pub(crate) fn new(output: Option<impl AsFd>) -> Self {
         let status = output.and_then(|output| rustix::fs::fstat(output).ok());
         let is_pipe = |status: &rustix::fs::Stat| status.st_mode & libc::S_IFMT == libc::S_IFIFO;
+        let first_pipe = status.filter(is_pipe).map(|status| status.st_ino);
         Self {
-            first_pipe: status.filter(is_pipe).map(|status| status.st_ino),
+            first_pipe,
+            pipes: first_pipe.into_iter().collect(),
+            scanned_ns: 0,
             members: FxHashSet::from_iter([std::process::id()]),
             strangers: FxHashMap::default(),
         }
@@ -40,7 +46,9 @@ impl OwnPipeline {
         if self.first_pipe.is_none() || self.strangers.get(&pid).is_some_and(is_fresh) {
             return false;
         }
-        if pipe_of(pid, 0).is_some() {
+        if pipe_of(pid, 0).is_some_and(|it| self.pipes.contains(&it) || !is_fresh(&self.scanned_ns))
+        {
+            self.scanned_ns = now_ns;
             self.scan();
         }
         if self.strangers.len() >= MOST_STRANGERS {
@@ -56,6 +64,7 @@ impl OwnPipeline {
         let mut pipes = Vec::from_iter(self.first_pipe);
         let mut seen = FxHashSet::default();
         while let Some(pipe) = pipes.pop() {
+            self.pipes.insert(pipe);
             for &(pid, _) in
                 readers.iter().filter(|(pid, input)| *input == pipe && seen.insert(*pid))
             {

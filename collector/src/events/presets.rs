@@ -1,8 +1,10 @@
 //! The sets of events that the views of `preport` read, and the default event.
 
+use std::os::unix::fs::MetadataExt;
+
 use perf_event_open_sys::bindings as abi;
 
-use super::error::Result;
+use super::error::{Result, refuse};
 use super::pmu::Pmu;
 use super::resolver::Resolver;
 use super::{ResolvedEvent, Role, Scope, UserState, trial};
@@ -16,6 +18,9 @@ const SCHED: [&str; 4] = [
     "sched:sched_migrate_task",
 ];
 
+/// The inode that the kernel gives it.
+const FIRST_PID_NAMESPACE: u64 = 0xefff_fffc;
+
 /// Loads that take fewer cycles than this hit the first-level cache, and say nothing of sharing.
 const LEAST_LOAD_LATENCY: u32 = 30;
 
@@ -27,6 +32,12 @@ impl Resolver<'_> {
 
     /// Adds the scheduler's switches, wake-ups and migrations.
     pub fn add_sched(&mut self) -> Result<()> {
+        if std::fs::metadata("/proc/self/ns/pid").is_ok_and(|it| it.ino() != FIRST_PID_NAMESPACE) {
+            refuse!(
+                "--sched cannot work in a pid namespace, since the scheduler knows tasks by the \
+                 host's ids: record from the host, start the container with --pid=host, or use --off-cpu"
+            );
+        }
         self.add_paired(&SCHED, Scope::SystemWide)
     }
 

@@ -4,16 +4,17 @@ use std::ffi::CString;
 use std::io;
 
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
-use perfpipe_formats::{CallGraph, Event, EventKind};
+use perfpipe_formats::{Event, EventKind};
 
 use super::Generic;
+use crate::record::Stacks;
 
 /// One event of a recording or a count.
 #[derive(Clone)]
-pub struct ResolvedEvent {
+pub(crate) struct ResolvedEvent {
     /// Its entry in a stream's header, short of how it is sampled. The first event with a
     /// [`Event::group`] leads that group.
-    pub description: Event,
+    pub(crate) description: Event,
     /// Several on a hybrid processor, and for an uncore PMU with several instances.
     pub(crate) counters: Vec<Counter>,
     /// Which of the events that all machines share it is, however it was spelt.
@@ -29,7 +30,7 @@ pub struct ResolvedEvent {
     /// The period is 1 whatever the flags say, because its samples only make sense in pairs.
     pub(crate) always_every_hit: bool,
     /// A `call-graph` term, which overrides the flags.
-    pub(crate) call_graph: Option<CallGraph>,
+    pub(crate) stacks: Option<Stacks>,
     /// A `stack-size` term, likewise.
     pub(crate) stack_bytes: Option<u32>,
     /// It takes stacks without `-g` or `--call-graph`.
@@ -118,7 +119,7 @@ impl ResolvedEvent {
             rate: None,
             records_every_hit: kind != EventKind::Counter,
             always_every_hit: false,
-            call_graph: None,
+            stacks: None,
             stack_bytes: None,
             stacks_by_default: kind != EventKind::Tracepoint,
             user_state: UserState::None,
@@ -136,6 +137,19 @@ impl ResolvedEvent {
 
     pub(crate) fn attrs_mut(&mut self) -> impl Iterator<Item = &mut perf_event_attr> {
         self.counters.iter_mut().map(|counter| &mut counter.attr)
+    }
+
+    pub(crate) fn is_software(&self) -> bool {
+        self.counters.iter().any(|counter| counter.attr.type_ == abi::PERF_TYPE_SOFTWARE)
+    }
+
+    /// Without kernel mode these open, and count 0 whatever happens. A system call's tracepoints
+    /// and uprobes fire with the user's registers, so they still count.
+    pub(crate) fn happens_only_in_the_kernel(&self) -> bool {
+        let switches = ["context-switches", "cpu-migrations", "cgroup-switches"];
+        switches.iter().any(|name| self.generic == Generic::named(name))
+            || self.description.kind() == EventKind::Tracepoint
+                && !self.description.name.starts_with("syscalls:")
     }
 
     /// Why the kernel answered `error`, where the cause lies in the event and not in permissions

@@ -1,10 +1,9 @@
 //! The terms that any event takes, as in `cycles/period=100000,call-graph=fp/`.
 
-use perfpipe_formats::CallGraph;
-
 use super::error::{Error, Result, refuse};
 use super::syntax::Term;
 use super::{Rate, ResolvedEvent};
+use crate::record::Stacks;
 
 pub(super) const COMMON: [&str; 5] = ["name", "period", "freq", "call-graph", "stack-size"];
 
@@ -23,8 +22,7 @@ pub(super) fn apply(terms: &[Term<'_>], event: &mut ResolvedEvent) -> Result<()>
             ("stack-size", _) => {
                 event.stack_bytes = Some(positive(term)?.min(u32::MAX.into()) as u32)
             }
-            ("call-graph", "auto") => event.stacks_by_default = true,
-            ("call-graph", mode) => event.call_graph = Some(call_graph(mode)?),
+            ("call-graph", mode) => event.stacks = Some(stacks(mode)?),
             _ => {}
         }
     }
@@ -38,12 +36,13 @@ fn positive(term: &Term<'_>) -> Result<u64> {
     }
 }
 
-fn call_graph(mode: &str) -> Result<CallGraph> {
+fn stacks(mode: &str) -> Result<Stacks> {
     Ok(match mode {
-        "no" | "none" => CallGraph::None,
-        "fp" => CallGraph::FramePointers,
-        "dwarf" => CallGraph::KernelCopy,
-        "lbr" => CallGraph::Lbr,
+        "auto" => Stacks::Auto,
+        "no" | "none" => Stacks::None,
+        "fp" => Stacks::FramePointers,
+        "dwarf" => Stacks::Dwarf,
+        "lbr" => Stacks::Lbr,
         _ => refuse!("call-graph is one of auto, dwarf, fp, lbr and none"),
     })
 }

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::Path;
 
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
-use perfpipe_formats::CallGraph;
 use tempfile::TempDir;
 
 use super::probe::{Locator, Place, Site};
@@ -154,7 +153,7 @@ fn groups_share_a_number_and_their_modifiers() {
     assert_eq!([leader.exclude_kernel(), member.exclude_kernel(), member.exclude_hv()], [1, 0, 1]);
     assert_eq!([leader.pinned(), member.pinned()], [1, 0]);
     assert_eq!(events[0].rate, Some(Rate::Period(1000)));
-    assert_eq!(events[0].call_graph, Some(CallGraph::FramePointers));
+    assert_eq!(events[0].stacks, Some(crate::record::Stacks::FramePointers));
     assert_eq!(events[1].description.name, "work");
 }
 

@@ -31,11 +31,6 @@ pub(super) fn build_id_of_notes(notes: &[u8]) -> Vec<u8> {
     notes.and_then(|notes| among(notes, endian)).unwrap_or_default().to_vec()
 }
 
-/// The digits by which files are filed under their build id.
-pub(super) fn hex(build_id: &[u8]) -> String {
-    build_id.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 fn find<'a, Elf: FileHeader>(header: &Elf, image: impl ReadRef<'a>) -> Option<&'a [u8]> {
     let endian = header.endian().ok()?;
     // These two values say that the true count is elsewhere, and can be anything.

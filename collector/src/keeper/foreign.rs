@@ -3,13 +3,17 @@
 
 use std::collections::VecDeque;
 use std::ffi::OsStr;
+use std::fs::{self, Metadata};
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use perfpipe_formats::raw::{KernelImage, Mapping, Record, Source, Step};
+use perfpipe_formats::text::hex;
 use perfpipe_formats::{End, Error, Header};
 use rustc_hash::FxHashMap;
 
@@ -21,7 +25,7 @@ use crate::sys::loaded;
 /// Adds kernel names, the vDSO, perf maps and jitdumps to the records of a perf.data.
 pub struct Foreign<S> {
     source: S,
-    owner: Option<u32>,
+    file: Option<Metadata>,
     additions: Option<Additions>,
     ready: VecDeque<Record>,
     end: Option<End>,
@@ -38,21 +42,23 @@ struct Additions {
     /// The number of each vDSO, or 0, by its build id and whether it is 32-bit.
     vdsos: FxHashMap<(Vec<u8>, bool), u64>,
     home: Home,
+    /// When the recording was last written to.
+    ended: Option<SystemTime>,
     jit: Followers,
 }
 
 impl<S: Source> Foreign<S> {
-    /// Perf maps are believed if they belong to root, to this user, or to `owner`, who should be
-    /// the owner of the perf.data.
-    pub fn new(source: S, owner: Option<u32>) -> Self {
-        Self { source, owner, additions: None, ready: VecDeque::new(), end: None }
+    /// Perf maps are believed if they belong to root, to this user, or to the owner of `file`, the
+    /// perf.data. A binary without a build id is not believed if it is newer than that.
+    pub fn new(source: S, file: Option<Metadata>) -> Self {
+        Self { source, file, additions: None, ready: VecDeque::new(), end: None }
     }
 }
 
 impl<S: Source> Source for Foreign<S> {
     fn open(&mut self) -> Result<Option<Header>, Error> {
         let header = self.source.open()?;
-        self.additions = header.clone().map(|header| Additions::new(header, self.owner));
+        self.additions = header.clone().map(|header| Additions::new(header, self.file.as_ref()));
         Ok(header)
     }
 
@@ -91,7 +97,7 @@ impl<S: Source> Source for Foreign<S> {
 }
 
 impl Additions {
-    fn new(header: Header, owner: Option<u32>) -> Self {
+    fn new(header: Header, file: Option<&Metadata>) -> Self {
         let named = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
         Self {
             header,
@@ -99,7 +105,8 @@ impl Additions {
             image: KernelImage::default(),
             kernel: None,
             vdsos: FxHashMap::default(),
-            home: Home::shared(owner),
+            home: Home::shared(file.map(Metadata::uid)),
+            ended: file.and_then(|file| file.modified().ok()),
             jit: Followers::recorded(),
         }
     }
@@ -142,8 +149,18 @@ impl Additions {
             }
         } else if mapping.path == vdso::NAME {
             mapping.file = self.send_vdso(mapping, emit)?;
+        } else if mapping.build_id.is_empty() {
+            mapping.modified_ns = self.time_before_rewrite(mapping).unwrap_or_default();
         }
         Ok(())
+    }
+
+    /// If the mapped file is newer than the recording, the latest time that it can have had then.
+    /// Its inode would not tell, since a rebuilt file often gets the same.
+    fn time_before_rewrite(&self, mapping: &Mapping) -> Option<u64> {
+        let modified = fs::metadata(OsStr::from_bytes(&mapping.path)).ok()?.modified().ok()?;
+        let ended = self.ended.filter(|&ended| modified > ended)?;
+        Some(ended.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64)
     }
 
     /// Sends the image the first time, and returns its number, or 0 if it is nowhere to be had.
@@ -171,8 +188,7 @@ impl Additions {
 
     fn saved_vdso(&self, build_id: &[u8]) -> Option<Bytes> {
         let (first, rest) = build_id.split_at_checked(1)?;
-        let folder =
-            self.cache.as_ref()?.join(".build-id").join(elf::hex(first)).join(elf::hex(rest));
+        let folder = self.cache.as_ref()?.join(".build-id").join(hex(first)).join(hex(rest));
         let mut image = Vec::new();
         open::regular(folder.join("vdso"))
             .ok()?

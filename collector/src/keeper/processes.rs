@@ -1,8 +1,6 @@
 //! Follows which process maps which file, to tell which files a sample needs and which are idle.
 
 use std::collections::BTreeMap;
-use std::fmt::Display;
-use std::fs;
 use std::sync::Arc;
 
 use perfpipe_formats::raw::{Exit, Fork, Mapping, Sample};
@@ -188,12 +186,4 @@ fn for_each_word(sample: &Sample, mut visit: impl FnMut(u64)) {
 fn is_gone(pid: u32) -> bool {
     let pid = i32::try_from(pid).ok().and_then(Pid::from_raw);
     pid.is_none_or(|pid| test_kill_process(pid) == Err(Errno::SRCH))
-}
-
-/// A numeric field of `/proc/PID/stat`, numbered as in proc(5).
-pub(super) fn stat_field(pid: impl Display, number: usize) -> Option<u64> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The second field is the name, which can hold anything.
-    let after_name = str::from_utf8(&stat[memchr::memrchr(b')', &stat)? + 1..]).ok()?;
-    after_name.split_whitespace().nth(number - 3)?.parse().ok()
 }

@@ -56,6 +56,7 @@ impl Recorder {
         settings: Settings,
     ) -> Result<Self, Error> {
         let subjects = run.prepare()?;
+        selection.notices.extend(run.notice());
         let events = std::mem::take(&mut selection.events);
         let opened = Opened::new(events, selection.anchor, run.target(), subjects, &settings)?;
         Ok(Self { opened, settings, selection })
@@ -169,6 +170,8 @@ impl Recorder {
             }
             if run.target().is_command() {
                 pids = crate::target::tasks::with_descendants(self.opened.threads().collect());
+            } else {
+                pids = existing::processes(run.target());
             }
         }
         let sleepers = self

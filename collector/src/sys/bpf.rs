@@ -4,10 +4,10 @@ use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
-const MAP_CREATE: u32 = 0;
+pub(super) const MAP_CREATE: u32 = 0;
 const MAP_LOOKUP_ELEM: u32 = 1;
-const MAP_UPDATE_ELEM: u32 = 2;
-const PROG_LOAD: u32 = 5;
+pub(super) const MAP_UPDATE_ELEM: u32 = 2;
+pub(super) const PROG_LOAD: u32 = 5;
 const BTF_LOAD: u32 = 18;
 
 const MAP_TYPE_ARRAY: u32 = 2;

@@ -7,11 +7,8 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use object::NativeEndian;
 use object::elf::FileHeader64;
 
-use super::bpf::{LICENCE, bpf, create};
+use super::bpf::{LICENCE, MAP_CREATE, MAP_UPDATE_ELEM, PROG_LOAD, bpf, create};
 
-const MAP_CREATE: u32 = 0;
-const MAP_UPDATE_ELEM: u32 = 2;
-const PROG_LOAD: u32 = 5;
 const PROG_RUN: u32 = 10;
 const MAP_FREEZE: u32 = 22;
 

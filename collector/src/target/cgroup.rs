@@ -35,7 +35,10 @@ fn folders(names: &[PathBuf]) -> Result<Vec<PathBuf>, Error> {
 }
 
 fn find(name: &Path, root: Option<&Path>) -> Result<PathBuf, Error> {
-    let in_hierarchy = root.map(|root| root.join(name.strip_prefix("/").unwrap_or(name)));
+    let is_from_here = name.starts_with(".") || name.starts_with("..");
+    let in_hierarchy = root
+        .filter(|_| !is_from_here)
+        .map(|root| root.join(name.strip_prefix("/").unwrap_or(name)));
     let mut candidates = in_hierarchy.into_iter().chain([name.to_owned()]);
     let found = candidates.find(|folder| folder.join("cgroup.procs").exists());
     found.and_then(|folder| folder.canonicalize().ok()).ok_or_else(|| {

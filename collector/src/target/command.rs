@@ -5,8 +5,12 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
-use rustix::process::{Pid, Signal, WaitOptions, kill_process, waitpid};
+use rustix::process::{
+    Pid, Signal, WaitOptions, getegid, geteuid, getpgid, getpgrp, kill_process, waitpid,
+};
 
 use crate::Error;
 use crate::sys::spawn::{self, Gate, Witness};
@@ -35,6 +39,20 @@ impl Command {
     /// The program, which is looked for in `PATH`, and its arguments; `None` if there are none.
     pub fn new(arguments: Vec<OsString>, output: CommandOutput) -> Option<Self> {
         (!arguments.is_empty()).then_some(Self { arguments, output })
+    }
+
+    /// The program's file, if running it gains an ordinary user some privilege.
+    pub(super) fn privileged_program(&self) -> Option<PathBuf> {
+        let name = Path::new(&self.arguments[0]);
+        let folders = std::env::var_os("PATH").filter(|_| name.components().count() == 1);
+        let folders = folders.unwrap_or_default();
+        let mut paths = std::env::split_paths(&folders).map(|folder| folder.join(name));
+        let path = paths.find(|path| path.is_file()).filter(|_| !geteuid().is_root())?;
+        let file = path.metadata().ok()?;
+        let is_privileged = file.mode() & libc::S_ISUID != 0 && file.uid() != geteuid().as_raw()
+            || file.mode() & libc::S_ISGID != 0 && file.gid() != getegid().as_raw()
+            || rustix::fs::getxattr(&path, "security.capability", &mut [0u8; 64]).is_ok();
+        is_privileged.then_some(path)
     }
 }
 
@@ -66,6 +84,16 @@ impl Child {
 
     pub(super) fn pid(&self) -> u32 {
         self.pid.as_raw_pid() as u32
+    }
+
+    /// The program's name without its folder.
+    pub(super) fn name(&self) -> String {
+        self.program.rsplit('/').next().unwrap_or_default().to_owned()
+    }
+
+    /// `timeout`, for one, leaves the group.
+    pub(super) fn is_in_our_group(&self) -> bool {
+        getpgid(Some(self.pid)) == Ok(getpgrp())
     }
 
     pub(super) fn release(&mut self) -> Result<(), Error> {

@@ -7,6 +7,7 @@ mod run;
 mod signals;
 pub(crate) mod tasks;
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -51,7 +52,7 @@ impl Target {
     }
 
     /// Whether it is processes or threads that run already.
-    pub fn is_tasks(&self) -> bool {
+    pub(crate) fn is_tasks(&self) -> bool {
         !self.pids.is_empty() || !self.tids.is_empty()
     }
 
@@ -78,6 +79,15 @@ impl Target {
         threads.sort_unstable();
         threads.dedup();
         threads
+    }
+
+    /// The other threads of the processes of `tids`.
+    pub(crate) fn siblings(&self) -> BTreeSet<u32> {
+        let pids: BTreeSet<_> = self.tids.iter().filter_map(|&id| tasks::process_of(id)).collect();
+        let mut siblings: BTreeSet<_> = pids.into_iter().flat_map(tasks::threads_of).collect();
+        let own = self.threads();
+        siblings.retain(|tid| own.binary_search(tid).is_err());
+        siblings
     }
 
     /// The threads that belong to it now, in order; `None` if all do.

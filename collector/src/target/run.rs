@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
+use perfpipe_formats::text::printable;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
 use super::command::Child;
 use super::signals::{Interrupt, Listener, Wake};
-use super::tasks::Watched;
+use super::tasks::{Stat, Watched};
 use super::{Command, Subject, Target, cgroup};
 use crate::Error;
 
@@ -105,8 +106,7 @@ impl Run {
             if self.interrupt.is_some() {
                 return Stop::Interrupted;
             }
-            let tasks_ended = self.target.is_tasks() && !self.watched.iter().any(Watched::is_alive);
-            if tasks_ended || self.command_status().is_some() {
+            if self.tasks_ended() || self.command_status().is_some() {
                 return Stop::Ended;
             }
             let check = self.target.is_tasks().then(|| Instant::now() + CHECK_INTERVAL);
@@ -116,6 +116,27 @@ impl Run {
                 _ => {}
             }
         }
+    }
+
+    pub(crate) fn tasks_ended(&self) -> bool {
+        self.target.is_tasks() && !self.watched.iter().any(Watched::is_alive)
+    }
+
+    /// The command goes by its program's name, which it takes only when it is started.
+    pub(crate) fn thread_name(&self, tid: u32) -> String {
+        let command = self.child.as_ref().filter(|child| child.pid() == tid).map(Child::name);
+        let by_the_kernel = || Some(String::from_utf8_lossy(&Stat::of(tid)?.name).into_owned());
+        command.or_else(by_the_kernel).unwrap_or_default()
+    }
+
+    /// A warning if the kernel will stop watching the command as soon as it starts.
+    pub(crate) fn notice(&self) -> Option<String> {
+        let command = self.command.as_ref().filter(|_| self.target.is_command())?;
+        let program = command.privileged_program()?;
+        Some(format!(
+            "{} runs with privileges of its own, so the kernel hides it from this user: use sudo",
+            printable(&program.to_string_lossy())
+        ))
     }
 
     fn next_wake(&mut self, deadline: Option<Instant>) -> Option<Wake> {
@@ -146,7 +167,9 @@ impl Run {
         let Some(name) = self.child.as_ref().map(Child::to_string) else { return 0 };
         let (mut passed_on, mut announced) = (false, false);
         while !self.command_ends_within(GRACE) {
-            let unseen = self.interrupt.filter(|interrupt| !interrupt.from_terminal && !passed_on);
+            let is_in_our_group = self.child.as_ref().is_some_and(Child::is_in_our_group);
+            let unseen =
+                self.interrupt.filter(|it| !(passed_on || it.from_terminal && is_in_our_group));
             if let (Some(interrupt), Some(child)) = (unseen, &mut self.child) {
                 child.signal(interrupt.signal);
                 passed_on = true;

@@ -27,7 +27,7 @@ pub(super) enum Wake {
 #[derive(Clone, Copy)]
 pub(super) struct Interrupt {
     pub(super) signal: Signal,
-    /// The terminal sent it, so the command has had it too.
+    /// It is a Ctrl-C, which the whole process group has had.
     pub(super) from_terminal: bool,
 }
 
@@ -58,7 +58,7 @@ fn listen(mut signals: SignalsInfo<WithRawSiginfo>, wakes: &Sender<Wake>) {
                 first = Some(Instant::now());
                 Wake::Interrupt(Interrupt {
                     signal,
-                    from_terminal: info.si_code == libc::SI_KERNEL,
+                    from_terminal: signal == Signal::INT && info.si_code == libc::SI_KERNEL,
                 })
             }
             (Some(signal), Some(first)) => {

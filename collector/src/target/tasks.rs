@@ -9,6 +9,7 @@ pub(crate) struct Stat {
     /// `R` for running or runnable, `Z` for a zombie, and so on.
     pub(crate) state: u8,
     pub(crate) parent: u32,
+    pub(crate) session: u32,
     pub(crate) threads: u64,
     /// Tells a task from a later one with the same id.
     pub(crate) start_ticks: u64,
@@ -30,6 +31,7 @@ impl Stat {
             name: line.get(open + 1..close)?.to_vec(),
             state: *rest.first()?.as_bytes().first()?,
             parent: field(4)? as u32,
+            session: field(6)? as u32,
             threads: field(20)?,
             start_ticks: field(22)?,
             cpu: field(39)? as u32,
@@ -67,10 +69,23 @@ pub(crate) fn threads_of(pid: u32) -> Vec<u32> {
     numbered_entries(&format!("/proc/{pid}/task"))
 }
 
+/// The lines of `/proc/TID/task/TID/status`.
+pub(crate) struct Status(String);
+
+impl Status {
+    pub(crate) fn of(tid: u32) -> Option<Self> {
+        let bytes = fs::read(format!("/proc/{tid}/task/{tid}/status")).ok()?;
+        Some(Self(String::from_utf8_lossy(&bytes).into_owned()))
+    }
+
+    /// `key` ends with its colon.
+    pub(crate) fn value(&self, key: &str) -> Option<&str> {
+        self.0.lines().find_map(|line| Some(line.strip_prefix(key)?.trim()))
+    }
+}
+
 pub(crate) fn process_of(tid: u32) -> Option<u32> {
-    let status = fs::read(format!("/proc/{tid}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    status.lines().find_map(|line| line.strip_prefix("Tgid:")?.trim().parse().ok())
+    Status::of(tid)?.value("Tgid:")?.parse().ok()
 }
 
 /// A process or thread whose end ends the run.
@@ -106,7 +121,15 @@ mod tests {
         let name = b"a) R (b".to_vec();
         assert_eq!(
             stat,
-            Some(Stat { name, state: b'S', parent: 4, threads: 20, start_ticks: 22, cpu: 39 })
+            Some(Stat {
+                name,
+                state: b'S',
+                parent: 4,
+                session: 6,
+                threads: 20,
+                start_ticks: 22,
+                cpu: 39
+            })
         );
     }
 }

@@ -20,12 +20,14 @@ pub(super) fn import(
     if stacks.total() == 0.0 {
         return Err(ImportError::Invalid("it has no stacks".to_owned()));
     }
-    let (name, unit) = (Measure::SAMPLES.to_owned(), Measure::SAMPLES.to_owned());
+    let resolution = Resolution::of(&[&stacks]);
+    let Resolution(power) = resolution;
+    // Files that are scaled differently must not be added up as one event.
+    let scale = if power == 0 { String::new() } else { format!("-1e{power}") };
+    let (name, unit) = (format!("{}{scale}", Measure::SAMPLES), Measure::SAMPLES.to_owned());
     let events = vec![Event { name, unit, ..Event::default() }];
     let stream = builder.begin(&Header { events, ..Header::default() })?;
     notes.remarks.into_iter().try_for_each(|remark| stream.note(remark))?;
-    let resolution = Resolution::of(&[&stacks]);
-    let Resolution(power) = resolution;
     if power != 0 {
         stream.note(format!("the weights are multiplied by 1e{power}, to be whole numbers"))?;
     }

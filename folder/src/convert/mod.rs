@@ -69,10 +69,13 @@ impl<W: Write> Exporter<W> {
         Self { target, sink, output: BufWriter::with_capacity(256 << 10, output) }
     }
 
-    /// Writes the rest. `summary` is that of the scan that fed this exporter.
-    pub fn finish(mut self, summary: &Summary) -> io::Result<()> {
+    /// Writes the rest. `summary` is that of the scan that fed this exporter. Without `shows_loss`,
+    /// lost samples get no stack, as befits a part of a profile.
+    pub fn finish(mut self, summary: &Summary, shows_loss: bool) -> io::Result<()> {
         if let Sink::Whole(mut profile) = self.sink {
-            profile.add_losses(summary);
+            if shows_loss {
+                profile.add_losses(summary);
+            }
             let json = &mut TerminalSafe(&mut self.output);
             match self.target {
                 Target::Firefox => firefox::write(&profile, summary, json)?,
@@ -133,11 +136,6 @@ pub fn import(source: Source, input: impl Read, output: impl Write) -> Result<Le
     Ok(ledger?)
 }
 
-fn hex(bytes: &[u8]) -> String {
-    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
-    digits.filter_map(|digit| char::from_digit(digit.into(), 16)).collect()
-}
-
 fn unhex(text: &str) -> Option<Vec<u8>> {
     let digit = |byte: &u8| char::from(*byte).to_digit(16);
     let byte = |pair: &[u8]| Some((digit(&pair[0])? << 4 | digit(pair.get(1)?)?) as u8);
@@ -165,7 +163,7 @@ mod tests {
         let (mut scan, mut output) = (Scan::new(&Filter::default()), Vec::new());
         let mut exporter = Exporter::new(target, &mut output);
         scan.read(named, &mut exporter).unwrap();
-        exporter.finish(&scan.finish()).unwrap();
+        exporter.finish(&scan.finish(), true).unwrap();
         output
     }
 

@@ -232,7 +232,7 @@ impl Profile {
             let module = (frame.module != 0).then(|| Module {
                 name: tables.string(module.name).to_owned(),
                 path: String::from_utf8_lossy(&module.path).into_owned(),
-                build_id: super::hex(&module.build_id),
+                build_id: perfpipe_formats::text::hex(&module.build_id),
                 kind: module.kind(),
             });
             let places = DisplayFrame::at(id, tables).map(|at| Place {

@@ -50,7 +50,7 @@ impl NamePattern {
     }
 
     /// Whether `name` matches.
-    pub fn matches(&self, name: &str) -> bool {
+    pub(crate) fn matches(&self, name: &str) -> bool {
         self.text == name || self.wildcard.as_ref().is_some_and(|pattern| pattern.matches(name))
     }
 

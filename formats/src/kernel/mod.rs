@@ -105,7 +105,7 @@ impl Parser {
     }
 
     /// The index of the event that `id` belongs to.
-    pub fn event_of(&self, id: u64) -> Option<u32> {
+    pub(crate) fn event_of(&self, id: u64) -> Option<u32> {
         self.events.get(&id).copied()
     }
 

@@ -53,7 +53,7 @@ impl Sample {
     }
 
     /// The stable name of the reason why the stack ends.
-    pub fn end_name(&self) -> &'static str {
+    pub(crate) fn end_name(&self) -> &'static str {
         StackEnd::try_from(self.end).unwrap_or(StackEnd::Unknown).name()
     }
 }
@@ -103,7 +103,7 @@ macro_rules! stack_ends {
             }
 
             /// The reason called `name`.
-            pub fn from_name(name: &str) -> Option<Self> {
+            pub(crate) fn from_name(name: &str) -> Option<Self> {
                 match name {
                     $($name => Some(Self::$variant),)*
                     _ => None,

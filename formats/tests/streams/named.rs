@@ -140,3 +140,15 @@ fn a_poor_profile_gets_the_cure_for_its_gravest_fault() {
     assert!(advice(none, Mode::User, StackEnd::CopyFull).contains("--stack-size"));
     assert!(advice(none, Mode::Idle, StackEnd::Root).contains("--off-cpu"));
 }
+
+#[test]
+fn a_stack_that_is_written_again_keeps_its_number() {
+    let mut writer = Writer::new(Vec::new(), &header()).unwrap();
+    let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| {
+        let frame = frame(&mut writer, name);
+        writer.frame(frame).unwrap()
+    });
+    let stacks: [&[_]; 4] = [&[a, b, c], &[a, b], &[a, d], &[a, b, d]];
+    let mut write = || stacks.map(|frames| writer.stack(0, frames).unwrap());
+    assert_eq!([write(), write()], [[3, 2, 4, 5]; 2]);
+}

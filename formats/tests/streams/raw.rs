@@ -84,8 +84,8 @@ proptest! {
         let whole = write(&records);
         let length = at.index(whole.len());
         let fits = |count: &usize| write(&records[..*count]).len() - 6 <= length;
-        let batches = (0..=records.len()).filter(|count| count % 3 == 0 || *count == records.len());
-        match (batches.filter(fits).next_back(), read(&whole[..length])) {
+        let mut batches = (0..=records.len()).filter(|count| count % 3 == 0 || *count == records.len());
+        match (batches.rfind(fits), read(&whole[..length])) {
             (Some(count), Ok(streams)) => {
                 prop_assert_eq!(&streams[0].0[..], &records[..count]);
                 prop_assert!(streams[0].1.contains("stops"), "{}", streams[0].1);

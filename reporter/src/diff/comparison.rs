@@ -149,7 +149,8 @@ impl<'a> Judge<'a> {
         let is_under_floor = budget.is_none() && is_under(self.floors, &function);
         let row = self.row(function, &times, absolute.measured, risk);
         let mut row = Row { budget, is_under_floor, ..row };
-        let mut rule = Rule { limit: self.limits.growth(), floor: self.floors[0], risk };
+        let floor = if budget.is_some() { 0.0 } else { self.floors[0] };
+        let mut rule = Rule { limit: self.limits.growth(), floor, risk };
         match budget {
             Some(Budget::Time(time)) => {
                 let evidence = self.design.against(time.as_nanos() as f64, &times);
@@ -229,6 +230,15 @@ fn check_budgets(limits: &Limits, all: &[Function], quantity: &Quantity) -> Resu
                 near => format!("; the nearest names are {near}"),
             };
             return refusal(format!("no run has that function{hint}"));
+        }
+        let mut meant = all.iter().filter(|function| is_called(&function.name, &stable(wanted)));
+        if let Some(host) = meant.find_map(|function| function.counted_in.as_ref())
+            && matches!(budget, Budget::Growth(_))
+            && limits.growth_percent.is_none()
+        {
+            return refusal(format!(
+                "it is on one side only, and counted in {host}: give that the budget, or use --fail-above"
+            ));
         }
     }
     Ok(())

@@ -95,14 +95,21 @@ impl Runs {
                 .map_or(Error::EmptyRun, Error::Filter));
         };
         let measure = &summary.measures[index];
-        let scale = 1.0 + measure.lost_period as f64 / measure.period.max(1) as f64;
+        // A loss has a time, and nothing else that a filter could judge.
+        let is_by_time = filter.time.is_some() && !filter.looks_into_samples();
+        let kept = if is_by_time { measure.shown_period } else { measure.period };
+        let scale = 1.0 + measure.lost_period as f64 / kept.max(1) as f64;
         let mut stacks: Vec<_> = (resolved.into_iter())
             .filter(|((measure, _), _)| *measure == index)
             .map(|((_, node), period)| (node, period * scale))
             .collect();
         let quantity = Quantity { event: measure.name(), unit: measure.unit.clone() };
         let unseen_ns = summary.ledger.unseen_kernel_ns;
-        if quantity.is_time() && summary.filtered == 0 && unseen_ns > 0 {
+        // The filter decides, and not what it happens to remove, so that all runs are alike.
+        let is_whole = !filter.looks_into_samples()
+            && filter.time.is_none()
+            && filter.hosts.len() + filter.labels.len() == 0;
+        if quantity.is_time() && is_whole && unseen_ns > 0 {
             stacks.push((self.tree.child_named(Tree::ROOT, UNSEEN_KERNEL), unseen_ns as f64));
         }
         let run = Run { quantum: measure.mean_period() * scale, began_ns, ..Run::default() };

@@ -23,8 +23,6 @@ pub enum Cell {
     Number(f64, usize),
     /// A share from 0 to 100, shown as `12.34%`.
     Percent(f64),
-    /// A change in percent, shown as `+12.3%`.
-    Change(f64),
     /// Nanoseconds, shown as `1.23 ms`.
     Duration(u64),
     /// An address: a number in JSON, and hexadecimal elsewhere.
@@ -71,10 +69,9 @@ impl Cell {
             Self::Text(text) | Self::Name(text) | Self::Shown(_, text) => printable(text),
             Self::Count(count) => grouped(*count).into(),
             Self::Integer(number) => number.to_string().into(),
-            Self::Number(n, _) | Self::Percent(n) | Self::Change(n) if !n.is_finite() => "-".into(),
+            Self::Number(n, _) | Self::Percent(n) if !n.is_finite() => "-".into(),
             Self::Number(number, decimals) => format!("{number:.decimals$}").into(),
             Self::Percent(share) => format!("{share:.2}%").into(),
-            Self::Change(change) => format!("{change:+.1}%").into(),
             Self::Duration(ns) => duration(*ns).into(),
             Self::Address(address) => format!("{address:#x}").into(),
             Self::Flag(flag) => if *flag { "yes" } else { "no" }.into(),
@@ -88,7 +85,7 @@ impl Cell {
             Self::Text(text) | Self::Name(text) => text.as_str().into(),
             Self::Count(n) | Self::Duration(n) | Self::Address(n) => (*n).into(),
             Self::Integer(number) => (*number).into(),
-            Self::Number(n, _) | Self::Percent(n) | Self::Change(n) | Self::Bar(n) => (*n).into(),
+            Self::Number(n, _) | Self::Percent(n) | Self::Bar(n) => (*n).into(),
             Self::Flag(flag) => (*flag).into(),
             Self::Shown(value, _) => value.json(),
             Self::Json(value) => (**value).clone(),

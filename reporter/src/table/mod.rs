@@ -83,12 +83,12 @@ impl Column {
     }
 
     /// Lets a narrow terminal drop the column. The rightmost such column goes first.
-    pub fn optional(self) -> Self {
+    pub(crate) fn optional(self) -> Self {
         Self { need: Need::Optional, ..self }
     }
 
     /// The same, and before any column that is only optional.
-    pub fn spare(self) -> Self {
+    pub(crate) fn spare(self) -> Self {
         Self { need: Need::Spare, ..self }
     }
 }
@@ -116,7 +116,7 @@ impl Table {
     }
 
     /// Whether there are no rows.
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }
 
@@ -126,7 +126,7 @@ impl Table {
     }
 
     /// Adds a line before the rows, in text and Markdown.
-    pub fn above(&mut self, line: impl Into<String>) {
+    pub(crate) fn above(&mut self, line: impl Into<String>) {
         self.above.push(line.into());
     }
 

@@ -39,6 +39,8 @@ pub struct Hist {
 struct Plan {
     event: u32,
     /// A sample stands for as many hits as its period.
+    is_exact: bool,
+    /// A sample stands for several hits, and not for time or cycles.
     is_sampled: bool,
     sums: Vec<Option<Field>>,
 }
@@ -48,6 +50,7 @@ struct Bin {
     samples: u64,
     hits: u64,
     is_estimate: bool,
+    is_inexact: bool,
     sums: Vec<Option<i128>>,
 }
 
@@ -67,6 +70,7 @@ impl Hist {
     fn plan(&mut self, event: &Event) -> Plan {
         Plan {
             event: self.events.number_of(event.name.as_str()),
+            is_exact: event.records_every_hit(),
             is_sampled: !event.records_every_hit() && event.unit == Event::EVENTS,
             sums: self.options.sums.iter().map(|name| event.field(name).cloned()).collect(),
         }
@@ -156,6 +160,7 @@ impl Visitor for Hist {
         bin.samples += 1;
         bin.hits = bin.hits.saturating_add(hits);
         bin.is_estimate |= plan.is_sampled;
+        bin.is_inexact |= !plan.is_exact;
         bin.sums.resize(plan.sums.len(), None);
         for (sum, field) in bin.sums.iter_mut().zip(&plan.sums) {
             let value = field.as_ref().and_then(|field| field.read(&hit.sample.fields));
@@ -202,7 +207,7 @@ impl View for Hist {
             }
         }
         super::timing::note_inexactness(
-            bins.iter().any(|(_, bin)| bin.is_estimate),
+            bins.iter().any(|(_, bin)| bin.is_inexact),
             summary,
             &mut table,
         );

@@ -61,6 +61,8 @@ struct Call {
     time_ns: u64,
     /// The time of the probed calls that it has made.
     nested_ns: u64,
+    /// The time that its recursive calls have added to the total already.
+    counted_ns: u64,
     is_wanted: bool,
 }
 
@@ -118,7 +120,14 @@ impl Latency {
             self.unfinished += u64::from(is_wanted);
         } else if !is_return && is_paired {
             let path = self.path(task, probe, &open);
-            open.push(Call { path, probe, time_ns: sample.time_ns, nested_ns: 0, is_wanted });
+            open.push(Call {
+                path,
+                probe,
+                time_ns: sample.time_ns,
+                nested_ns: 0,
+                counted_ns: 0,
+                is_wanted,
+            });
         } else if is_return && !self.close(&mut open, probe, sample, result, is_wanted) && is_wanted
         {
             let path = self.path(task, probe, &[]);
@@ -162,9 +171,11 @@ impl Latency {
             figures.timing.count(1, result);
             figures.timing.durations.add(ns);
             figures.own_ns = figures.own_ns.saturating_add(ns.saturating_sub(call.nested_ns));
-            if !open.iter().any(|outer| outer.probe == probe && outer.is_wanted) {
-                figures.total_ns = figures.total_ns.saturating_add(ns);
-            }
+            figures.total_ns = figures.total_ns.saturating_add(ns.saturating_sub(call.counted_ns));
+        }
+        if let Some(outer) = open.iter_mut().rfind(|outer| outer.probe == probe) {
+            let counted_ns = if is_wanted || call.is_wanted { ns } else { call.counted_ns };
+            outer.counted_ns = outer.counted_ns.saturating_add(counted_ns);
         }
         true
     }

@@ -42,6 +42,8 @@ impl Task {
 pub(super) struct Roster {
     hosts: Numbering<String>,
     host: u32,
+    /// Whether the filters pass the current recording.
+    is_wanted: bool,
     names: FxHashMap<Task, String>,
     /// Whether the names of each of the stream's threads have been taken.
     is_met: Vec<bool>,
@@ -51,8 +53,11 @@ impl Roster {
     /// Keeps up with the stream.
     pub(super) fn follow(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) {
         match item {
-            Item::Start if wanted => {
-                self.host = self.hosts.number_of(tables.header().host.as_str())
+            Item::Start => {
+                self.is_wanted = wanted;
+                if wanted {
+                    self.host = self.hosts.number_of(tables.header().host.as_str());
+                }
             }
             Item::Forget => self.is_met.clear(),
             _ => {}
@@ -63,7 +68,7 @@ impl Roster {
         let thread = tables.thread(id);
         let task = Task { host: self.host, pid: Some(thread.pid), tid: Some(thread.tid) };
         self.is_met.resize(self.is_met.len().max(id as usize + 1), false);
-        if !std::mem::replace(&mut self.is_met[id as usize], true) {
+        if self.is_wanted && !std::mem::replace(&mut self.is_met[id as usize], true) {
             self.names.insert(task, tables.string(thread.name).to_owned());
             let process = tables.string(thread.process_name).to_owned();
             self.names.insert(task.within(Per::Process), process);

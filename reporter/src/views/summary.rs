@@ -65,8 +65,8 @@ impl Visitor for Account {
         Ok(())
     }
 
-    fn item(&mut self, item: Item<'_>, _: bool, tables: &Tables) -> io::Result<()> {
-        if let Item::Start = item {
+    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
+        if let (Item::Start, true) = (item, wanted) {
             self.first.get_or_insert_with(|| tables.header().clone());
         }
         Ok(())

@@ -22,6 +22,7 @@ impl Locator for Binaries {
         let sites = match place {
             Place::Function(name) => binary.function_sites(name),
             Place::Line(source, line) => binary.line_sites(source, line),
+            _ => return Err(format!("{place:?} cannot be looked up")),
         };
         Ok(sites
             .map_err(|error| error.to_string())?

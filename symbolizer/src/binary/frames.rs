@@ -1,59 +1,172 @@
-//! Two answers from the unwind tables, for annotation and probes: where a function without a
-//! symbol starts and ends, and where a function's frame is.
+//! Finds the call frame information of an address: in `.eh_frame`, then in `.debug_frame`.
 
 use std::ops::Range;
+use std::sync::OnceLock;
 
-use gimli::{BaseAddresses, CfaRule, LittleEndian, UnwindSection};
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EhFrameHdr, EndianSlice, LittleEndian,
+    UnwindContext, UnwindExpression, UnwindSection, UnwindTableRow,
+};
+use perfpipe_formats::Arch;
 
-use super::Binary;
+use super::{Binary, Image};
+use crate::LinkAddress;
 
-type Slice<'a> = gimli::EndianSlice<'a, LittleEndian>;
+type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+type Entry<'a> = gimli::FrameDescriptionEntry<Bytes<'a>>;
+/// Each function's first address with its entry's offset, in order of address.
+type Index = OnceLock<Vec<(u64, usize)>>;
 
-pub(super) struct Frame {
-    pub(super) function: Range<u64>,
-    /// The DWARF register and the offset from it that give the canonical frame address.
-    pub(super) base: Option<(u16, i64)>,
+/// The indexes of one file's tables, each built if and when it is needed.
+#[derive(Default)]
+pub(super) struct FrameIndexes {
+    eh_frame: Index,
+    debug_frame: Index,
+    separate_debug_frame: Index,
+}
+
+/// What a table says of one function.
+pub(crate) struct FrameEntry<'a> {
+    pub(crate) entry: Entry<'a>,
+    table: Table<'a>,
+}
+
+enum Table<'a> {
+    Eh(EhFrame<Bytes<'a>>, BaseAddresses),
+    Debug(DebugFrame<Bytes<'a>>),
 }
 
 impl Binary {
-    pub(super) fn frame(&self, address: u64) -> Option<Frame> {
-        let address_size = if self.image.is_64_bit() { 8 } else { 4 };
-        let in_eh_frame = || {
-            let section = self.image.section(".eh_frame")?;
-            let mut table = gimli::EhFrame::new(section.bytes, LittleEndian);
-            table.set_address_size(address_size);
-            table.set_vendor(self.vendor());
-            find(&table, &BaseAddresses::default().set_eh_frame(section.address.0), address)
-        };
-        let in_debug_frame = || {
-            let section = self.image.section(".debug_frame");
-            let section = section.or_else(|| self.debug_image()?.section(".debug_frame"))?;
-            let mut table = gimli::DebugFrame::new(section.bytes, LittleEndian);
-            table.set_address_size(address_size);
-            table.set_vendor(self.vendor());
-            find(&table, &BaseAddresses::default(), address)
-        };
-        in_eh_frame().or_else(in_debug_frame)
+    pub(crate) fn frame_entry(&self, LinkAddress(address): LinkAddress) -> Option<FrameEntry<'_>> {
+        let FrameIndexes { eh_frame, debug_frame, separate_debug_frame } = &self.frame_indexes;
+        in_eh_frame(&self.image, eh_frame, address)
+            .or_else(|| in_debug_frame(&self.image, debug_frame, address))
+            .or_else(|| in_debug_frame(self.debug_image()?, separate_debug_frame, address))
     }
 
-    fn vendor(&self) -> gimli::Vendor {
-        match self.image.arch() {
-            Some(perfpipe_formats::Arch::Aarch64) => gimli::Vendor::AArch64,
-            _ => gimli::Vendor::Default,
+    /// The DWARF register and the offset from it that give the canonical frame address.
+    pub(super) fn frame_base(&self, address: LinkAddress) -> Option<(u16, i64)> {
+        match self.frame_entry(address)?.row(address, &mut UnwindContext::new())?.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => Some((register.0, *offset)),
+            CfaRule::Expression(_) => None,
         }
     }
 }
 
-fn find<'a, T>(table: &T, bases: &BaseAddresses, address: u64) -> Option<Frame>
-where
-    T: UnwindSection<Slice<'a>>,
-{
-    let entry = table.fde_for_address(bases, address, T::cie_from_offset).ok()?;
-    let mut context = gimli::UnwindContext::new();
-    let row = entry.unwind_info_for_address(table, bases, &mut context, address);
-    let base = match row.map(|row| row.cfa()) {
-        Ok(CfaRule::RegisterAndOffset { register, offset }) => Some((register.0, *offset)),
-        _ => None,
+impl<'a> FrameEntry<'a> {
+    pub(crate) fn start(&self) -> LinkAddress {
+        LinkAddress(self.entry.initial_address())
+    }
+
+    pub(super) fn function(&self) -> Range<u64> {
+        self.entry.initial_address()..self.entry.end_address()
+    }
+
+    /// `None` if the entry is damaged.
+    pub(crate) fn row<'c>(
+        &self,
+        LinkAddress(address): LinkAddress,
+        context: &'c mut UnwindContext<usize>,
+    ) -> Option<&'c UnwindTableRow<usize>> {
+        let row = match &self.table {
+            Table::Eh(section, bases) => {
+                self.entry.unwind_info_for_address(section, bases, context, address)
+            }
+            Table::Debug(section) => {
+                let bases = BaseAddresses::default();
+                self.entry.unwind_info_for_address(section, &bases, context, address)
+            }
+        };
+        row.ok()
+    }
+
+    /// The bytes of an expression in one of the rows.
+    pub(crate) fn code(&self, at: &UnwindExpression<usize>) -> Option<&'a [u8]> {
+        let expression = match &self.table {
+            Table::Eh(section, _) => at.get(section),
+            Table::Debug(section) => at.get(section),
+        };
+        Some(expression.ok()?.0.slice())
+    }
+}
+
+fn in_eh_frame<'a>(image: &'a Image, index: &Index, address: u64) -> Option<FrameEntry<'a>> {
+    let bytes = image.section(".eh_frame")?;
+    let mut section = EhFrame::new(bytes.bytes, LittleEndian);
+    section.set_address_size(word(image));
+    section.set_vendor(vendor(image));
+    let header = image.section(".eh_frame_hdr");
+    let bases = BaseAddresses::default()
+        .set_eh_frame(bytes.address.0)
+        .set_eh_frame_hdr(header.as_ref().map_or(0, |header| header.address.0));
+    let header = header
+        .and_then(|at| EhFrameHdr::new(at.bytes, LittleEndian).parse(&bases, word(image)).ok());
+    let offset = match header.as_ref().and_then(|header| header.table()) {
+        Some(table) => {
+            let pointer = table.lookup(address, &bases).ok()?.direct().ok()?;
+            pointer.checked_sub(bytes.address.0)? as usize
+        }
+        None => search(index, &section, &bases, address)?,
     };
-    Some(Frame { function: entry.initial_address()..entry.end_address(), base })
+    let entry = entry_at(&section, &bases, offset, address)?;
+    Some(FrameEntry { entry, table: Table::Eh(section, bases) })
+}
+
+fn in_debug_frame<'a>(image: &'a Image, index: &Index, address: u64) -> Option<FrameEntry<'a>> {
+    let mut section = DebugFrame::new(image.section(".debug_frame")?.bytes, LittleEndian);
+    section.set_address_size(word(image));
+    section.set_vendor(vendor(image));
+    let bases = BaseAddresses::default();
+    let offset = search(index, &section, &bases, address)?;
+    let entry = entry_at(&section, &bases, offset, address)?;
+    Some(FrameEntry { entry, table: Table::Debug(section) })
+}
+
+fn word(image: &Image) -> u8 {
+    if image.is_64_bit() { 8 } else { 4 }
+}
+
+fn vendor(image: &Image) -> gimli::Vendor {
+    if image.arch() == Some(Arch::Aarch64) {
+        gimli::Vendor::AArch64
+    } else {
+        gimli::Vendor::Default
+    }
+}
+
+fn entry_at<'a, S: UnwindSection<Bytes<'a>>>(
+    section: &S,
+    bases: &BaseAddresses,
+    offset: usize,
+    address: u64,
+) -> Option<Entry<'a>> {
+    let entry = section.fde_from_offset(bases, offset.into(), S::cie_from_offset).ok()?;
+    entry.contains(address).then_some(entry)
+}
+
+/// The offset of the last entry that starts at or below `address`.
+fn search<'a, S: UnwindSection<Bytes<'a>>>(
+    index: &Index,
+    section: &S,
+    bases: &BaseAddresses,
+    address: u64,
+) -> Option<usize> {
+    let index = index.get_or_init(|| {
+        let mut index = Vec::new();
+        let mut entries = section.entries(bases);
+        while let Ok(Some(entry)) = entries.next() {
+            // Linkers leave the entries of discarded functions behind, at address 0.
+            if let CieOrFde::Fde(entry) = entry
+                && let Ok(entry) = entry.parse(S::cie_from_offset)
+                && entry.initial_address() != 0
+                && entry.len() != 0
+            {
+                index.push((entry.initial_address(), entry.offset()));
+            }
+        }
+        index.sort_unstable();
+        index
+    });
+    let below = index.partition_point(|&(start, _)| start <= address);
+    index[..below].last().map(|&(_, offset)| offset)
 }

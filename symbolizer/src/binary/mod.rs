@@ -18,6 +18,8 @@ use crate::LinkAddress;
 use code::Accesses;
 pub use code::{Accessed, Flow, Instruction};
 use dwarf::Dwarf;
+pub(crate) use frames::FrameEntry;
+use frames::FrameIndexes;
 use go::Go;
 pub use image::{Image, ImageError, Section, open_regular};
 pub use probe::{Location, ProbeError, ProbeSite, ValueKind, ValueType, Variable};
@@ -62,6 +64,7 @@ pub struct SourceLocation {
 /// What Go's tables say about the frame at one address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct GoFrame {
     /// How far the stack pointer has moved down since the function was entered.
     pub sp_delta: u32,
@@ -81,6 +84,7 @@ pub struct Binary {
     symbols: OnceLock<Symbols>,
     dwarf: OnceLock<Option<Dwarf>>,
     go: OnceLock<Option<Go>>,
+    frame_indexes: FrameIndexes,
     accesses: Accesses,
 }
 
@@ -94,12 +98,14 @@ impl Binary {
             symbols: OnceLock::new(),
             dwarf: OnceLock::new(),
             go: OnceLock::new(),
+            frame_indexes: FrameIndexes::default(),
             accesses: Accesses::default(),
         }
     }
 
     /// Offers a debug file of any kind that came with the recording. It is used if it matches,
     /// and if it arrives before the first lookup that needs it.
+    #[doc(hidden)]
     pub fn add_debug_file(&self, path: &Path, image: Image) {
         self.finder.give(path, image);
     }
@@ -110,6 +116,7 @@ impl Binary {
     }
 
     /// The separate debug file of a stripped binary, if there is one.
+    #[doc(hidden)]
     pub fn debug_image(&self) -> Option<&Image> {
         self.separate().map(|file| &*file.image)
     }
@@ -165,6 +172,7 @@ impl Binary {
     }
 
     /// How to find the caller of the Go code at `address`.
+    #[doc(hidden)]
     pub fn go_frame(&self, address: LinkAddress) -> Option<GoFrame> {
         self.go()?.frame(&self.image, address.0)
     }
@@ -215,8 +223,4 @@ impl Binary {
 /// Locks `mutex`. What is kept under locks here is whole after every step, even after a panic.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

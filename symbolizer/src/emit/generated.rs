@@ -120,7 +120,9 @@ impl Generated {
             process.runtime.trouble.get_or_insert(trouble);
         }
         let mut named_late = Vec::new();
-        for function in news.functions {
+        let whole = news.functions.len() - usize::from(news.ends_in_mid_line);
+        for (index, function) in news.functions.into_iter().enumerate() {
+            let is_final = function.since_ns.is_none() && index < whole;
             if function.since_ns.is_some_and(|since_ns| since_ns > process.latest_sample_ns) {
                 process.coming.push_back(function);
                 continue;
@@ -130,7 +132,7 @@ impl Generated {
                 if function.since_ns.is_none_or(|since_ns| since_ns <= time_ns) {
                     let frame = describe(stream, address, Some(&function))?;
                     stream.writer.rename(id, Frame { provisional: true, ..frame })?;
-                    named_late.extend(function.since_ns.is_none().then_some((address, time_ns)));
+                    named_late.extend(is_final.then_some((address, time_ns)));
                 }
             }
             process.place(function);
@@ -168,6 +170,10 @@ impl Generated {
             self.retire(stream, process)?;
         }
         Ok(())
+    }
+
+    pub(super) fn awaits_names(&self) -> bool {
+        self.processes.values().any(|it| it.runtime.awaits_names() && !it.waiting.is_empty())
     }
 
     pub(super) fn forget_definitions(&mut self) {

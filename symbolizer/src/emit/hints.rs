@@ -43,6 +43,11 @@ impl Runtime {
         }
     }
 
+    /// Whether names may still come, all at once, when the process exits.
+    pub(super) fn awaits_names(&self) -> bool {
+        self.kind == Some(Kind::Java) && !self.has_names
+    }
+
     pub(super) fn advice(&self) -> Option<String> {
         let name = &self.name;
         if let Some(trouble) = &self.trouble {

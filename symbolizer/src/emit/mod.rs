@@ -16,7 +16,7 @@ use std::io;
 use std::mem::take;
 
 use perfpipe_formats::raw::Record;
-use perfpipe_formats::{End, Ledger};
+use perfpipe_formats::{End, Header, Ledger};
 
 use crate::chunk::{Chunk, Entry};
 use crate::{Error, Options, Sink};
@@ -27,6 +27,8 @@ use waits::Waits;
 
 /// Past this size of definitions, the stream starts afresh, so that no stage's memory grows for good.
 const DEFINITION_BYTES: usize = 48 << 20;
+/// A reset makes names final, so it is put off this far for a runtime that tells them at its exit.
+const DEFINITION_BYTES_WITHOUT_NAMES: usize = 8 * DEFINITION_BYTES;
 
 /// Writes one named stream for each recording in `chunks`, or more if they are to be rotated.
 pub(crate) fn write_streams(
@@ -39,7 +41,16 @@ pub(crate) fn write_streams(
     let mut ledger = Ledger::default();
     let mut open: Option<Emitter<'_, '_>> = None;
     for chunk in chunks {
-        let mut chunk = chunk?;
+        let mut chunk = match chunk {
+            Ok(chunk) => chunk,
+            Err(error) if ledger.streams == 0 => return Err(error),
+            Err(error) => {
+                // Later stages must not take the recordings so far for the whole input.
+                let end = End { cut: error.to_string(), ..End::default() };
+                let _ = Stream::begin(&sink, &Header::default()).and_then(|it| it.finish(&end));
+                return Err(error);
+            }
+        };
         let mut write = || {
             let mut emitter = match open.take() {
                 Some(emitter) => emitter,
@@ -63,6 +74,7 @@ struct Emitter<'a, 'sink> {
     samples: Samples,
     waits: Waits,
     rotate_ns: Option<u64>,
+    room_bytes: usize,
 }
 
 impl<'a, 'sink> Emitter<'a, 'sink> {
@@ -70,7 +82,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
         let header = stream.header();
         let (samples, waits) = (Samples::new(Frames::new(header, options)), Waits::new(header));
         let rotate_ns = options.rotate.map(|every| (every.as_nanos() as u64).max(1));
-        Self { stream, samples, waits, rotate_ns }
+        Self { stream, samples, waits, rotate_ns, room_bytes: DEFINITION_BYTES }
     }
 
     /// Returns the recording's end, if the chunk has it.
@@ -139,13 +151,28 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             let seam_ns = now_ns - elapsed_ns % every_ns;
             self.write_open_waits(seam_ns)?;
             self.stream.rotate(seam_ns)?;
-        } else if self.stream.writer.tables().bytes() > DEFINITION_BYTES {
+        } else if self.stream.writer.tables().bytes() > self.room_bytes && !self.puts_off_reset()? {
             self.stream.writer.reset()?;
         } else {
             return Ok(());
         }
+        self.room_bytes = DEFINITION_BYTES;
         self.samples.forget_definitions();
         Ok(())
+    }
+
+    fn puts_off_reset(&mut self) -> io::Result<bool> {
+        if !self.samples.frames.generated.awaits_names() {
+            return Ok(false);
+        }
+        self.room_bytes += DEFINITION_BYTES;
+        if self.room_bytes > DEFINITION_BYTES_WITHOUT_NAMES {
+            let cause =
+                "Java's methods stay unnamed in the samples so far, which are too many to hold";
+            self.stream
+                .warn(format!("{cause}: run `jcmd PID Compiler.perfmap` from time to time"))?;
+        }
+        Ok(self.room_bytes <= DEFINITION_BYTES_WITHOUT_NAMES)
     }
 
     fn write_open_waits(&mut self, until_ns: u64) -> io::Result<()> {

@@ -55,15 +55,16 @@ impl<'a, 'sink> Stream<'a, 'sink> {
         }
         header.start_ns = seam_ns;
         let writer = std::mem::replace(&mut self.writer, Writer::new(ToSink(None), &header)?);
-        self.earlier.merge(&writer.finish(&End { time_ns: seam_ns, ..End::default() })?.1);
-        self.sink.borrow_mut().end()?;
+        let end = End { time_ns: seam_ns, ..End::default() };
+        self.earlier.merge(&writer.finish(&end)?.1);
+        self.sink.borrow_mut().end(&end)?;
         self.writer = Self::begin(self.sink, &header)?.writer;
         Ok(())
     }
 
     pub(super) fn finish(mut self, end: &End) -> io::Result<Ledger> {
         self.earlier.merge(&self.writer.finish(end)?.1);
-        self.sink.borrow_mut().end()?;
+        self.sink.borrow_mut().end(end)?;
         Ok(self.earlier)
     }
 

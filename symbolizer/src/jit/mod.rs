@@ -39,6 +39,8 @@ impl Function {
 #[derive(Debug, Default)]
 pub(crate) struct News {
     pub(crate) functions: Vec<Function>,
+    /// The last function's name may be only the start of it.
+    pub(crate) ends_in_mid_line: bool,
     /// For a jitdump, the time up to which it is now known; the compiler may be buffering more.
     pub(crate) known_until_ns: Option<u64>,
     /// Why some of the piece was not understood.

@@ -65,7 +65,9 @@ impl Decoder {
             }
         }
         // A file may lack its last newline. If more of the line comes, it replaces this.
-        news.functions.extend(parse(unfinished.trim()));
+        let last = parse(unfinished.trim());
+        news.ends_in_mid_line = last.is_some();
+        news.functions.extend(last);
         self.unfinished = unfinished[..unfinished.floor_char_boundary(NAME_BYTES)].to_owned();
         news
     }

@@ -8,7 +8,7 @@ use perfpipe_formats::named::StackEnd;
 use super::frame::{Frame, Thread};
 use super::rule::Rule;
 use super::walk::{USER_DEPTH, Walk};
-use super::{Code, Site};
+use super::{Code, Place, Site};
 use crate::address::{Arrival, RunAddress};
 
 impl<'a, C: Code> Walk<'a, C> {
@@ -105,7 +105,9 @@ impl<'a, C: Code> Walk<'a, C> {
     /// Adds the `callers` of the frame at `site` that can be believed, and returns the last site.
     fn follow_chain(&mut self, mut site: Option<Site>, callers: &[u64]) -> Option<Site> {
         for &pc in callers.iter().take(USER_DEPTH.saturating_sub(self.frames.len())) {
-            let rule = site.map(|site| self.code.rule(site.rule));
+            // Only the stack tells whether a stub keeps a frame pointer, and recent ones do.
+            let in_file = site.filter(|site| site.place.module != Place::JIT);
+            let rule = in_file.map(|site| self.code.rule(site.rule));
             if rule.is_some_and(|r| *r == Rule::Root || r.keeps_frame_pointer() == Some(false)) {
                 break;
             }

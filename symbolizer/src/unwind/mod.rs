@@ -1,7 +1,7 @@
 //! Finds a sample's callers from its registers and its copy of the stack.
 //!
 //! `rules` works out, once for each address, how to get from a frame there to its caller. `walk`
-//! and `chain` apply those rules. Nothing here makes a system call.
+//! and `chain` apply those rules. All files are reached through `Binary`.
 
 mod chain;
 mod expression;

@@ -155,6 +155,10 @@ impl<'a, C: Code> Walk<'a, C> {
             Rule::Root => Err(StackEnd::Root),
             Rule::Stop(end) => Err(*end),
             Rule::Table(_) => self.by_table(thread, frame, site, 0),
+            // The word of a stub may be a link in the chain of frame pointers.
+            Rule::Inferred(_) if site.place.module == Place::JIT && frame.fp == Some(frame.sp) => {
+                self.by_frame_pointer(thread, frame, StackEnd::BrokenChain)
+            }
             Rule::Inferred(tables) => {
                 let mut failure = StackEnd::NoUnwindInfo;
                 for index in 0..tables.len() {

@@ -16,7 +16,7 @@ use arguments::{Fetch, RETURN_VALUE};
 use definitions::Definitions;
 pub(super) use definitions::may_define;
 use perf_event_open_sys::bindings as abi;
-use perfpipe_formats::{CallGraph, EventKind, Field};
+use perfpipe_formats::{EventKind, Field};
 pub use site::{Location, Locator, Site, Type, Variable};
 pub use spec::Place;
 pub(super) use spec::ProbeSpec;
@@ -166,7 +166,7 @@ impl Resolver<'_> {
         entry.description.name = format!("uprobe:{label}");
         entry.description.internal = true;
         entry.always_every_hit = true;
-        entry.call_graph = Some(CallGraph::None);
+        entry.stacks = Some(crate::record::Stacks::None);
         entry.user_state = UserState::RegistersAndStackTop;
         self.selection.events.push(entry);
         Ok(())

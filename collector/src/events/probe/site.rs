@@ -59,6 +59,7 @@ pub struct Type {
 
 /// Where a value is. Registers go by their DWARF numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Location {
     /// In a register.
     Register(u16),

@@ -24,6 +24,7 @@ pub(in crate::events) struct ProbeSpec<'a> {
 
 /// Where in a program a probe goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Place<'a> {
     /// At the first instruction of the function with this name.
     Function(&'a str),

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
 use perfpipe_formats::raw::Mapping;
+use perfpipe_formats::text::hex;
 use rustix::process::{Resource, getrlimit};
 
 use super::Policy;
@@ -166,7 +167,7 @@ fn descriptors_are_plenty(newest: &File) -> bool {
 
 fn debug_file_in_root(pid: u32, build_id: &[u8]) -> Option<(PathBuf, File)> {
     let (first, rest) = build_id.split_at_checked(1)?;
-    let name = format!("/usr/lib/debug/.build-id/{}/{}.debug", elf::hex(first), elf::hex(rest));
+    let name = format!("/usr/lib/debug/.build-id/{}/{}.debug", hex(first), hex(rest));
     let path = PathBuf::from(name);
     let file = Place::root_of(pid).ok()?.resolve(&path).ok()?.open().ok()?;
     (elf::build_id_of_file(&file)? == build_id).then_some((path, file))

@@ -7,9 +7,7 @@ use std::sync::OnceLock;
 
 use rustix::process::geteuid;
 
-use crate::keeper::processes::stat_field;
-
-const SESSION_FIELD: usize = 6;
+use crate::target::tasks::{self, Stat};
 
 /// The largest file that is embedded merely because it may soon be rebuilt.
 const SMALL_BYTES: u64 = 16 << 20;
@@ -90,13 +88,12 @@ fn is_open_to(user: Option<u32>, path: &Path) -> bool {
 fn session_has_other_users() -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
     *ANSWER.get_or_init(|| {
-        let session = |pid: &str| stat_field(pid, SESSION_FIELD);
-        let own = session("self");
-        let mut processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let session = |pid| Some(Stat::of(pid)?.session);
+        let own = session(std::process::id());
         std::env::var_os("DOAS_USER").is_some()
-            || processes.any(|process| {
-                process.metadata().is_ok_and(|metadata| metadata.uid() != 0)
-                    && session(&process.file_name().to_string_lossy()) == own
+            || tasks::processes().into_iter().any(|pid| {
+                fs::metadata(format!("/proc/{pid}")).is_ok_and(|metadata| metadata.uid() != 0)
+                    && session(pid) == own
             })
     })
 }

@@ -1,6 +1,5 @@
 //! Where a process's perf map is, and whose it must be. Anyone can plant a file in `/tmp`.
 
-use std::fs;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -12,9 +11,7 @@ use rustix::process::geteuid;
 use super::Tail;
 use crate::keeper::clock;
 use crate::keeper::open::Place;
-use crate::keeper::processes::stat_field;
-
-const START_TIME_FIELD: usize = 22;
+use crate::target::tasks::{Stat, Status};
 
 /// The times of files and the start of a process are both known only to a tick.
 const TICK_NS: u64 = 20_000_000;
@@ -59,10 +56,9 @@ impl Home {
     }
 
     pub(super) fn of_living(pid: u32) -> Option<Self> {
-        let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-        let status = String::from_utf8_lossy(&status);
+        let status = Status::of(pid)?;
         let numbers = |key| {
-            let line = status.lines().find_map(|line| line.strip_prefix(key)).unwrap_or_default();
+            let line = status.value(key).unwrap_or_default();
             line.split_whitespace().filter_map(|number| number.parse().ok())
         };
         let root = Place::root_of(pid).ok()?;
@@ -70,7 +66,7 @@ impl Home {
             tmp: root.resolve(Path::new("/tmp")).ok().map(Arc::new),
             pid: numbers("NSpid:").next_back().unwrap_or(pid),
             owners: numbers("Uid:").collect(),
-            started_ns: clock::wall_ns_of_ticks(stat_field(pid, START_TIME_FIELD)?),
+            started_ns: clock::wall_ns_of_ticks(Stat::of(pid)?.start_ticks),
             is_certain: true,
         })
     }

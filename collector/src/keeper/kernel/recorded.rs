@@ -5,12 +5,13 @@ use std::path::Path;
 
 use perfpipe_formats::Header;
 use perfpipe_formats::raw::{KernelImage, KernelSymbol};
+use perfpipe_formats::text::hex;
 use rustc_hash::FxHashMap;
 
 use super::asked::Asked;
 use super::kallsyms::Kallsyms;
 use super::{Names, confine, running};
-use crate::keeper::{elf, open};
+use crate::keeper::open;
 
 const PAGE: u64 = 4096;
 
@@ -66,7 +67,7 @@ impl Recorded {
         if kernel.build_id.is_empty() || kernel.address == 0 {
             return None;
         }
-        let folder = cache.join("[kernel.kallsyms]").join(elf::hex(&kernel.build_id));
+        let folder = cache.join("[kernel.kallsyms]").join(hex(&kernel.build_id));
         let mut symbols =
             Kallsyms::new(BufReader::new(open::regular(folder.join("kallsyms")).ok()?));
         let (_, address) = symbols.first_of(&[&kernel.anchor])?;

@@ -68,12 +68,10 @@ impl Sleeper {
 
 /// How often a sleeping thread of a program has left a CPU; `None` for any other.
 fn switches_of_sleeper(tid: u32) -> Option<u64> {
-    let status = fs::read(format!("/proc/{tid}/task/{tid}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
-    let value = |key| status.lines().find_map(|line| Some(line.strip_prefix(key)?.trim()));
-    let count = |key| value(key)?.parse::<u64>().ok();
-    value("VmSize:")?;
-    value("State:").filter(|state| state.starts_with(['S', 'D', 'T', 't']))?;
+    let status = tasks::Status::of(tid)?;
+    let count = |key| status.value(key)?.parse::<u64>().ok();
+    status.value("VmSize:")?;
+    status.value("State:").filter(|state| state.starts_with(['S', 'D', 'T', 't']))?;
     Some(count("voluntary_ctxt_switches:")? + count("nonvoluntary_ctxt_switches:")?)
 }
 

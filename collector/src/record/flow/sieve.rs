@@ -122,7 +122,8 @@ impl Sieve {
             }
             Record::Fork(fork) => {
                 self.forget(fork.tid);
-                self.forks_are_members.then_some(fork.tid)
+                let is_heir = self.members.as_ref().is_some_and(|it| it.contains(&fork.parent_tid));
+                (self.forks_are_members && is_heir).then_some(fork.tid)
             }
             Record::Switch(switch) => Some(switch.tid).filter(|&tid| tid != 0 && tid != u32::MAX),
             _ => None,

@@ -56,7 +56,7 @@ impl Opened {
             let cpu = station.cpu;
             // Opening fails for as long as the CPU is offline.
             if self.target.watches_cpu(cpu)
-                && !station.has_pulse()
+                && (station.outlet().is_none() || !station.has_pulse())
                 && self.opener.open_outlet(station).is_ok()
             {
                 self.opener.notices.push(format!("CPU {cpu} came online during the recording"));

@@ -139,6 +139,12 @@ impl Opened {
         for subject in self.subjects.clone() {
             self.attach(stations, &subject)?;
         }
+        // The kernel reports a mapping only to the thread that makes it.
+        for sibling in self.target.siblings().into_iter().map(Subject::Thread) {
+            for station in stations.iter_mut() {
+                unless_gone(self.opener.open_side_band(station, &sibling))?;
+            }
+        }
         self.attach_to_new_threads(stations)
     }
 

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
+use perf_event_open_sys::bindings::perf_event_attr;
 use perfpipe_formats::kernel::Layout;
 use perfpipe_formats::{CallGraph, EventKind};
 
@@ -12,6 +12,7 @@ use super::station::{Descriptor, Purpose, Start, Station};
 use crate::Error;
 use crate::capture::Capture;
 use crate::events::{ResolvedEvent, Role, Scope};
+use crate::record::Clock;
 use crate::record::host::ARCH;
 use crate::refusal::{explain, is_denial, setting};
 use crate::sys::perf::{EventFd, attr_bytes};
@@ -241,20 +242,22 @@ impl Opener {
             {
                 Failure::Fatal(lbr_refusal(event, "this processor records no call stack"))
             }
+            Some(libc::EINVAL) if self.common.clock == Clock::Boottime && !event.is_software() => {
+                Failure::Fatal(Error::Refused(format!(
+                    "the kernel allows -k boottime only for software events, such as cpu-clock, \
+                     and not for {}",
+                    event.description.name
+                )))
+            }
             _ => Failure::Fatal(explain(event, subject, error)),
         }
     }
 }
 
-/// Switches and migrations happen in the kernel: without it they open, and never fire.
 fn works_in_user_mode(event: &ResolvedEvent) -> bool {
-    let is_kernel_only = |attr: &perf_event_attr| {
-        let counters = [abi::PERF_COUNT_SW_CONTEXT_SWITCHES, abi::PERF_COUNT_SW_CPU_MIGRATIONS];
-        attr.type_ == abi::PERF_TYPE_SOFTWARE && counters.map(u64::from).contains(&attr.config)
-    };
     !event.modes_given
         && matches!(event.description.kind(), EventKind::Counter | EventKind::Breakpoint)
-        && !event.counters.iter().any(|counter| is_kernel_only(&counter.attr))
+        && !event.happens_only_in_the_kernel()
 }
 
 fn bpf_failure(error: io::Error) -> Failure {

@@ -96,7 +96,7 @@ fn within_limits(rate: Rate, event: &Event, notices: &mut Vec<String>) -> Rate {
 
 /// [`Stacks::Auto`] starts as the kernel's copy, which a capture in BPF may then replace.
 fn call_graph(event: &ResolvedEvent, settings: &Settings) -> Result<CallGraph, Error> {
-    let by_flags = match settings.stacks {
+    let call_graph = match event.stacks.or(settings.stacks) {
         None if !event.stacks_by_default => CallGraph::None,
         None | Some(Stacks::Auto) if ARCH.is_none() => CallGraph::FramePointers,
         None | Some(Stacks::Auto | Stacks::Dwarf) => CallGraph::KernelCopy,
@@ -105,9 +105,7 @@ fn call_graph(event: &ResolvedEvent, settings: &Settings) -> Result<CallGraph, E
         Some(Stacks::FramePointers) => CallGraph::FramePointers,
         Some(Stacks::None) => CallGraph::None,
     };
-    let call_graph = event.call_graph.unwrap_or(by_flags);
-    let is_in_software = event.description.kind() != EventKind::Counter
-        || event.counters.iter().any(|counter| counter.attr.type_ == abi::PERF_TYPE_SOFTWARE);
+    let is_in_software = event.description.kind() != EventKind::Counter || event.is_software();
     if call_graph == CallGraph::Lbr && is_in_software {
         return Err(lbr_refusal(event, "it is not a hardware counter"));
     }

@@ -22,16 +22,19 @@ const LEAST_STACK_BYTES: usize = 1024;
 impl Opener {
     /// Has BPF copy the stacks that it can, where it is permitted. No ring exceeds `ring_bytes`.
     pub(super) fn prefer_bpf(&mut self, settings: &Settings, ring_bytes: usize) {
-        let is_auto = matches!(settings.stacks, None | Some(Stacks::Auto));
         let is_served = |event: &ResolvedEvent| {
-            is_auto
+            matches!(event.stacks.or(settings.stacks), None | Some(Stacks::Auto))
                 && event.description.call_graph() == CallGraph::KernelCopy
-                && event.call_graph.is_none()
                 && event.stack_bytes.is_none()
                 && Capture::serves(event)
         };
+        let is_too_large = |bytes: Option<u32>| bytes > Some(KERNEL_COPY_BYTES + 8);
+        if self.events.iter().any(|event| is_too_large(event.stack_bytes)) {
+            let notice = "the term stack-size sizes the kernel's copy, of at most 64 KiB";
+            self.notices.push(format!("{notice}; --stack-size goes further"));
+        }
         if !self.events.iter().any(is_served) {
-            if settings.stack_bytes.is_some_and(|bytes| bytes > KERNEL_COPY_BYTES + 8) {
+            if is_too_large(settings.stack_bytes) {
                 self.notices.push("the kernel copies at most 64 KiB of these stacks".to_owned());
             }
             return;

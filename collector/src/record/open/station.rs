@@ -164,11 +164,16 @@ impl Station {
         }
     }
 
+    /// The latest event through which BPF writes to the ring.
+    pub(super) fn outlet(&self) -> Option<&EventFd> {
+        let outlet = self.descriptors.iter().rfind(|d| matches!(d.purpose, Purpose::Outlet(_)));
+        outlet.map(|outlet| &outlet.fd)
+    }
+
     /// Whether the clock of the latest outlet, or else of the ring's owner, has advanced since the
     /// last call.
     pub(super) fn has_pulse(&mut self) -> bool {
-        let outlet = self.descriptors.iter().rfind(|d| matches!(d.purpose, Purpose::Outlet(_)));
-        let witness = outlet.map_or(&self.samples_owner, |outlet| &outlet.fd);
+        let witness = self.outlet().unwrap_or(&self.samples_owner);
         let pulse = read_count(witness, None).map_or(0, |count| count.enabled_ns);
         std::mem::replace(&mut self.last_pulse_ns, pulse) != pulse
     }

@@ -11,8 +11,8 @@ use super::header::HeaderLine;
 use super::records::{Branch, Data, FrameKeys, FrameOrName, List, Note, SampleLine};
 use super::values::Exact;
 use crate::Hit;
-use crate::convert::hex;
 use crate::numbering::slot;
+use perfpipe_formats::text::hex;
 
 #[derive(Default)]
 pub(in crate::convert) struct Exporter {

@@ -25,7 +25,8 @@ pub(super) struct Sources {
 }
 
 impl Sources {
-    /// A file is looked for in `folders`, by ever shorter ends of its path, and then at that path.
+    /// A file is looked for by its whole path under `folders`; at that path, unless it has changed
+    /// there; and then in `folders` by ever shorter ends of the path, which other files may share.
     pub(super) fn new(folders: &[PathBuf]) -> Self {
         Self { folders: folders.to_vec(), ..Self::default() }
     }
@@ -39,9 +40,15 @@ impl Sources {
     ) -> Option<&str> {
         let source = self.files.entry(file.to_owned()).or_insert_with(|| {
             let parts: Vec<_> = file.split('/').filter(|part| !part.is_empty()).collect();
-            let ends = (0..parts.len()).map(|skipped| parts[skipped..].join("/"));
-            let moved = ends.flat_map(|end| self.folders.iter().map(move |dir| dir.join(&end)));
-            moved.chain([file.into()]).find_map(|path| read(&path).ok())
+            let moved = |skipped: usize| {
+                let end = parts[skipped..].join("/");
+                self.folders.iter().find_map(|folder| read(&folder.join(&end)).ok())
+            };
+            let in_place = || read(Path::new(file)).ok();
+            moved(0)
+                .or_else(|| in_place().filter(|it| built.is_none() || it.modified <= built))
+                .or_else(|| (1..parts.len()).find_map(moved))
+                .or_else(in_place)
         });
         let Some(source) = source else {
             self.missing.insert(file.to_owned());

@@ -128,7 +128,10 @@ impl Visitor for Sched {
 
 impl View for Sched {
     fn table(&self, summary: &Summary, _: Format) -> Result<(Table, Coverage), Unanswerable> {
-        if !self.has_switches {
+        // Tracing one command's `sched_switch` shows it leave a CPU, but not get one.
+        let sum = |count: fn(&Turns) -> u64| self.turns.values().map(count).sum::<u64>();
+        let is_one_sided = 2 * sum(|it| it.unannounced) > sum(|it| it.switches);
+        if !self.has_switches || is_one_sided && summary.ledger.lost == 0 {
             let cure = "record every one with `pcollect --sched -- COMMAND`";
             return Err(Unanswerable(format!("the input lacks context switches: {cure}")));
         }

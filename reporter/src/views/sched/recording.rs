@@ -41,7 +41,26 @@ pub(super) struct Recording {
     traces_switches: bool,
     traces_migrations: bool,
     has_switch_records: bool,
-    threads: FxHashMap<u32, Thread>,
+    threads: Threads,
+}
+
+#[derive(Default)]
+struct Threads {
+    by_tid: FxHashMap<u32, Thread>,
+    has_lost_records: bool,
+}
+
+impl Threads {
+    fn get(&mut self, tid: u32) -> &mut Thread {
+        self.by_tid.entry(tid).or_insert_with(|| {
+            let mut thread = Thread::default();
+            // Its first records may be among those lost.
+            if self.has_lost_records {
+                thread.timeline.lose_track();
+            }
+            thread
+        })
+    }
 }
 
 impl Recording {
@@ -94,11 +113,11 @@ impl Recording {
         let threads = &mut self.threads;
         match &self.roles[sample.event as usize] {
             None => {
-                let thread = threads.entry(task.tid.unwrap_or(0)).or_default();
+                let thread = threads.get(task.tid.unwrap_or(0));
                 thread.latest_ns = thread.latest_ns.max(now);
                 return false;
             }
-            Some(Role::Migrate(pid)) => threads.entry(tid(pid)).or_default().timeline.migrate(),
+            Some(Role::Migrate(pid)) => threads.get(tid(pid)).timeline.migrate(),
             Some(Role::Wake(pid)) => {
                 let flags = sample.fields.get(FLAGS_OFFSET).copied().unwrap_or(0);
                 let name = tables.string(tables.thread(sample.thread).name);
@@ -106,7 +125,7 @@ impl Recording {
                     Some(tid) => Actor { name: names.number_of(name), tid: Some(tid) },
                     None => Actor { name: names.number_of("[interrupt]"), tid: None },
                 };
-                threads.entry(tid(pid)).or_default().timeline.wake(now, waker);
+                threads.get(tid(pid)).timeline.wake(now, waker);
             }
             Some(Role::Switch { prev, state, next, next_name }) => {
                 let can_run = integer(Some(state), sample).unwrap_or(0) & SLEEP_STATES == 0;
@@ -117,7 +136,7 @@ impl Recording {
                     })),
                     _ => Cause::Preempted(None),
                 });
-                let thread = threads.entry(tid(prev)).or_default();
+                let thread = threads.get(tid(prev));
                 // A thread that has exited is no longer known by its number in its last sample.
                 let is_own = task.tid == Some(tid(prev));
                 if is_own || thread.task.is_none() {
@@ -126,7 +145,7 @@ impl Recording {
                 }
                 thread.timeline.switch_out(now, preemption, thread.is_wanted);
                 let cpu = sample.cpu.filter(|_| !self.traces_migrations);
-                threads.entry(tid(next)).or_default().timeline.switch_in(now, cpu);
+                threads.get(tid(next)).timeline.switch_in(now, cpu);
             }
         }
         true
@@ -134,7 +153,7 @@ impl Recording {
 
     pub(super) fn switch(&mut self, switch: &Switch, task: Task, is_wanted: bool) {
         let now = switch.time_ns.saturating_sub(self.start_ns);
-        let thread = self.threads.entry(task.tid.unwrap_or(0)).or_default();
+        let thread = self.threads.get(task.tid.unwrap_or(0));
         (self.has_switch_records, thread.has_switch_records) = (true, true);
         thread.latest_ns = now;
         if !self.traces_switches || thread.task.is_none() {
@@ -155,18 +174,19 @@ impl Recording {
     }
 
     pub(super) fn lose_track(&mut self) {
-        self.threads.values_mut().for_each(|thread| thread.timeline.lose_track());
+        self.threads.has_lost_records = true;
+        self.threads.by_tid.values_mut().for_each(|thread| thread.timeline.lose_track());
     }
 
     /// The turns of each thread. Where there are switch records, only the target's threads have
     /// them; the others are bystanders, of whose turns the tracepoints have only a part.
     pub(super) fn finish(self, end_ns: u64) -> impl Iterator<Item = (Task, Turns)> {
         let Self { start_ns, traces_switches, has_switch_records, .. } = self;
-        self.threads.into_iter().filter_map(move |(tid, mut thread)| {
+        self.threads.by_tid.into_iter().filter_map(move |(tid, mut thread)| {
+            let end = end_ns.saturating_sub(start_ns);
             // A thread that exits leaves no last switch record.
-            let end =
-                if traces_switches { end_ns.saturating_sub(start_ns) } else { thread.latest_ns };
-            thread.timeline.end_turn(end, thread.is_wanted);
+            let ran_until = if traces_switches { end } else { thread.latest_ns };
+            thread.timeline.finish(ran_until, end, thread.is_wanted);
             let turns = thread.timeline.turns;
             let is_target = tid != 0 && thread.has_switch_records == has_switch_records;
             let is_shown = is_target && (turns.switches > 0 || turns.run_ns > 0);

@@ -39,6 +39,8 @@ pub(super) struct Turns {
     pub(super) waits: u64,
     pub(super) switches: u64,
     pub(super) preemptions: u64,
+    /// The switches out that followed no switch in.
+    pub(super) unannounced: u64,
     pub(super) migrations: u64,
     pub(super) worst: Option<Wait>,
     wakers: FxHashMap<Actor, u64>,
@@ -56,6 +58,7 @@ impl Turns {
         self.waits += other.waits;
         self.switches += other.switches;
         self.preemptions += other.preemptions;
+        self.unannounced += other.unannounced;
         self.migrations += other.migrations;
         self.worst = self.worst.into_iter().chain(other.worst).max_by_key(|wait| wait.ns);
         other.wakers.into_iter().for_each(|(actor, count)| self.woken_by(actor, count));
@@ -131,6 +134,7 @@ impl Timeline {
         if let State::Unseen = self.state {
             self.state = State::Running(0);
         }
+        self.turns.unannounced += u64::from(is_wanted && !matches!(self.state, State::Running(_)));
         self.end_turn(now, is_wanted);
         self.turns.switches += u64::from(is_wanted);
         self.turns.preemptions += u64::from(is_wanted && preemption.is_some());
@@ -138,8 +142,17 @@ impl Timeline {
         self.state = preemption.map_or(State::Asleep(early), |cause| State::Ready(now, cause));
     }
 
-    /// Enters the turn so far.
-    pub(super) fn end_turn(&mut self, now: u64, is_wanted: bool) {
+    /// Enters the last turn: a run that lasts until `ran_until`, or a wait that outlasts `end`.
+    pub(super) fn finish(&mut self, ran_until: u64, end: u64, is_wanted: bool) {
+        if let State::Ready(start_ns, cause) = self.state
+            && end > start_ns
+        {
+            self.wait = Some(Wait { ns: end - start_ns, start_ns, cause });
+        }
+        self.end_turn(ran_until, is_wanted);
+    }
+
+    fn end_turn(&mut self, now: u64, is_wanted: bool) {
         let (wait, migrations) = (self.wait.take(), std::mem::take(&mut self.migrations));
         if !is_wanted {
             return;

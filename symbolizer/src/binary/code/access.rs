@@ -15,6 +15,7 @@ use crate::binary::{Binary, lock};
 /// The memory that an instruction has just used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Accessed {
     /// Where the instruction is.
     pub instruction: LinkAddress,
@@ -68,6 +69,7 @@ impl Binary {
     ///
     /// `None` if it cannot be known: the instruction used no memory or overwrote a register of its
     /// address, or a jump also leads to `ip`.
+    #[doc(hidden)]
     pub fn data_access(
         &self,
         ip: LinkAddress,

@@ -85,7 +85,7 @@ impl Binary {
     fn function_bounds(&self, address: LinkAddress) -> Option<Range<u64>> {
         match self.symbol(address) {
             Some(symbol) => Some(symbol.start.0..symbol.start.0.checked_add(symbol.size)?),
-            None => Some(self.frame(address.0)?.function),
+            None => Some(self.frame_entry(address)?.function()),
         }
     }
 

@@ -43,6 +43,7 @@ pub enum ImageError {
 
 /// The contents of a section, decompressed.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Section<'a> {
     /// Where the section is loaded; 0 if it is not.
     pub address: LinkAddress,
@@ -98,6 +99,7 @@ impl Image {
 
     /// Whether the file was rewritten or shrank after it was mapped, so that what was read from
     /// it cannot be trusted.
+    #[doc(hidden)]
     pub fn has_changed(&self) -> bool {
         self.source.has_changed()
     }
@@ -105,6 +107,7 @@ impl Image {
     /// The address of the byte at `offset`. Past a segment's bytes in the file lies its `.bss`.
     ///
     /// Give the offset of the byte itself, not of its page: lld lets segments share a page.
+    #[doc(hidden)]
     pub fn link_address(&self, offset: FileOffset) -> Option<LinkAddress> {
         let within = |size: fn(&Segment) -> u64| {
             self.layout.segments.iter().find_map(|segment| {
@@ -121,11 +124,13 @@ impl Image {
     }
 
     /// The bytes from `address` to the end of its segment; none if the file has none there.
+    #[doc(hidden)]
     pub fn bytes_at(&self, address: LinkAddress) -> &[u8] {
         self.layout.bytes_at(self.bytes(), address.0)
     }
 
     /// The section called `name`, if it has contents that can be read.
+    #[doc(hidden)]
     pub fn section(&self, name: &str) -> Option<Section<'_>> {
         self.try_section(name).ok()?
     }
@@ -198,7 +203,9 @@ impl Image {
 impl std::fmt::Debug for Image {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut image = formatter.debug_struct("Image");
-        image.field("build_id", &super::hex(self.build_id())).finish_non_exhaustive()
+        image
+            .field("build_id", &perfpipe_formats::text::hex(self.build_id()))
+            .finish_non_exhaustive()
     }
 }
 

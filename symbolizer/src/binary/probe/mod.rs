@@ -114,7 +114,7 @@ impl Binary {
         let (function, is_entry) = (names.locations.pop()?.function, names.start == address);
         let is_entry = is_entry && !functions::is_fragment(&function);
         let scope = self.dwarf().and_then(|dwarf| {
-            dwarf.scope(point, is_entry, self.frame(point.address).and_then(|frame| frame.base))
+            dwarf.scope(point, is_entry, self.frame_base(LinkAddress(point.address)))
         });
         let (variables, returns) = scope.unwrap_or_default();
         Some(ProbeSite {

@@ -12,7 +12,8 @@ use std::time::Duration;
 
 use perfpipe_formats::limits::FILE_BYTES;
 
-use crate::binary::{Image, hex};
+use crate::binary::Image;
+use perfpipe_formats::text::hex;
 
 /// How long a server may be silent. elfutils waits 90 s, but here a whole pipeline waits too.
 const TIMEOUT: Duration = Duration::from_secs(30);

@@ -6,12 +6,12 @@ mod finder;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::hex;
 use super::image::{Image, ImageError, open_regular_in};
 use crate::LinkAddress;
 pub use debuginfod::Download;
 use debuginfod::{Debuginfod, Kind};
 pub(super) use finder::{DebugFile, Finder};
+use perfpipe_formats::text::hex;
 
 const SYSTEM_FOLDER: &str = "/usr/lib/debug";
 
@@ -96,7 +96,7 @@ impl DebugSearch {
 
     /// A copy of the binary that was at `path` with `build_id`: in a folder of debug files, in
     /// perf's cache, or from debuginfod.
-    pub fn copy_of(&self, build_id: &[u8], path: &Path) -> Option<(PathBuf, Image)> {
+    pub(crate) fn copy_of(&self, build_id: &[u8], path: &Path) -> Option<(PathBuf, Image)> {
         let link = build_id_link(build_id)?;
         let mut places = self.in_debug_folders(&link);
         places.extend(self.in_named_folders(path));

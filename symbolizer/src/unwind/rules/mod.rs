@@ -6,7 +6,7 @@ mod idioms;
 mod machine;
 mod trace;
 
-pub(crate) use cfi::{Cfi, Scratch};
+pub(crate) use cfi::Scratch;
 pub(crate) use idioms::callee;
 use perfpipe_formats::named::StackEnd;
 
@@ -29,7 +29,6 @@ pub(crate) struct Description {
 /// One file's code and tables.
 pub(crate) struct Sources<'a> {
     pub(crate) binary: &'a Binary,
-    pub(crate) cfi: &'a Cfi,
     pub(crate) abi: &'static Abi,
 }
 
@@ -48,7 +47,7 @@ impl Sources<'_> {
         }
         let address = LinkAddress(arrival.instruction(pc.0));
         let rule = go::rule(self.binary, self.abi, address)
-            .or_else(|| self.cfi.rule(self.binary, self.abi, address, scratch))
+            .or_else(|| cfi::rule(self.binary, self.abi, address, scratch))
             .unwrap_or_else(|| self.infer(pc, address));
         let is_entered_without_call = match &rule {
             Rule::Table(table) => table.interrupts,
@@ -59,7 +58,7 @@ impl Sources<'_> {
             || idioms::follows_call(image, self.abi, pc)
         {
             confirmed(address, rule)
-        } else if self.cfi.function_start(self.binary, self.abi, pc) == Some(pc)
+        } else if self.binary.frame_entry(pc).is_some_and(|entry| entry.start() == pc)
             && idioms::is_named(self.binary, pc, idioms::COROUTINE_EXITS)
         {
             confirmed(pc, Rule::Root)

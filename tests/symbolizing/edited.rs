@@ -1,0 +1,71 @@
+//! Real recordings, edited into what only other hardware or unlucky timing gives.
+
+use perfpipe_formats::raw::{JitData, Reader, Record, Source, Step, Writer};
+
+use crate::recorded;
+use crate::support::Scratch;
+
+/// Writes `edited.raw`: `w.raw` with each record replaced by those that `edit` returns.
+fn edit(scratch: &Scratch, mut edit: impl FnMut(Record) -> Vec<Record>) {
+    let bytes = scratch.read("w.raw");
+    let mut reader = Reader::new(&bytes[..]);
+    let mut writer = Writer::new(Vec::new(), &reader.open().unwrap().unwrap()).unwrap();
+    loop {
+        match reader.step() {
+            Step::Record(record) => {
+                edit(record).into_iter().for_each(|it| writer.write(it).unwrap())
+            }
+            Step::End(end) => return scratch.write("edited.raw", writer.finish(&end).unwrap()),
+        }
+    }
+}
+
+#[test]
+fn a_precise_events_instruction_replaces_the_start_of_the_chain() {
+    let scratch = recorded("shares.c", "--call-graph fp");
+    edit(&scratch, |mut record| {
+        if let Record::Sample(sample) = &mut record {
+            (sample.ip, sample.exact_ip) = (sample.ip - 1, true);
+        }
+        vec![record]
+    });
+    let hottest = |file: &str| {
+        let table = scratch.json(&format!(
+            "psym {file} | pconvert --to jsonl | jq -s \
+            'map(select(.function == \"large\").stack[-1].function_offset) | max'"
+        ));
+        table.as_u64().unwrap()
+    };
+    assert_eq!(hottest("edited.raw"), hottest("w.raw") - 1);
+}
+
+#[test]
+fn a_late_perf_map_that_is_split_within_a_name_gives_the_whole_name() {
+    let scratch = Scratch::new();
+    scratch.ok("$CC jitter.c -o w && pcollect -o w.raw -- unshare --mount sh own_tmp.sh ./w map");
+    let (mut map, mut pid) = (Vec::new(), 0);
+    edit(&scratch, |record| match record {
+        Record::JitData(data) => {
+            pid = data.pid;
+            map.extend(data.bytes);
+            Vec::new()
+        }
+        Record::Exit(exit) if exit.tid == pid => {
+            let piece = |(offset, &byte): (usize, &u8)| {
+                let (offset, bytes) = (offset as u64, vec![byte].into());
+                Record::JitData(JitData { pid, offset, bytes, ..JitData::default() })
+            };
+            map.iter().enumerate().map(piece).chain([record]).collect()
+        }
+        record => vec![record],
+    });
+    scratch.folded("psym edited.raw | pfold").assert_share(";compile_and_run;first_jitted;", 0.8);
+}
+
+#[test]
+fn samples_without_registers_do_not_spoil_a_later_recording() {
+    let scratch = Scratch::new();
+    scratch.ok("$CC -m32 chain.c -o w && pcollect --call-graph none -o bare.raw ./w && pcollect -o w.raw ./w");
+    let whole = |files: &str| scratch.folded(&format!("psym {files} | pfold")).weight(";main;");
+    assert_eq!(whole("bare.raw w.raw"), whole("w.raw"));
+}
