@@ -1,4 +1,4 @@
-"""The whole pipeline as it runs: its share of the machine, its cost to the target, and its last second."""
+"""The whole pipeline as it runs: its share of the machine, and its last second."""
 
 import os
 import signal
@@ -24,26 +24,6 @@ def share_of_the_machine(bench: Bench) -> None:
     bench.row(measure, f"{share:.2f}%", "", "under 1%", share < 1)
 
 
-def cost_to_the_target(bench: Bench) -> None:
-    """The target's own CPU time for a fixed amount of work, with and without sampling."""
-    bench.run("$CC deep.c -o deep")
-    recorders = {
-        "none": "",
-        "`auto`": "pcollect -e cpu-clock -F 10000 -o out --",
-        "`dwarf`": "pcollect -e cpu-clock -F 10000 --call-graph dwarf -o out --",
-        "`perf record -g`": "perf record -e cpu-clock -F 10000 -g -o out --",
-        "`dwarf,65528`": "perf record -e cpu-clock -F 10000 --call-graph dwarf,65528 -m 64M -o out --",
-    }
-    seconds: dict[str, list[float]] = {name: [] for name in recorders}
-    for _ in range(7):
-        for name, recorder in recorders.items():
-            bench.run(f"rm -f out; {recorder} bash -c 'TIMEFORMAT=%3U+%3S; {{ time ./deep 100; }} 2> cpu'")
-            seconds[name].append(sum(map(float, (bench.folder / "cpu").read_text().split("+"))))
-    alone = min(seconds.pop("none"))
-    costs = [f"{name}: {(1 - alone / min(runs)) * 100:.1f} µs" for name, runs in seconds.items()]
-    bench.row("cost to the target for each sample of a 10 KB stack", ", ".join(costs[:2]), ", ".join(costs[2:]))
-
-
 def after_ctrl_c(bench: Bench) -> None:
     script = f"trap : INT; pcollect -- {repeated(RUSTC, 1000)} | {PIPELINE} > out.svg"
     pipeline = bench.start(script, stderr=subprocess.DEVNULL)
@@ -59,5 +39,4 @@ def after_ctrl_c(bench: Bench) -> None:
 
 def measure(bench: Bench) -> None:
     share_of_the_machine(bench)
-    cost_to_the_target(bench)
     after_ctrl_c(bench)

@@ -42,7 +42,7 @@ def measure(bench: Bench) -> None:
         )
         peers = []
         for mode in "fp", "dwarf,65528":
-            record = f"perf record -e cpu-clock -F 999 -m 64M --call-graph {mode} -- {command} > /dev/null"
+            record = f"perf record -o perf.data -e cpu-clock -F 999 -m 64M --call-graph {mode} -- {command} > /dev/null"
             folded = bench.output(f"{record} && {perf_to_folded('perf.data')}")
             peers.append(f"`{mode}`: {share(folded, is_ours=False):.1f}%")
         text = f"{ours:.1f}%; without BPF {copied:.1f}%"
