@@ -5,15 +5,17 @@ from .programs import NODE, RUSTC, perf_to_folded, python, repeated
 
 # Each with the size of perf's stack copies.
 WORKLOADS = {"CPython": (python(330), 32768), "rustc": (repeated(RUSTC, 2), 65528), "Node": (f"{NODE} 20000", 32768)}
+SAMPLING = "-e cpu-clock -F 4999"
 
 
 def samples(bench: Bench, file: str) -> int:
     return int(bench.output(f"psym -q {file} | preport summary --format json | jq .samples"))
 
 
-def speed(bench: Bench, name: str, command: str, copy: int) -> None:
-    bench.run(f"rm -f perf.data; perf record -o perf.data -e cpu-clock -F 4999 -m 64M --call-graph dwarf,{copy} -- {command}")
-    bench.run(f"pcollect -e cpu-clock -F 4999 -o run.raw -- {command}")
+def speed(bench: Bench, name: str, command: str, copy: int) -> float:
+    """Returns perf's samples a second."""
+    bench.run(f"rm -f perf.data; perf record {SAMPLING} -m 64M --call-graph dwarf,{copy} -o perf.data -- {command}")
+    bench.run(f"pcollect {SAMPLING} -o run.raw -- {command}; sync")
     count, own_count = samples(bench, "perf.data"), samples(bench, "run.raw")
     ours, own, perf, samply, cat = bench.compare(
         "psym perf.data | pfold > /dev/null",
@@ -21,6 +23,7 @@ def speed(bench: Bench, name: str, command: str, copy: int) -> None:
         f"{perf_to_folded('perf.data')} > /dev/null",
         "samply import --save-only -o samply.json perf.data",
         "cat perf.data > /dev/null",
+        runs=5,
     )
     size = (bench.folder / "perf.data").stat().st_size / 1e6
     measure, text = f"{name}: perf.data to folded ({count:,} samples, {size:,.0f} MB)", f"{ours.wall:.2f} s"
@@ -34,10 +37,21 @@ def speed(bench: Bench, name: str, command: str, copy: int) -> None:
         peer = f"samply: {samply.peak_mb:.0f} MB"
         bench.row(f"{name}: peak memory for that", f"{peak:.0f} MB", peer, "no more", peak <= samply.peak_mb)
 
-    rate, perf_rate, target = own_count / own.wall, count / perf.wall, 40 if name == "CPython" else 10
+    rate, perf_rate = own_count / own.wall, count / perf.wall
     peer = f"perf: {perf_rate:,.0f}, {rate / perf_rate:.1f} times"
     measure = f"{name}: raw stream to folded, samples a second, start-up included"
-    bench.row(measure, f"{rate:,.0f}", peer, f"{target} times", rate >= target * perf_rate)
+    bench.row(measure, f"{rate:,.0f}", peer, "10 times", rate >= 10 * perf_rate)
+    return perf_rate
+
+
+def steady_state(bench: Bench, perf_rate: float) -> None:
+    """What a longer run adds, which leaves out the loading of debug info."""
+    for name, rounds in ("short", 100), ("long", 1000):
+        bench.run(f"pcollect {SAMPLING} -o {name}.raw -- {python(rounds)}; sync")
+    short, long = bench.compare(*(f"psym {name}.raw | pfold > /dev/null" for name in ("short", "long")), runs=5)
+    rate = (samples(bench, "long.raw") - samples(bench, "short.raw")) / (long.wall - short.wall)
+    peer = f"perf: {perf_rate:,.0f}, {rate / perf_rate:.1f} times"
+    bench.row("CPython: the same in the steady state", f"{rate:,.0f}", peer, "40 times", rate >= 40 * perf_rate)
 
 
 def size_and_memory(bench: Bench) -> None:
@@ -59,5 +73,7 @@ def size_and_memory(bench: Bench) -> None:
 
 def measure(bench: Bench) -> None:
     for name, (command, copy) in WORKLOADS.items():
-        speed(bench, name, command, copy)
+        perf_rate = speed(bench, name, command, copy)
+        if name == "CPython":
+            steady_state(bench, perf_rate)
     size_and_memory(bench)

@@ -62,7 +62,7 @@ pub struct Args {
     #[arg(short = 'k', long, value_name = "FILE")]
     vmlinux: Option<PathBuf>,
 
-    /// Look up names and unwind deep stacks on N threads; the output is the same for any N
+    /// Look up names and unwind on N threads; the output is the same for any N
     /// [default: the cores, up to 16]
     #[arg(short, long, visible_alias = "threads", value_name = "N")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=256))]

@@ -1,7 +1,7 @@
 //! Chooses the reader for an input: a raw stream, or perf.data.
 
 use perfpipe_collector::keeper::Foreign;
-use perfpipe_formats::raw::{self, Record, Source, Step};
+use perfpipe_formats::raw::{self, DeferredStack, Record, Source, Step};
 use perfpipe_formats::{Error, Header, InputKind, perf_data};
 
 use crate::shell::{Input, Messages};
@@ -14,7 +14,7 @@ pub(super) fn open(input: Input, messages: &Messages) -> Result<Box<dyn Source>,
         Some(file) => (perf_data::Reader::from_file(file.try_clone()?), Some(file.metadata()?)),
         None => (perf_data::Reader::from_pipe(input), None),
     };
-    Ok(Box::new(Announcing(Foreign::new(reader, metadata), messages.clone())))
+    Ok(Box::new(Announcing(Foreign::new(reader.deferring(), metadata), messages.clone())))
 }
 
 /// Says a translation's notices aloud. Those of a raw stream, `pcollect` has said.
@@ -35,5 +35,9 @@ impl<S: Source> Source for Announcing<S> {
 
     fn is_drained(&self) -> bool {
         self.0.is_drained()
+    }
+
+    fn take_deferred(&mut self) -> Option<DeferredStack> {
+        self.0.take_deferred()
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use perfpipe_formats::named::StackEnd;
-use perfpipe_formats::raw::{self, Record};
+use perfpipe_formats::raw::{self, DeferredStack, Record};
 use perfpipe_formats::{End, Header};
 use rustc_hash::FxHashMap;
 
@@ -19,8 +19,10 @@ pub(crate) struct Chunk {
     /// The header of the recording that all the entries belong to.
     pub(crate) header: Arc<Header>,
     pub(crate) entries: Vec<Entry>,
-    /// The entries that are samples for a worker to unwind.
-    pub(crate) deep: Vec<usize>,
+    /// The entries that are samples for a worker to unwind, with their stacks if those are in a file.
+    pub(crate) unwalked: Vec<(usize, Option<DeferredStack>)>,
+    /// Why a worker could not read such a stack.
+    pub(crate) damage: Option<String>,
     /// The addresses for a worker to look up.
     pub(crate) unnamed: Vec<(Arc<Module>, u64)>,
     /// The user frames of all the samples.
@@ -35,7 +37,7 @@ impl Chunk {
     /// Empties the chunk for other entries, and keeps its memory.
     pub(crate) fn clear(&mut self) {
         self.entries.clear();
-        self.deep.clear();
+        self.unwalked.clear();
         self.frames.clear();
     }
 }

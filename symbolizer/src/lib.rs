@@ -1,8 +1,8 @@
 //! Unwinds stacks and names their frames: turns a raw stream into a named one.
 //!
-//! Records pass through three stages. `track` follows processes through time and unwinds shallow
-//! stacks, on one thread; `worker` unwinds deep ones and looks up names, on many; `emit` writes them
-//! out in their order.
+//! Records pass through three stages. `track` follows processes through time and unwinds the stacks
+//! that are at hand, on one thread; `worker` unwinds very deep ones and those that are still in a
+//! file, and looks up names, on many; `emit` writes them out in their order.
 
 #![deny(unsafe_code)]
 

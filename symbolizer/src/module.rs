@@ -3,7 +3,10 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::time::Instant;
 
 use rustc_hash::FxHashSet;
 
@@ -12,6 +15,8 @@ use crate::binary::{Binary, DebugSearch, Names};
 
 /// Bounds the memory spent on not looking a name up twice.
 const CLAIMS: usize = 1 << 20;
+/// Far less than it takes to rewrite a file that is large enough to be mapped.
+const TRUST_US: u64 = 100;
 
 /// What a module's bytes are, or why there are none.
 pub(crate) enum Content {
@@ -31,6 +36,8 @@ pub(crate) struct Module {
     /// A copy of a missing file, found by its build id.
     substitute: OnceLock<Option<Binary>>,
     claimed: Mutex<FxHashSet<u64>>,
+    made: Instant,
+    trusted_until_us: AtomicU64,
 }
 
 /// What an address is called.
@@ -51,8 +58,18 @@ impl Module {
         if let Content::Binary(binary) = &content {
             build_id = binary.image().build_id().to_vec();
         }
-        let (substitute, claimed) = Default::default();
-        Self { serial, path, build_id, content, search, substitute, claimed }
+        let (made, (substitute, claimed, trusted_until_us)) = (Instant::now(), Default::default());
+        Self {
+            serial,
+            path,
+            build_id,
+            content,
+            search,
+            substitute,
+            claimed,
+            made,
+            trusted_until_us,
+        }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -72,7 +89,7 @@ impl Module {
     /// The file's bytes as they ran. Looking for a substitute can take long.
     pub(crate) fn binary(&self) -> Option<&Binary> {
         match &self.content {
-            Content::Binary(binary) if !binary.image().has_changed() => Some(binary),
+            Content::Binary(binary) if self.is_intact(binary) => Some(binary),
             Content::Missing(_) if !self.build_id.is_empty() => {
                 let find = || {
                     let (_, image) = self.search.copy_of(&self.build_id, self.path())?;
@@ -82,6 +99,19 @@ impl Module {
             }
             _ => None,
         }
+    }
+
+    /// Asking the kernel takes as long as a lookup, so its answer stands for a moment.
+    fn is_intact(&self, binary: &Binary) -> bool {
+        let now_us = self.made.elapsed().as_micros() as u64;
+        if now_us < self.trusted_until_us.load(Relaxed) {
+            return true;
+        }
+        let is_intact = !binary.image().has_changed();
+        if is_intact {
+            self.trusted_until_us.store(now_us + TRUST_US, Relaxed);
+        }
+        is_intact
     }
 
     /// Why the frames in this module cannot be named, if the cause is its file.

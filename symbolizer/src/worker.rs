@@ -1,8 +1,9 @@
-//! The middle stage: unwinds a chunk's deep stacks, and looks up the names of addresses that are new.
+//! The middle stage: unwinds the stacks that the first has left, and looks up the names of addresses that are new.
 
 use std::sync::Arc;
 use std::thread;
 
+use bytes::Bytes;
 use rustc_hash::FxHashSet;
 
 use crate::address::LinkAddress;
@@ -16,20 +17,27 @@ const PARALLEL_LOADS: usize = 4;
 
 pub(crate) struct Worker {
     inline: bool,
-    /// Made for the first deep stack.
+    /// Made for the first stack.
     unwinder: Option<Unwinder>,
+    /// Memory for the stack that is read from a file.
+    room: Bytes,
     /// The modules in which this worker has looked up a name.
     warm: FxHashSet<u32>,
 }
 
 impl Worker {
     pub(crate) fn new(inline: bool) -> Self {
-        Self { inline, unwinder: None, warm: FxHashSet::default() }
+        Self { inline, unwinder: None, room: Bytes::new(), warm: FxHashSet::default() }
     }
 
     pub(crate) fn process(&mut self, chunk: &mut Chunk) {
-        for &index in &chunk.deep {
-            if let Entry::Sample(taken) = &mut chunk.entries[index] {
+        for (index, deferred) in &chunk.unwalked {
+            if let Entry::Sample(taken) = &mut chunk.entries[*index] {
+                if let Some(stack) = deferred
+                    && let Err(error) = stack.fetch(&mut taken.sample, &mut self.room)
+                {
+                    chunk.damage = Some(format!("a stack copy can no longer be read ({error})"));
+                }
                 let unwinder = self.unwinder.get_or_insert_with(Unwinder::new);
                 unwinder.unwind(taken, &chunk.header, &mut chunk.frames);
                 chunk.unnamed.extend(unwinder.new_addresses());

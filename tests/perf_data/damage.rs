@@ -1,5 +1,12 @@
 //! Recordings that lost samples, were cut off or were never finished.
 
+use std::collections::VecDeque;
+use std::fs::File;
+
+use perfpipe_formats::raw::{DeferredStack, Source, Step};
+use perfpipe_formats::{Error, Header, perf_data};
+use perfpipe_symbolizer::{Options, symbolize};
+
 use crate::{RECORD, WORKLOAD, counts, counts_by_perf, ledger, scratch_with};
 
 #[test]
@@ -38,4 +45,51 @@ fn perf_was_killed() {
     let outcome = scratch.run("psym perf.data > named");
     assert!(outcome.status == 2 && outcome.stderr.contains("has not finished"), "{outcome:?}");
     scratch.folded("pfold named || true").assert_share(r";main;(large|medium|small)\b", 0.8);
+}
+
+/// A recording that has been read to its end, apart from its stack copies.
+struct Skimmed {
+    header: Option<Header>,
+    steps: VecDeque<(Step, Option<DeferredStack>)>,
+    deferred: Option<DeferredStack>,
+}
+
+impl Source for Skimmed {
+    fn open(&mut self) -> Result<Option<Header>, Error> {
+        Ok(self.header.take())
+    }
+
+    fn step(&mut self) -> Step {
+        let (step, deferred) = self.steps.pop_front().unwrap();
+        self.deferred = deferred;
+        step
+    }
+
+    fn is_drained(&self) -> bool {
+        false
+    }
+
+    fn take_deferred(&mut self) -> Option<DeferredStack> {
+        self.deferred.take()
+    }
+}
+
+#[test]
+fn a_file_that_shrinks_before_its_stacks_are_read_counts_as_cut() {
+    let scratch = scratch_with("");
+    scratch.ok(&format!("{RECORD} -F 999 --call-graph dwarf {WORKLOAD}"));
+    let whole = ledger(&scratch, "psym perf.data");
+    let file = File::open(scratch.path("perf.data")).unwrap();
+    let mut reader = perf_data::Reader::from_file(file).deferring();
+    let (header, mut steps) = (reader.open().unwrap(), VecDeque::new());
+    while !matches!(steps.back(), Some((Step::End(_), _))) {
+        steps.push_back((reader.step(), reader.take_deferred()));
+    }
+    scratch.ok("truncate -s $(($(stat -c %s perf.data) / 2)) perf.data");
+
+    let source: Box<dyn Source> = Box::new(Skimmed { header, steps, deferred: None });
+    let ours = symbolize([Ok(source)].into_iter(), &mut Vec::new(), &Options::default()).unwrap();
+    assert_eq!(ours.samples, whole.samples);
+    assert!((ours.samples / 4..ours.samples * 3 / 4).contains(&ours.truncated), "{ours:?}");
+    assert!(ours.cut.unwrap().contains("can no longer be read"));
 }

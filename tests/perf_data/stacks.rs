@@ -50,6 +50,14 @@ fn stack_copies_of_any_size() {
 }
 
 #[test]
+fn the_output_is_the_same_at_any_thread_count() {
+    let scratch = scratch_with("");
+    scratch.ok(&format!("{RECORD} -F 4999 -m 16M --call-graph dwarf g++ -c names.cpp"));
+    let sums = scratch.ok("for n in 1 2 7; do psym -j $n perf.data | cksum; done");
+    assert!(sums.lines().count() == 3 && sums.lines().all(|it| sums.starts_with(it)), "{sums}");
+}
+
+#[test]
 fn compressed() {
     assert_agrees("", &format!("-z --call-graph dwarf {WORKLOAD}"), "psym perf.data");
 }

@@ -8,7 +8,7 @@ use crate::{ledger, recorded};
 #[test]
 fn the_output_is_the_same_at_any_thread_count() {
     let scratch = Scratch::new();
-    // Only deep stacks are unwound by the pool.
+    // Of a raw stream, only deep stacks are unwound by the pool.
     scratch.ok("$CC deep.c -o deep
         pcollect -F 4999 -o w.raw -- sh -c 'g++ -c names.cpp; node calls.js 30; ./deep 2000'");
     let sums =

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
-use perfpipe_formats::raw::{KernelImage, Mapping, Record, Source, Step};
+use perfpipe_formats::raw::{DeferredStack, KernelImage, Mapping, Record, Source, Step};
 use perfpipe_formats::text::hex;
 use perfpipe_formats::{End, Error, Header};
 use rustc_hash::FxHashMap;
@@ -93,6 +93,10 @@ impl<S: Source> Source for Foreign<S> {
 
     fn is_drained(&self) -> bool {
         self.ready.is_empty() && self.end.is_none() && self.source.is_drained()
+    }
+
+    fn take_deferred(&mut self) -> Option<DeferredStack> {
+        self.source.take_deferred()
     }
 }
 

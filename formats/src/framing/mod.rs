@@ -1,5 +1,6 @@
 //! The envelope of both streams: a preamble, then records of kind, flags, length and payload.
 
+mod batches;
 mod payload;
 mod reader;
 mod writer;

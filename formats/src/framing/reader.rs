@@ -3,11 +3,13 @@
 use std::io::{self, Read};
 use std::ops::Range;
 
+use super::batches::Batches;
 use super::{ESSENTIAL, MAGIC, PREAMBLE_BYTES, RECORD_HEAD_BYTES, VERSION, decode, kind};
 use crate::limits::RECORD_BYTES;
 use crate::{Error, Header, InputKind};
 
-const READ_BYTES: usize = 256 << 10;
+/// Many batches, so that they can be decompressed ahead.
+const READ_BYTES: usize = 1 << 20;
 
 /// Why the rest of a stream cannot be read.
 #[derive(Debug)]
@@ -63,7 +65,7 @@ pub(crate) struct UnitReader<R> {
     record_start: usize,
     batch: Vec<u8>,
     batch_position: usize,
-    decompressor: Option<zstd::bulk::Decompressor<'static>>,
+    batches: Batches,
     streams: u64,
 }
 
@@ -78,7 +80,7 @@ impl<R: Read> UnitReader<R> {
             record_start: 0,
             batch: Vec::new(),
             batch_position: 0,
-            decompressor: None,
+            batches: Batches::default(),
             streams: 0,
         }
     }
@@ -145,6 +147,7 @@ impl<R: Read> UnitReader<R> {
         let offset = self.buffer_offset + self.record_start as u64;
         self.batch.clear();
         self.batch_position = 0;
+        self.batches.start_afresh();
         // A cut record swallows the start of a stream joined after it, so search the record too.
         self.unread.start = self.record_start;
         loop {
@@ -185,22 +188,14 @@ impl<R: Read> UnitReader<R> {
     }
 
     fn open_batch(&mut self, payload: Range<usize>) -> Result<(), Damage> {
-        let compressed = &self.buffer[payload];
-        let length = match zstd::zstd_safe::get_frame_content_size(compressed) {
-            Ok(Some(length)) if length <= RECORD_BYTES as u64 => length as usize,
-            _ => return Err(Damage::new("a batch states no size, or one over the limit")),
-        };
-        let decompressor = match &mut self.decompressor {
-            Some(decompressor) => decompressor,
-            empty => empty.insert(zstd::bulk::Decompressor::new()?),
-        };
-        self.batch.clear();
+        let mut rest = &self.buffer[self.unread.clone()];
+        let following = std::iter::from_fn(|| {
+            let unit = split(rest).ok().filter(|unit| unit.kind == kind::BATCH)?;
+            rest = &rest[RECORD_HEAD_BYTES + unit.payload.len()..];
+            Some(unit.payload)
+        });
         self.batch_position = 0;
-        self.batch.reserve(length);
-        match decompressor.decompress_to_buffer(compressed, &mut self.batch) {
-            Ok(_) => Ok(()),
-            Err(error) => Err(Damage(format!("a batch is damaged ({error})"))),
-        }
+        self.batches.open(&self.buffer[payload], following, &mut self.batch)
     }
 
     /// Reads until `wanted` bytes are unread; false if the input ends first.

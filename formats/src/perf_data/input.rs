@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use zstd::stream::raw::{Decoder, Operation};
 
@@ -24,7 +25,7 @@ pub(super) struct Input {
 
 enum Origin {
     /// A file, and the part of it that is not yet in the window.
-    File(File, Range<u64>),
+    File(Arc<File>, Range<u64>),
     Pipe(Box<dyn Read + Send>),
     /// One zstd stream that arrives in pieces, with the rest of the latest piece.
     Packed(Decoder<'static>, Vec<u8>, usize),
@@ -36,7 +37,7 @@ impl Input {
     }
 
     pub(super) fn file(file: File) -> Self {
-        Self::new(Origin::File(file, 0..u64::MAX))
+        Self::new(Origin::File(Arc::new(file), 0..u64::MAX))
     }
 
     pub(super) fn pipe(pipe: impl Read + Send + 'static) -> Self {
@@ -56,7 +57,7 @@ impl Input {
         }
     }
 
-    pub(super) fn as_file(&self) -> Option<&File> {
+    pub(super) fn as_file(&self) -> Option<&Arc<File>> {
         if let Origin::File(file, _) = &self.origin { Some(file) } else { None }
     }
 

@@ -2,6 +2,8 @@
 
 use std::io;
 
+use bytes::Bytes;
+
 use super::description::Description;
 use super::fields::Fields;
 use super::input::Input;
@@ -10,7 +12,7 @@ use super::records::{Records, StackPlace, Unit, kind, wrong_length};
 use super::sorter::Sorter;
 use super::{description, unreadable};
 use crate::kernel::{Deltas, Head, Malformed, Parsed, Parser};
-use crate::raw::{Record, Sample, Step};
+use crate::raw::{DeferredStack, Record, Sample, Step};
 use crate::{End, Error, Header, Lost, Notice};
 
 /// The memory for records that wait for their turn.
@@ -31,6 +33,8 @@ pub(super) struct Recording {
     early_end: Option<&'static str>,
     /// The records that sum up, last first.
     closing: Vec<Record>,
+    /// The stack copy of the latest step's sample, if it is still in the file.
+    pub(super) deferred: Option<DeferredStack>,
 }
 
 /// Takes the records in the order of the file.
@@ -65,6 +69,7 @@ impl Recording {
             ended_by: None,
             early_end,
             closing: Vec::new(),
+            deferred: None,
         };
         while this.ended_by.is_none()
             && !this.intake.sorter.has_started()
@@ -83,6 +88,7 @@ impl Recording {
     }
 
     pub(super) fn step(&mut self) -> Step {
+        self.deferred = None;
         loop {
             if let Some((parsed, stack)) = self.intake.sorter.pop() {
                 match self.finish(parsed, stack) {
@@ -96,6 +102,15 @@ impl Recording {
             };
             let end = || Step::End(End::cut_by(cause.clone(), self.intake.sorter.latest_ns()));
             return self.closing.pop().map_or_else(end, Step::Record);
+        }
+    }
+
+    /// Gives `sample`, the latest step's, its stack copy.
+    pub(super) fn fetch_deferred(&mut self, sample: &mut Sample) {
+        if let Some(stack) = self.deferred.take()
+            && let Err(error) = stack.fetch(sample, &mut Bytes::new())
+        {
+            self.end(Some(&error));
         }
     }
 
@@ -140,9 +155,7 @@ impl Recording {
         match (self.deltas.apply(parsed), stack) {
             (Record::Mapping(mapping), _) => self.intake.description.build_ids.complete(mapping),
             (Record::Sample(mut sample), Some(place)) => {
-                if let Err(error) = self.records.fetch_stack(place, &mut sample) {
-                    self.end(Some(&error));
-                }
+                self.deferred = self.records.locate(place, &mut sample);
                 Some(Record::Sample(sample))
             }
             (record, _) => Some(record),

@@ -1,14 +1,14 @@
 //! Cuts perf.data into records: it unpacks compressed ones, and leaves stack copies in the file.
 
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::sync::Arc;
 
 use super::MAGIC;
 use super::fields::Fields;
 use super::file::SECTION_BYTES;
 use super::input::Input;
 use crate::kernel::{Head, Parser};
-use crate::raw::{Region, Sample};
+use crate::raw::{DeferredStack, Sample};
 
 /// The `PERF_RECORD_*` numbers that matter here. Those from 64 up are perf's own.
 pub(super) mod kind {
@@ -99,15 +99,12 @@ impl Records {
         }
     }
 
-    /// Gives `sample` the copy that was left at `place`.
-    pub(super) fn fetch_stack(&self, place: StackPlace, sample: &mut Sample) -> io::Result<()> {
-        sample.stack_full = place.is_full;
-        if let Some(file) = self.input.as_file().filter(|_| place.length > 0) {
-            let mut bytes = vec![0; place.length.into()];
-            file.read_exact_at(&mut bytes, place.position)?;
-            sample.stack = vec![Region { address: place.address, bytes: bytes.into() }];
-        }
-        Ok(())
+    /// The copy of `sample` that was left at `place`, unless it is empty.
+    pub(super) fn locate(&self, place: StackPlace, sample: &mut Sample) -> Option<DeferredStack> {
+        let StackPlace { position, address, length, is_full } = place;
+        sample.stack_full = is_full;
+        let file = Arc::clone(self.input.as_file().filter(|_| length > 0)?);
+        Some(DeferredStack { file, position, address, length: length.into() })
     }
 
     pub(super) fn is_file(&self) -> bool {

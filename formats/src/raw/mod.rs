@@ -1,12 +1,15 @@
 //! The raw stream: what the kernel reported, in time order, with registers and stack memory.
 
+mod deferred;
 mod difference;
 mod files;
+mod mirror;
 mod process;
 mod reader;
 mod sample;
 mod writer;
 
+pub use deferred::DeferredStack;
 pub use files::{FileChunk, JitData, JitFormat, KernelImage, KernelSymbol, Release};
 pub use process::{Comm, Exit, Fork, Mapping, Switch};
 pub use reader::Reader;
@@ -101,4 +104,9 @@ pub trait Source {
 
     /// Whether the next step may have to wait for input: the moment to flush a live pipe.
     fn is_drained(&self) -> bool;
+
+    /// The stack copy of the latest step's sample, if this source was asked to leave those out.
+    fn take_deferred(&mut self) -> Option<DeferredStack> {
+        None
+    }
 }

@@ -2,16 +2,15 @@
 
 use std::io::Read;
 
-use super::difference::{self, Copies};
+use super::mirror::Stacks;
 use super::{Record, SAMPLE, Sample, Source, Step};
 use crate::framing::{Damage, UnitReader, decode, decode_into, kind};
-use crate::limits::{REMEMBERED_STACK_BYTES, STACK_BYTES};
 use crate::{End, Error, Header, InputKind};
 
 /// Reads one raw stream, or several joined ones, and gives samples their whole stack copies back.
 pub struct Reader<R> {
     units: UnitReader<R>,
-    copies: Copies,
+    stacks: Stacks,
     events: usize,
     latest_ns: u64,
 }
@@ -20,7 +19,7 @@ impl<R: Read> Reader<R> {
     /// Reads nothing until [`Source::open`].
     pub fn new(input: R) -> Self {
         let units = UnitReader::new(input, InputKind::Raw);
-        Self { units, copies: Copies::default(), events: 0, latest_ns: 0 }
+        Self { units, stacks: Stacks::default(), events: 0, latest_ns: 0 }
     }
 
     fn try_step(&mut self) -> Result<Step, Damage> {
@@ -31,12 +30,14 @@ impl<R: Read> Reader<R> {
                     let mut sample = Box::<Sample>::default();
                     sample.registers.reserve(34);
                     decode_into(&mut *sample, unit.payload)?;
-                    self.restore_stack(&mut sample)?;
+                    if !sample.stack.is_empty() {
+                        self.stacks.restore(sample.tid, &mut sample.stack)?;
+                    }
                     Record::Sample(sample)
                 }
                 kind::END => return decode(unit.payload).map(Step::End),
                 kind::RESET => {
-                    self.copies = Copies::default();
+                    self.stacks = Stacks::default();
                     continue;
                 }
                 _ => match Record::decode_plain(&unit)? {
@@ -48,29 +49,11 @@ impl<R: Read> Reader<R> {
                 return Err(Damage::new("a record names an event that the header lacks"));
             }
             if let Record::Exit(exit) = &record {
-                self.copies.forget(exit.tid);
+                self.stacks.forget(exit.tid);
             }
             self.latest_ns = self.latest_ns.max(record.time_ns().unwrap_or(0));
             return Ok(Step::Record(record));
         }
-    }
-
-    fn restore_stack(&mut self, sample: &mut Sample) -> Result<(), Damage> {
-        if sample.stack.is_empty() {
-            return Ok(());
-        }
-        let previous = self.copies.of(sample.tid);
-        let mut room = STACK_BYTES;
-        for region in &mut sample.stack {
-            region.bytes = difference::decode(region, previous, room)?;
-            room -= region.bytes.len();
-        }
-        self.copies.remember(sample.tid, sample.stack.iter().cloned());
-        if self.copies.bytes() > REMEMBERED_STACK_BYTES {
-            let limit = REMEMBERED_STACK_BYTES >> 20;
-            return Err(Damage::new(format!("live stack copies exceed {limit} MiB")));
-        }
-        Ok(())
     }
 }
 
@@ -90,7 +73,7 @@ impl<R: Read> Source for Reader<R> {
     fn open(&mut self) -> Result<Option<Header>, Error> {
         let header = self.units.open()?;
         if let Some(header) = &header {
-            self.copies = Copies::default();
+            self.stacks = Stacks::default();
             self.events = header.events.len();
             self.latest_ns = header.start_ns;
         }

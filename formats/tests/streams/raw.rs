@@ -80,6 +80,29 @@ proptest! {
     }
 
     #[test]
+    fn a_copy_is_right_whether_or_not_the_ones_before_it_are_still_held(
+        copies in prop::collection::vec((0..6000u64, 0..3u64, 0..6000usize, 0..4u8), 1..40),
+    ) {
+        let mut memory = noise(6100);
+        let copy = |&(start, end, change, _): &(u64, u64, usize, u8)| {
+            memory[change] ^= 1;
+            let bytes = memory[start as usize & !7..6001 + 24 * end as usize].to_vec().into();
+            let stack = vec![Region { address: start & !7, bytes }];
+            Record::Sample(Box::new(Sample { stack, ..Sample::default() }))
+        };
+        let records: Vec<_> = copies.iter().map(copy).collect();
+        let stream = write(&records);
+        let (mut reader, mut held) = (Reader::new(&stream[..]), Vec::new());
+        reader.open().unwrap();
+        for (record, (.., fate)) in records.into_iter().zip(&copies) {
+            let (step, expected) = (reader.step(), Step::Record(record));
+            prop_assert_eq!(&step, &expected);
+            held.extend((*fate == 0).then_some((step, expected)));
+        }
+        prop_assert!(held.iter().all(|(step, expected)| step == expected));
+    }
+
+    #[test]
     fn a_cut_yields_every_whole_batch(records in records(), at: prop::sample::Index) {
         let whole = write(&records);
         let length = at.index(whole.len());
@@ -130,6 +153,17 @@ fn copies_past_the_writers_bound_are_dropped_on_both_sides() {
     let records: Vec<_> =
         (0..16).map(|tid| sample_with(vec![tid as u8; 4 << 20], tid % 14)).collect();
     assert!(read(&write(&records)).unwrap() == [(records, String::new())]);
+}
+
+#[test]
+fn damage_among_batches_that_are_decompressed_ahead_ends_only_its_own_stream() {
+    let records: Vec<_> = (0..30).map(|tid| sample_with(noise(20_000 + tid), tid as u32)).collect();
+    let whole = write(&records);
+    let mut damaged = whole.clone();
+    damaged[whole.len() * 11 / 20] ^= 1;
+    let streams = read(&[damaged, whole].concat()).unwrap();
+    assert!(streams[0].0 == records[..15] && streams[0].1.contains("a batch is damaged"));
+    assert!(streams[1] == (records, String::new()));
 }
 
 #[test]

@@ -75,6 +75,8 @@ struct Emitter<'a, 'sink> {
     waits: Waits,
     rotate_ns: Option<u64>,
     room_bytes: usize,
+    /// What a worker has found wrong with the input.
+    damage: Option<String>,
 }
 
 impl<'a, 'sink> Emitter<'a, 'sink> {
@@ -82,11 +84,12 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
         let header = stream.header();
         let (samples, waits) = (Samples::new(Frames::new(header, options)), Waits::new(header));
         let rotate_ns = options.rotate.map(|every| (every.as_nanos() as u64).max(1));
-        Self { stream, samples, waits, rotate_ns, room_bytes: DEFINITION_BYTES }
+        Self { stream, samples, waits, rotate_ns, room_bytes: DEFINITION_BYTES, damage: None }
     }
 
     /// Returns the recording's end, if the chunk has it.
     fn write(&mut self, chunk: &mut Chunk) -> io::Result<Option<End>> {
+        self.damage = self.damage.take().or(chunk.damage.take());
         self.samples.frames.offer(&mut chunk.names);
         // Another core wrote the frames. In one pass they stream in; stack by stack, each would stall.
         black_box(chunk.frames.iter().fold(0, |bits, found| bits ^ found.place.module));
@@ -121,7 +124,12 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
                 }
                 Entry::Warning(text) => self.stream.warn(take(text))?,
                 Entry::Other(record) => self.pass_on(record)?,
-                Entry::End(end) => return Ok(Some(take(end))),
+                Entry::End(end) => {
+                    if let Some(cause) = self.damage.take().filter(|_| end.cut.is_empty()) {
+                        end.cut = cause;
+                    }
+                    return Ok(Some(take(end)));
+                }
             }
         }
         if chunk.is_last_for_now {

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod embedded;
+mod handover;
 mod processes;
 mod space;
 
@@ -9,7 +10,7 @@ use std::sync::Arc;
 
 use crossbeam_channel::Receiver;
 use perfpipe_formats::named::StackEnd;
-use perfpipe_formats::raw::{self, Record, Source, Step};
+use perfpipe_formats::raw::{self, DeferredStack, Record, Source, Step};
 use perfpipe_formats::{EventKind, Header};
 pub(crate) use processes::ProcessKey;
 pub(crate) use space::{Backing, Space};
@@ -22,9 +23,6 @@ use catalog::Catalog;
 use embedded::Assembly;
 use processes::Processes;
 
-/// A smaller stack is walked at once, while it is in this core's cache: on another core each frame
-/// is a cache miss, which costs several times as much as the walk.
-const DEEP_STACK_BYTES: usize = 48 << 10;
 const CHUNK_STACK_BYTES: usize = 2 << 20;
 const CHUNK_ENTRIES: usize = 256;
 const CHUNK_FRAMES: usize = 1 << 14;
@@ -79,7 +77,10 @@ impl Tracker {
         std::iter::from_fn(move || {
             while !is_over {
                 match source.step() {
-                    Step::Record(record) => self.apply(record),
+                    Step::Record(record) => {
+                        let is_sample = matches!(record, Record::Sample(_));
+                        self.apply(record, is_sample.then(|| source.take_deferred()).flatten());
+                    }
                     Step::End(end) => {
                         self.chunk.entries.push(Entry::End(end));
                         is_over = true;
@@ -106,10 +107,10 @@ impl Tracker {
         Chunk { header: Arc::clone(&self.header), is_last_for_now, ..chunk }
     }
 
-    fn apply(&mut self, record: Record) {
+    fn apply(&mut self, record: Record, deferred: Option<DeferredStack>) {
         let time_ns = record.time_ns();
         match record {
-            Record::Sample(sample) => self.sample(*sample),
+            Record::Sample(sample) => self.sample(*sample, deferred),
             Record::Switch(switch) => {
                 let who = Arc::clone(&self.processes.thread(switch.pid, switch.tid).0.who);
                 self.chunk.entries.push(Entry::Switch(switch, who));
@@ -141,7 +142,7 @@ impl Tracker {
         self.chunk.entries.extend(self.processes.retire(time_ns.unwrap_or(0)).map(Entry::Retire));
     }
 
-    fn sample(&mut self, sample: raw::Sample) {
+    fn sample(&mut self, sample: raw::Sample, deferred: Option<DeferredStack>) {
         self.catalog.attach_debug_files();
         let (thread, space) = self.processes.thread(sample.pid, sample.tid);
         let probed_calls = thread.probed_calls.clone();
@@ -159,11 +160,12 @@ impl Tracker {
         let (frames, end, possible_caller, estimate) = (0..0, StackEnd::NotRecorded, None, None);
         let mut taken =
             Taken { sample, who, space, probed_calls, frames, end, possible_caller, estimate };
-        if stack_bytes < DEEP_STACK_BYTES {
-            self.unwinder.unwind(&mut taken, &self.header, &mut self.chunk.frames);
-        } else {
+        if deferred.is_some() || thread.handover.pays(stack_bytes) {
             self.stack_bytes += stack_bytes;
-            self.chunk.deep.push(self.chunk.entries.len());
+            self.chunk.unwalked.push((self.chunk.entries.len(), deferred));
+        } else {
+            self.unwinder.unwind(&mut taken, &self.header, &mut self.chunk.frames);
+            thread.handover.note_walk(stack_bytes, taken.frames.len());
         }
         self.chunk.entries.push(Entry::Sample(taken));
     }

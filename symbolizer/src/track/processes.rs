@@ -6,6 +6,7 @@ use std::sync::Arc;
 use perfpipe_formats::raw::{Comm, Exit, Fork, JitData, Mapping};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::handover::Handover;
 use super::space::{Area, Backing, Space};
 use crate::address::RunAddress;
 use crate::chunk::Who;
@@ -26,6 +27,7 @@ pub(super) struct Thread {
     pub(super) who: Arc<Who>,
     /// Outermost first. Calls that have returned stay until a later one takes their place.
     pub(super) probed_calls: Vec<ProbedCall>,
+    pub(super) handover: Handover,
     exit_ns: u64,
 }
 
@@ -210,7 +212,7 @@ fn new_process(key: u64, name: Arc<str>, mut space: Space) -> Process {
 fn new_thread(pid: u32, tid: u32, name: &Arc<str>, process_name: &Arc<str>) -> Thread {
     let (name, process_name) = (Arc::clone(name), Arc::clone(process_name));
     let who = Arc::new(Who { pid, tid, name, process_name, has_exited: false });
-    Thread { who, probed_calls: Vec::new(), exit_ns: 0 }
+    Thread { who, probed_calls: Vec::new(), handover: Handover::default(), exit_ns: 0 }
 }
 
 /// The name of a process that the stream has not named, as perf has it.
