@@ -35,6 +35,8 @@ def share(folded: str, is_ours: bool) -> float:
 
 def measure(bench: Bench) -> None:
     bench.run("cp /usr/bin/python3 data && javac Hot.java")
+    # perf cannot name Debian's gofmt, which is stripped, so it gets a copy that is not.
+    bench.run("mkdir for-perf && go build -o for-perf/gofmt cmd/gofmt")
     for name, (command, target) in PROGRAMS.items():
         ours, copied = (
             share(bench.output(f"pcollect --call-graph {mode} -- {command} | psym | pfold"), is_ours=True)
@@ -43,7 +45,7 @@ def measure(bench: Bench) -> None:
         peers = []
         for mode in "fp", "dwarf,65528":
             record = f"perf record -o perf.data -e cpu-clock -F 999 -m 64M --call-graph {mode} -- {command} > /dev/null"
-            folded = bench.output(f"{record} && {perf_to_folded('perf.data')}")
+            folded = bench.output(f"PATH=$PWD/for-perf:$PATH; {record} && {perf_to_folded('perf.data')}")
             peers.append(f"`{mode}`: {share(folded, is_ours=False):.1f}%")
         text = f"{ours:.1f}%; without BPF {copied:.1f}%"
         bench.row(f"{name}: stacks that reach their root", text, ", ".join(peers), f"{target}%", ours >= target)

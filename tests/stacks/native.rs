@@ -36,6 +36,14 @@ cases! {
         r";runtime\.main;main\.main;main\.callC;.*;runtime\.cgocall;runtime\.asmcgocall;c_outer;c_spin\b", 0.8;
 }
 
+#[test]
+fn the_write_barrier_of_old_go_leads_back_to_the_goroutine() {
+    let folded = profile("go build -o w barriers.go", "./w");
+    let flushing = r";runtime\.gcWriteBarrier(.X|SI|R.);.*;runtime\.systemstack;";
+    let whole = folded.weight(&format!(r";runtime\.main;main\.main;main\.relink{flushing}"));
+    assert!(whole > 20 && whole * 10 > folded.weight(flushing) * 9, "{folded:?}");
+}
+
 /// Any other order of these functions is a wrong caller.
 const TINY_CALLS: &str = r";main(;first(;second(;third)?)?)?(;[^;]*_\[k\])*$";
 

@@ -97,18 +97,23 @@ impl<'a, C: Code> Walk<'a, C> {
         let before = self.frames.len();
         let last = self.follow_chain(site, callers);
         let entries = self.sample.user_chain.len() + self.sample.kernel_chain.len();
-        let is_at_limit = self.frames.len() - before == callers.len() && entries >= limit;
+        let is_at_limit = self.frames.len() - before >= callers.len() && entries >= limit;
         let end = if is_at_limit { StackEnd::DepthLimit } else { StackEnd::BrokenChain };
         self.end_of_chain(last, end)
     }
 
     /// Adds the `callers` of the frame at `site` that can be believed, and returns the last site.
     fn follow_chain(&mut self, mut site: Option<Site>, callers: &[u64]) -> Option<Site> {
-        for &pc in callers.iter().take(USER_DEPTH.saturating_sub(self.frames.len())) {
+        for &pc in callers.iter().take(USER_DEPTH.saturating_sub(self.frames.len()) / 2) {
             // Only the stack tells whether a stub keeps a frame pointer, and recent ones do.
             let in_file = site.filter(|site| site.place.module != Place::JIT);
             let rule = in_file.map(|site| self.code.rule(site.rule));
-            if rule.is_some_and(|r| *r == Rule::Root || r.keeps_frame_pointer() == Some(false)) {
+            if matches!(rule, Some(Rule::Table(table)) if table.has_callers_frame_pointer) {
+                let Some(passed_over) = self.code.callee(RunAddress(pc)) else { break };
+                self.push_stopped(passed_over.0);
+            } else if rule
+                .is_some_and(|r| *r == Rule::Root || r.keeps_frame_pointer() == Some(false))
+            {
                 break;
             }
             let Ok((caller, caller_site)) = self.land(Frame::returning(pc, 0, None)) else { break };

@@ -49,6 +49,8 @@ pub(crate) struct Table {
     /// The caller made no call: a signal stopped it, before the instruction at its address.
     pub(super) interrupts: bool,
     pub(super) keeps_frame_pointer: bool,
+    /// The frame pointer is known to be the caller's, so that a chain passes over that caller alone.
+    pub(super) has_callers_frame_pointer: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -76,8 +78,14 @@ impl Table {
         saved: Vec<(u8, Recover)>,
     ) -> Self {
         let saved = saved.into();
-        let mut table =
-            Self { cfa, return_address, saved, interrupts: false, keeps_frame_pointer: false };
+        let mut table = Self {
+            cfa,
+            return_address,
+            saved,
+            interrupts: false,
+            keeps_frame_pointer: false,
+            has_callers_frame_pointer: false,
+        };
         let word = i32::from(abi.word);
         table.keeps_frame_pointer = match (&table.cfa, &table.return_address, table.of(abi.fp)) {
             // Arm's compilers describe a frame by the stack pointer even when they link it.

@@ -11,6 +11,15 @@ use crate::unwind::rule::{Cfa, Recover, Rule, Table};
 /// A signal handler makes it look as if the instruction that it stopped had called one of these.
 const INJECTED: &[&str] =
     &["runtime.asyncPreempt", "runtime.sigpanic", "runtime.sigpanic0", "runtime.debugCallV2"];
+/// Before Go 1.21, compiled code reaches the write barrier through these, which keep no frame.
+const BARRIER_STUBS: &[&str] = &[
+    "runtime.gcWriteBarrierBX",
+    "runtime.gcWriteBarrierCX",
+    "runtime.gcWriteBarrierDX",
+    "runtime.gcWriteBarrierSI",
+    "runtime.gcWriteBarrierR8",
+    "runtime.gcWriteBarrierR9",
+];
 
 pub(super) fn rule(binary: &Binary, abi: &Abi, address: LinkAddress) -> Option<Rule> {
     let frame = binary.go_frame(address)?;
@@ -37,6 +46,8 @@ pub(super) fn rule(binary: &Binary, abi: &Abi, address: LinkAddress) -> Option<R
         Table { saved, keeps_frame_pointer: true, ..Table::frameless(abi, size) }
     };
     table.interrupts = idioms::is_named(binary, frame.start, INJECTED);
+    table.has_callers_frame_pointer =
+        size == 0 && idioms::is_named(binary, frame.start, BARRIER_STUBS);
     Some(Rule::Table(table))
 }
 
