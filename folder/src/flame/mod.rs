@@ -198,6 +198,8 @@ fn render(
     settings.name_type = markup::script_text(&options.name_type);
     settings.font_type = markup::style_text(&options.font);
     settings.font_size = options.font_size.max(1).into();
+    // Monospace glyphs are 0.6 em wide. With inferno's 0.59, long labels spill out of their frames.
+    settings.font_width = 0.62;
     settings.frame_height = options.frame_height.max(2).into();
     settings.image_width = options.width.map(|width| width as usize);
     settings.min_width = 100.0 * min_share(options);
