@@ -87,8 +87,9 @@ fn a_file_that_shrinks_before_its_stacks_are_read_counts_as_cut() {
     }
     scratch.ok("truncate -s $(($(stat -c %s perf.data) / 2)) perf.data");
 
-    let source: Box<dyn Source> = Box::new(Skimmed { header, steps, deferred: None });
-    let ours = symbolize([Ok(source)].into_iter(), &mut Vec::new(), &Options::default()).unwrap();
+    let source = || Ok(Box::new(Skimmed { header, steps, deferred: None }) as Box<dyn Source>);
+    let ours =
+        symbolize(std::iter::once_with(source), &mut Vec::new(), &Options::default()).unwrap();
     assert_eq!(ours.samples, whole.samples);
     assert!((ours.samples / 4..ours.samples * 3 / 4).contains(&ours.truncated), "{ours:?}");
     assert!(ours.cut.unwrap().contains("can no longer be read"));
