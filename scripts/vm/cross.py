@@ -9,8 +9,8 @@ from pathlib import Path
 PROJECT = Path(__file__).resolve().parents[2]
 TARGET = "aarch64-unknown-linux-gnu"
 GUEST_TOOLS = ("pcollect", "pstat")
-# Most of what is compiled never runs in the guest. These parse the kernel's symbols and types there.
-OPTIMISED = ("perfpipe-collector",)
+# The debug build optimises these, which have next to nothing to do in the guest.
+UNOPTIMISED = ("perfpipe-symbolizer", "gimli", "rustc-demangle", "zlib-rs", "zstd-sys")
 
 
 def clang_flags(sysroot: Path) -> list[str]:
@@ -58,6 +58,6 @@ def build_tools(cache: Path, rust: list[Path], sysroot: Path) -> Path:
     }
     command = ["cargo", "build", "--quiet", "--locked", "--target", TARGET, "--target-dir", str(cache / "build")]
     command += [f"--bin={tool}" for tool in GUEST_TOOLS]
-    command += [f"--config=profile.dev.package.{package}.opt-level=1" for package in OPTIMISED]
+    command += [f"--config=profile.dev.package.{package}.opt-level=0" for package in UNOPTIMISED]
     subprocess.run([*command, '--config=profile.dev.strip="symbols"'], cwd=PROJECT, env=environment, check=True)
     return cache / "build" / TARGET / "debug"

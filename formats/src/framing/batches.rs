@@ -14,11 +14,12 @@ const AHEAD_BYTES: usize = 2 << 20;
 
 /// Compressed bytes, and memory for the result.
 type Job = (Vec<u8>, Vec<u8>);
+type Outcome = Result<Vec<u8>, Damage>;
 
 #[derive(Default)]
 pub(super) struct Batches {
     decompressor: Option<Decompressor<'static>>,
-    helper: Option<(Sender<Job>, Receiver<Result<Vec<u8>, Damage>>)>,
+    helper: Option<(Sender<Job>, Receiver<Outcome>)>,
     /// The stated sizes of the batches that the helper has been given, in their order.
     given: VecDeque<usize>,
     spare: Vec<u8>,
