@@ -25,7 +25,7 @@ def footprint(pid: int) -> tuple[float, int]:
 def measure(bench: Bench) -> None:
     bench.run("$CC many.c -o many")
     (bench.folder / "churn.sh").write_text(CHURN)
-    script = "trap : INT; pcollect -- bash churn.sh | psym | pfold --group-by none > /dev/null"
+    script = "pcollect -- bash churn.sh | psym | pfold --group-by none > /dev/null"
     pipeline = bench.start(script, stderr=subprocess.DEVNULL)
     readings: dict[str, list[tuple[float, int]]] = {}
     try:
@@ -34,7 +34,7 @@ def measure(bench: Bench) -> None:
             for pid in Path(f"/proc/{pipeline.pid}/task/{pipeline.pid}/children").read_text().split():
                 readings.setdefault(Path(f"/proc/{pid}/comm").read_text().strip(), []).append(footprint(int(pid)))
     finally:
-        os.killpg(pipeline.pid, signal.SIGINT)
+        os.killpg(pipeline.pid, signal.SIGTERM)
         pipeline.wait()
     for stage, series in readings.items():
         (early_mb, early_files), (late_mb, late_files) = (

@@ -1,13 +1,16 @@
 //! Reads BTF, the kernel's description of its own structures and functions.
 
+use std::ops::Range;
 use std::{fs, io};
 
 const MAGIC_AND_VERSION: u32 = 0x0001_eb9f;
 const HEADER_BYTES: u32 = 24;
 /// Every type starts with its name, its kind and count of items, and a size or another type.
 const TYPE_BYTES: usize = 12;
-/// Longer chains of typedefs, or of nameless members, come only from a damaged file.
+/// Longer chains of typedefs come only from a damaged file.
 const DEPTH: usize = 32;
+/// So do more nameless structures within one, which can contain each other.
+const NAMELESS: usize = 1024;
 
 const INT: u32 = 1;
 const POINTER: u32 = 2;
@@ -109,7 +112,7 @@ impl Btf {
     pub(crate) fn offset(&self, structure: &str, path: &str) -> Option<u32> {
         let (mut outer, mut bits) = (self.find(STRUCT, structure)?, 0u32);
         for name in path.split('.') {
-            let (offset, inner) = self.member(outer, name, DEPTH)?;
+            let (offset, inner) = self.member(outer, name, &mut (0..NAMELESS))?;
             (outer, bits) = (inner, bits.checked_add(offset)?);
         }
         Some(bits / 8)
@@ -145,7 +148,7 @@ impl Btf {
     }
 
     /// The offset in bits and the type of a member, which may lie in a nameless inner structure.
-    fn member(&self, outer: Type, name: &str, depth: usize) -> Option<(u32, Type)> {
+    fn member(&self, outer: Type, name: &str, left: &mut Range<usize>) -> Option<(u32, Type)> {
         if !matches!(outer.kind, STRUCT | UNION) {
             return None;
         }
@@ -156,7 +159,8 @@ impl Btf {
             let bits = self.word(item + 8)? & if outer.flag { 0xff_ffff } else { u32::MAX };
             match self.string(self.word(item)?) {
                 b"" => {
-                    let (offset, found) = self.member(inner, name, depth.checked_sub(1)?)?;
+                    left.next()?;
+                    let (offset, found) = self.member(inner, name, left)?;
                     Some((bits.checked_add(offset)?, found))
                 }
                 other => (other == name.as_bytes()).then_some((bits, inner)),
@@ -247,6 +251,12 @@ mod tests {
         assert_eq!(function.parameters, expected);
         assert_eq!(function.result, Some(integer(8, true)));
         assert_eq!(btf.function("schedule").unwrap().result, None);
+    }
+
+    #[test]
+    fn a_structure_that_contains_itself_many_times_is_searched_quickly() {
+        let words = [&[1, STRUCT << 24 | 4, 8][..], &[0, 1, 0].repeat(4)].concat();
+        assert_eq!(Btf::parse(assemble(&words, "\0a\0")).unwrap().offset("a", "missing"), None);
     }
 
     proptest! {
