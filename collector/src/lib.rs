@@ -11,5 +11,6 @@ pub mod record;
 mod refusal;
 mod sys;
 pub mod target;
+mod trim;
 
 pub use error::Error;

@@ -66,7 +66,8 @@ def size_and_memory(bench: Bench) -> None:
             peaks.setdefault(stage, []).append(bench.run(script)[1].peak_mb)
     for stage, (short, long) in peaks.items():
         measure = f"CPython: peak memory of {stage}, and for ten times the run"
-        bench.row(measure, f"{short:.0f} MB, {long:.0f} MB", "", "under 150 MB", long < 150)
+        holds = long < min(150, 1.25 * short + 4)
+        bench.row(measure, f"{short:.0f} MB, {long:.0f} MB", "", "under 150 MB, and flat", holds)
     size = (bench.folder / "run.named").stat().st_size / samples(bench, "run.raw")
     bench.row("named bytes per sample, CPython", f"{size:.0f}", "", "at most 100", size <= 100)
 

@@ -11,6 +11,7 @@ use perfpipe_formats::raw::{Region, Sample};
 use rustc_hash::FxHashMap;
 
 use super::piece::{self, Piece};
+use crate::trim::trim;
 
 /// The kernel's number of the stack pointer among the sampled registers.
 const STACK_POINTER: u32 = if cfg!(target_arch = "aarch64") { 31 } else { 7 };
@@ -154,7 +155,7 @@ impl Memory {
     }
 
     fn into_regions(mut self) -> Vec<Region> {
-        self.bytes.shrink_to_fit();
+        trim(&mut self.bytes);
         let mut rest = Bytes::from(self.bytes);
         let region = |span: &Range<u64>| Region {
             address: span.start,

@@ -86,7 +86,7 @@ struct Chunk {
 
 impl Chunk {
     fn new(mut bytes: Vec<u8>, backlog: &Arc<Backlog>) -> Self {
-        bytes.shrink_to_fit();
+        crate::trim::trim(&mut bytes);
         backlog.bytes.fetch_add(bytes.len(), Relaxed);
         Self { bytes, backlog: Arc::clone(backlog) }
     }
