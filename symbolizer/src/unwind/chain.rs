@@ -104,16 +104,19 @@ impl<'a, C: Code> Walk<'a, C> {
 
     /// Adds the `callers` of the frame at `site` that can be believed, and returns the last site.
     fn follow_chain(&mut self, mut site: Option<Site>, callers: &[u64]) -> Option<Site> {
-        for &pc in callers.iter().take(USER_DEPTH.saturating_sub(self.frames.len()) / 2) {
+        for &pc in callers {
             // Only the stack tells whether a stub keeps a frame pointer, and recent ones do.
             let in_file = site.filter(|site| site.place.module != Place::JIT);
             let rule = in_file.map(|site| self.code.rule(site.rule));
-            if matches!(rule, Some(Rule::Table(table)) if table.has_callers_frame_pointer) {
+            let passes_over = matches!(rule, Some(Rule::Table(it)) if it.has_callers_frame_pointer);
+            let is_last = |r: &Rule| *r == Rule::Root || r.keeps_frame_pointer() == Some(false);
+            if self.frames.len() + usize::from(passes_over) >= USER_DEPTH {
+                break;
+            }
+            if passes_over {
                 let Some(passed_over) = self.code.callee(RunAddress(pc)) else { break };
                 self.push_stopped(passed_over.0);
-            } else if rule
-                .is_some_and(|r| *r == Rule::Root || r.keeps_frame_pointer() == Some(false))
-            {
+            } else if rule.is_some_and(is_last) {
                 break;
             }
             let Ok((caller, caller_site)) = self.land(Frame::returning(pc, 0, None)) else { break };
