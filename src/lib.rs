@@ -4,6 +4,7 @@
 #![doc(hidden)]
 #![deny(unsafe_code)]
 
+pub mod args;
 pub mod shell;
 
 pub mod flamegraph;

@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use perfpipe_formats::Bytes;
-use perfpipe_symbolizer::LinkAddress;
-use perfpipe_symbolizer::binary::{Binary, Image};
+use perfpipe_binary::{LinkAddress, Binary, Image};
 
 /// Asks a binary everything that can be asked.
 pub fn everything(input: &[u8]) {

@@ -14,7 +14,7 @@ use std::{env, fs};
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 use mutate::Dice;
-use perfpipe_symbolizer::binary::DebugSearch;
+use perfpipe_binary::DebugSearch;
 
 struct Target {
     name: &'static str,

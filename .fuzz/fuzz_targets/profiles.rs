@@ -2,9 +2,10 @@
 
 use std::io::sink;
 
-use perfpipe_folder::convert::{Exporter, Source, Target, import};
+use perfpipe_converter::{Exporter, Source, Target, import};
 use perfpipe_folder::fold::{self, Folder, Group};
-use perfpipe_folder::{Filter, NamePattern, Scan, Stacks, Summary, Visitor, flame};
+use perfpipe_folder::flame;
+use perfpipe_profile::{Filter, NamePattern, Scan, Stacks, Summary, Visitor};
 use perfpipe_reporter::diff::{Comparison, Limits, Runs, Side};
 use perfpipe_reporter::html;
 use perfpipe_reporter::table::{Format, Style, Table};

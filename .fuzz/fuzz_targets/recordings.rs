@@ -9,7 +9,7 @@ use perfpipe_formats::raw::{
     self, FileChunk, JitData, JitFormat, Mapping, Record, Region, Sample, Source, Step,
 };
 use perfpipe_formats::{Arch, Bytes, CallGraph, End, Error, Event, Header, named, perf_data};
-use perfpipe_symbolizer::binary::Image;
+use perfpipe_binary::Image;
 use perfpipe_symbolizer::{Options, symbolize};
 
 const CODE: u64 = 0x1000_0000;

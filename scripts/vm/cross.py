@@ -10,7 +10,7 @@ PROJECT = Path(__file__).resolve().parents[2]
 TARGET = "aarch64-unknown-linux-gnu"
 GUEST_TOOLS = ("pcollect", "pstat")
 # The debug build optimises these, which have next to nothing to do in the guest.
-UNOPTIMISED = ("perfpipe-symbolizer", "gimli", "rustc-demangle", "zlib-rs", "zstd-sys")
+UNOPTIMISED = ("perfpipe-binary", "perfpipe-symbolizer", "gimli", "rustc-demangle", "zlib-rs", "zstd-sys")
 
 
 def clang_flags(sysroot: Path) -> list[str]:

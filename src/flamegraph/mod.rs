@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use anyhow::{Context, bail};
 use clap::builder::PossibleValuesParser;
 use clap::value_parser;
-use perfpipe_folder::Stacks;
 use perfpipe_folder::flame::{self, MinWidth, Options};
 use perfpipe_formats::InputKind;
+use perfpipe_profile::Stacks;
 
 use crate::shell::{self, Content, Inputs, Messages, Output, Status, units};
 

@@ -1,8 +1,6 @@
 //! The command line of `pcollect`.
 
-pub(crate) mod events;
 mod sampling;
-pub(crate) mod target;
 
 use std::fs::File;
 use std::os::fd::AsFd;
@@ -12,12 +10,13 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Context;
+use perfpipe_binary::{Binary, Image};
 use perfpipe_collector::record::{Recorder, Settings, Summary};
 use perfpipe_collector::target::{CommandOutput, Run};
 use perfpipe_formats::Label;
 use perfpipe_formats::text::counted;
-use perfpipe_symbolizer::binary::{Binary, Image};
 
+use crate::args::{events, target};
 use crate::shell::{self, Content, Messages, Output, Status};
 
 const PIPELINE: &str = "pcollect -- COMMAND | psym | pfold | flamegraph > out.svg";

@@ -6,11 +6,11 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use clap::ArgGroup;
-use perfpipe_folder::convert::{self, Exporter, Source, Target};
-use perfpipe_folder::{Filter, Scan};
+use perfpipe_converter::{Exporter, Source, Target};
 use perfpipe_formats::{InputKind, Ledger};
+use perfpipe_profile::{Filter, Scan};
 
-use crate::pfold::filters::{FilterArgs, scan_inputs};
+use crate::args::filters::{FilterArgs, on_hidden_loss, scan_inputs};
 use crate::shell::{self, Content, Inputs, Messages, Output, Status};
 
 const EXAMPLES: &str = "\
@@ -141,7 +141,7 @@ fn export(
     let shows_loss = target == Target::Jsonl || !args.filter().looks_into_samples();
     exporter.finish(&summary, shows_loss)?;
     if !shows_loss && summary.ledger.lost > 0 {
-        messages.note(crate::pfold::on_hidden_loss(summary.ledger.lost));
+        messages.note(on_hidden_loss(summary.ledger.lost));
     }
     if summary.shown == 0 || summary.filtered > 0 {
         messages.note(format_args!("kept {summary}"));
@@ -165,7 +165,8 @@ fn import(
             InputKind::Empty => bail!("{name} is empty: if it is a pipe, see the stage before"),
             _ => {}
         }
-        let ledger = convert::import(source, &mut input, &mut *output).context(name.clone())?;
+        let ledger =
+            perfpipe_converter::import(source, &mut input, &mut *output).context(name.clone())?;
         // Those of JSON Lines were said when the recording was made.
         let notices = ledger.notices.iter().filter(|_| source != Source::Jsonl);
         notices.for_each(|notice| messages.note(format_args!("{name}: {notice}")));

@@ -6,7 +6,7 @@ use perfpipe_reporter::diff::{Budget, Comparison, Limits, Verdict};
 use perfpipe_reporter::table;
 
 use super::reading::Reading;
-use crate::preport::format::style;
+use crate::args::format::style;
 use crate::shell::{Content, Messages, Output, Status, units};
 
 #[derive(clap::Args)]

@@ -12,7 +12,7 @@ use perfpipe_reporter::diff::Side;
 
 use self::gate::{Gate, GateArgs};
 use self::reading::Reading;
-use crate::pfold::filters::FilterArgs;
+use crate::args::filters::FilterArgs;
 use crate::shell::{self, Inputs, Messages, Status};
 
 const EXAMPLES: &str = "\

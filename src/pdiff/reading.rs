@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::io::Read;
 
 use anyhow::{Context, bail};
-use perfpipe_folder::Filter;
 use perfpipe_formats::{InputKind, Ledger};
+use perfpipe_profile::Filter;
 use perfpipe_reporter::diff::{Runs, Side};
 
 use crate::shell::{Input, Messages, Status};

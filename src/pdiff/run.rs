@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, bail};
-use perfpipe_folder::Filter;
+use perfpipe_profile::Filter;
 use perfpipe_reporter::diff::Side;
 
 use super::gate::{Gate, GateArgs};

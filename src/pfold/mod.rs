@@ -1,15 +1,12 @@
 //! The command line of `pfold`.
 
-pub mod filters;
-
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use perfpipe_folder::fold::{Folder, Group, Options, Written};
-use perfpipe_folder::{Filter, Scan, Summary};
-use perfpipe_formats::text::counted;
+use perfpipe_profile::{Filter, Scan, Summary};
 
-use self::filters::{FilterArgs, scan_inputs};
+use crate::args::filters::{FilterArgs, on_hidden_loss, scan_inputs};
 use crate::shell::{self, Content, Inputs, Messages, Output, Status};
 
 const EXAMPLES: &str = "\
@@ -103,10 +100,6 @@ fn run(args: Args) -> anyhow::Result<Status> {
     let written = folder.write(&summary, !filter.looks_into_samples(), &mut output)?;
     remarks(&summary, &written, &filter).for_each(|remark| messages.note(remark));
     output.finish(messages.status_of(&summary.ledger))
-}
-
-pub(crate) fn on_hidden_loss(lost: u64) -> String {
-    format!("{} cannot be filtered, so [lost] is left out", counted(lost, "lost sample"))
 }
 
 /// Whatever the text alone would not tell.

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use anyhow::bail;
 use clap::CommandFactory;
-use perfpipe_folder::{Scan, Summary, Visitor};
+use perfpipe_binary::DebugSearch;
 use perfpipe_formats::text::{counted, nearest};
+use perfpipe_profile::{Scan, Summary, Visitor};
 use perfpipe_reporter::views::{AnnotateOptions, Key, View};
-use perfpipe_symbolizer::binary::DebugSearch;
 
-use super::format::{self, Format};
-use crate::pfold::filters::{FilterArgs, scan_inputs};
+use crate::args::filters::{FilterArgs, scan_inputs};
+use crate::args::format::{self, Format};
 use crate::shell::{Content, Inputs, Messages, Output, Status};
 
 /// The rows of a ranking that a terminal gets unless `--limit` says otherwise.

@@ -2,11 +2,11 @@
 
 use std::path::PathBuf;
 
-use perfpipe_folder::Scan;
+use perfpipe_profile::Scan;
 use perfpipe_reporter::html::Report;
 
 use super::common::Source;
-use crate::pfold::filters::scan_inputs;
+use crate::args::filters::scan_inputs;
 use crate::shell::{Content, Output, Status};
 
 const EXAMPLES: &str = "\

@@ -1,7 +1,6 @@
 //! The command line of `preport`.
 
 mod common;
-pub mod format;
 mod html;
 mod profiles;
 mod top;

@@ -5,12 +5,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow, bail};
-use perfpipe_folder::Scan;
+use perfpipe_profile::Scan;
 use perfpipe_reporter::views::{Browser, TopOptions};
 
 use super::common::{Places, Source};
-use super::format::allows_color;
-use crate::pfold::filters::scan_inputs;
+use crate::args::filters::scan_inputs;
+use crate::args::format::allows_color;
 use crate::shell::{Status, units};
 
 #[derive(clap::Args)]

@@ -13,9 +13,9 @@ use perfpipe_collector::events::Selection;
 use perfpipe_collector::target::{CommandOutput, Target};
 use printer::Printer;
 
-use crate::pcollect::events::NamedEventArgs;
-use crate::pcollect::target::{TargetArgs, status_like_env};
-use crate::preport::format::Format;
+use crate::args::events::NamedEventArgs;
+use crate::args::format::Format;
+use crate::args::target::{TargetArgs, status_like_env};
 use crate::shell::{self, Messages, Status, units};
 
 const EXAMPLES: &str = "\

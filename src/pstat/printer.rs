@@ -7,7 +7,7 @@ use perfpipe_collector::count::{Report, Settings};
 use perfpipe_reporter::table::{Style, Table};
 
 use super::table::Layout;
-use crate::preport::format::{Format, style};
+use crate::args::format::{Format, style};
 use crate::shell::{Content, Messages, Output, Status};
 
 pub(super) struct Printer {

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Context;
-use perfpipe_symbolizer::binary::{Binary, DebugSearch, Image};
+use perfpipe_binary::{Binary, DebugSearch, Image};
 use perfpipe_symbolizer::{Error, Options, symbolize};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 

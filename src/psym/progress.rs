@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
+use perfpipe_binary::Download;
 use perfpipe_formats::text::printable;
-use perfpipe_symbolizer::binary::Download;
 
 use crate::shell::Messages;
 

@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use perfpipe_binary::Accessed;
 use perfpipe_formats::named::StackEnd;
 use perfpipe_formats::raw::{self, DeferredStack, Record};
 use perfpipe_formats::{End, Header};
 use rustc_hash::FxHashMap;
 
-use crate::binary::Accessed;
 use crate::jit;
 use crate::module::{Module, Naming};
 use crate::track::{ProcessKey, Space};

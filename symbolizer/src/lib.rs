@@ -7,19 +7,15 @@
 #![deny(unsafe_code)]
 
 mod address;
-pub mod binary;
 mod chunk;
 mod emit;
 mod jit;
 mod module;
 mod options;
 mod pipeline;
-mod sites;
 mod track;
 mod unwind;
-mod unwinder;
 mod worker;
 
-pub use address::{FileOffset, LinkAddress};
 pub use options::{Error, Options, Sink};
 pub use pipeline::symbolize;

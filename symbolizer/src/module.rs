@@ -8,10 +8,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
+use perfpipe_binary::{Binary, DebugSearch, LinkAddress, Names};
 use rustc_hash::FxHashSet;
-
-use crate::address::LinkAddress;
-use crate::binary::{Binary, DebugSearch, Names};
 
 /// Bounds the memory spent on not looking a name up twice.
 const CLAIMS: usize = 1 << 20;

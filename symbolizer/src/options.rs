@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use perfpipe_binary::{Binary, DebugSearch};
 use perfpipe_formats::{End, Header};
-
-use crate::binary::{Binary, DebugSearch};
 
 /// How to symbolize. Start from the default.
 #[derive(Clone)]

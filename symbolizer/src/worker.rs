@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::thread;
 
 use bytes::Bytes;
+use perfpipe_binary::LinkAddress;
 use rustc_hash::FxHashSet;
 
-use crate::address::LinkAddress;
 use crate::chunk::{Chunk, Entry};
 use crate::module::{Module, Naming};
 use crate::unwind::Place;
-use crate::unwinder::Unwinder;
+use crate::unwind::driver::Unwinder;
 
 /// How many modules' debug info one worker loads at once.
 const PARALLEL_LOADS: usize = 4;

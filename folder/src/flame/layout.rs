@@ -2,10 +2,9 @@
 
 use std::fmt::Write;
 
+use perfpipe_profile::{Children, NodeId, Resolution, Stacks, Tree};
+
 use super::markup::frame_text;
-use crate::resolution::Resolution;
-use crate::tree::Children;
-use crate::{NodeId, Stacks, Tree};
 
 /// The frame that stacks which exist only in the base stand on.
 const VANISHED: &str = "[vanished]";

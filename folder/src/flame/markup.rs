@@ -7,8 +7,7 @@ use std::io::{self, Write};
 
 use perfpipe_formats::folded::frame_name;
 use perfpipe_formats::text::printable;
-
-use crate::resolution::Resolution;
+use perfpipe_profile::Resolution;
 
 /// Stands at an end of a name that would be trimmed, or read as a comment or as a weight.
 const GUARD: char = '\u{1}';

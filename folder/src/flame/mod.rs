@@ -11,11 +11,10 @@ use std::io::{self, Write};
 
 use ::inferno::flamegraph::{self as inferno, Direction, Palette, TextTruncateDirection};
 use perfpipe_formats::text::{nearest, printable};
+use perfpipe_profile::{NamePattern, Resolution, Stacks};
 
 use self::layout::Layout;
 use self::markup::Mender;
-use crate::resolution::Resolution;
-use crate::{NamePattern, Stacks};
 
 /// The names of the palettes.
 pub const PALETTES: &[&str] = Palette::VARIANTS;

@@ -8,12 +8,11 @@ use std::io::{self, BufWriter, Write};
 
 use perfpipe_formats::folded::{CUT_MARKER, frame_name};
 use perfpipe_formats::named::{Item, Tables, ThreadId};
+use perfpipe_profile::{Hit, Marker, Measure, NodeId, StackKey, Summary, Tree, Visitor, slot};
 use rustc_hash::FxHashMap;
 
 use self::naming::Namer;
 use self::text::Lines;
-use crate::numbering::slot;
-use crate::{Hit, Marker, Measure, NodeId, StackKey, Summary, Tree, Visitor};
 
 /// What an outermost frame tells apart.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use perfpipe_formats::folded::frame_name;
 use perfpipe_formats::named::{FrameId, ModuleKind, StackId, Tables};
+use perfpipe_profile::{DisplayFrame, Marker, NameId, NodeId, Tree};
 use rustc_hash::FxHashMap;
 
 use super::{Group, Key, Options};
-use crate::{DisplayFrame, Marker, NameId, NodeId, Tree};
 
 pub(super) struct Namer<'a> {
     tree: &'a mut Tree,

@@ -2,11 +2,10 @@
 
 use std::io::{self, Write};
 
+use perfpipe_profile::{Children, Marker, NodeId, Tree};
 use rustc_hash::FxHashMap;
 
 use super::Moment;
-use crate::tree::Children;
-use crate::{Marker, NodeId, Tree};
 
 /// The stacks under `top`, each after `prefix`.
 pub(super) struct Lines<'a> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use perfpipe_folder::{NameId, NodeId};
+use perfpipe_profile::{NameId, NodeId};
 use rustc_hash::FxHashMap;
 
 use super::inlining::{self, Amounts};

@@ -5,7 +5,7 @@
 //! looks much the same. In each case a call is on one side only, and the time that it brings or
 //! takes is made up for under the same caller. Such calls are charged to that caller.
 
-use perfpipe_folder::{NameId, NodeId};
+use perfpipe_profile::{NameId, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::matched::{Matched, Pair, add};

@@ -1,6 +1,6 @@
 //! The stacks of both sides under names that survive a rebuild, with each one's mean amount.
 
-use perfpipe_folder::{NameId, NodeId, Tree};
+use perfpipe_profile::{NameId, NodeId, Tree};
 use rustc_hash::FxHashMap;
 
 use super::Runs;

@@ -67,7 +67,7 @@ pub enum Budget {
 pub enum Error {
     /// A named stream cannot be read.
     #[error(transparent)]
-    Stream(#[from] perfpipe_folder::ScanError),
+    Stream(#[from] perfpipe_profile::ScanError),
     /// Folded text cannot be read.
     #[error(transparent)]
     Folded(#[from] perfpipe_formats::lines::LineError),

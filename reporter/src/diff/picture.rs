@@ -2,7 +2,8 @@
 
 use std::io::Write;
 
-use perfpipe_folder::{Stacks, flame};
+use perfpipe_folder::flame;
+use perfpipe_profile::Stacks;
 
 use super::Comparison;
 

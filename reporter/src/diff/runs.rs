@@ -3,11 +3,11 @@
 use std::fmt;
 use std::io::{self, Read};
 
-use perfpipe_folder::{
-    Filter, Hit, Marker, Measure, NodeId, ReadNotes, Scan, StackKey, Stacks, Summary, Tree, Visitor,
-};
 use perfpipe_formats::Event;
 use perfpipe_formats::named::{Item, Tables};
+use perfpipe_profile::{
+    Filter, Hit, Marker, Measure, NodeId, ReadNotes, Scan, StackKey, Stacks, Summary, Tree, Visitor,
+};
 use rustc_hash::FxHashMap;
 
 use super::Error;

@@ -3,9 +3,9 @@
 //! The long lists are whole numbers in a text form that a script decodes in one pass: five bits a
 //! character, lowest first, from [`DIGITS`], whose upper half says that more follow.
 
-use perfpipe_folder::{Measure, NameId, NodeId, Summary, Tree};
 use perfpipe_formats::Header;
 use perfpipe_formats::text::printable;
+use perfpipe_profile::{Measure, NameId, NodeId, Summary, Tree};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 

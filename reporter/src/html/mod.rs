@@ -11,15 +11,15 @@ mod tests;
 
 use std::io::{self, Write};
 
-use perfpipe_folder::{Hit, NodeId, StackKey, Summary, Tree, Visitor};
 use perfpipe_formats::Header;
 use perfpipe_formats::named::{Item, State, Tables, ThreadId};
 use perfpipe_formats::text::printable;
+use perfpipe_profile::{Hit, NodeId, StackKey, Summary, Tree, Visitor};
 use rustc_hash::FxHashMap;
 
 use profile::{Profile, Thread};
 
-/// Takes the samples of a [`perfpipe_folder::Scan`], and writes the page.
+/// Takes the samples of a [`perfpipe_profile::Scan`], and writes the page.
 #[derive(Default)]
 pub struct Report {
     profile: Profile,

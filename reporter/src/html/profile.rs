@@ -6,9 +6,9 @@
 use std::fmt::Write;
 use std::ops::Range;
 
-use perfpipe_folder::{DisplayFrame, Marker, NameId, NodeId, Tree};
 use perfpipe_formats::named::ModuleKind;
 use perfpipe_formats::text::printable;
+use perfpipe_profile::{DisplayFrame, Marker, NameId, NodeId, Tree};
 use rustc_hash::FxHashMap;
 
 const FINEST_BIN_NS: i128 = 1_000_000;

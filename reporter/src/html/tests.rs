@@ -1,6 +1,6 @@
 //! The bounds of a page. What it shows is tested in a browser, by `tests/gate`.
 
-use perfpipe_folder::{DisplayFrame, Marker, NodeId, Tree};
+use perfpipe_profile::{DisplayFrame, Marker, NodeId, Tree};
 
 use super::profile::{Bounds, Profile, Thread, parts};
 

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use perfpipe_folder::Summary;
+use perfpipe_profile::Summary;
 
 use crate::table::{Column, Table, grouped};
 

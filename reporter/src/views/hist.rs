@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::io;
 
-use perfpipe_folder::{Hit, Numbering, Summary, Visitor};
 use perfpipe_formats::named::{Item, Tables};
 use perfpipe_formats::{Event, Field};
+use perfpipe_profile::{Hit, Numbering, Summary, Visitor};
 use rustc_hash::FxHashMap;
 
 use super::keys::{Keys, Part};

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::io;
 
-use perfpipe_folder::{Hit, Numbering, Summary, Visitor};
 use perfpipe_formats::named::{Item, Sample, Tables};
 use perfpipe_formats::text::counted;
 use perfpipe_formats::{Event, EventKind, Field, Header};
+use perfpipe_profile::{Hit, Numbering, Summary, Visitor};
 use rustc_hash::FxHashMap;
 
 use super::outline::{self, Chains};

@@ -21,8 +21,8 @@ mod timing;
 mod top;
 mod tree;
 
-use perfpipe_folder::{Summary, Visitor};
 use perfpipe_formats::text::nearest;
+use perfpipe_profile::{Summary, Visitor};
 
 pub use annotate::{Annotate, AnnotateOptions};
 pub use c2c::C2c;

@@ -1,7 +1,7 @@
 //! Knows the processes and threads of all inputs by their latest names, and keeps hosts apart.
 
-use perfpipe_folder::Numbering;
 use perfpipe_formats::named::{Item, Tables, ThreadId};
+use perfpipe_profile::Numbering;
 use rustc_hash::FxHashMap;
 
 use crate::table::{Cell, Column};

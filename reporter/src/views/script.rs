@@ -3,10 +3,10 @@
 
 use std::io::{self, BufWriter, Write};
 
-use perfpipe_folder::{DisplayFrame, Hit, Summary, Visitor};
 use perfpipe_formats::named::{Sample, Tables};
 use perfpipe_formats::text::printable;
 use perfpipe_formats::{Event, Value};
+use perfpipe_profile::{DisplayFrame, Hit, Summary, Visitor};
 use serde_json::json;
 
 use super::Coverage;

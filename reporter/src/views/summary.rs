@@ -2,10 +2,10 @@
 
 use std::io;
 
-use perfpipe_folder::{Hit, Summary, Visitor};
 use perfpipe_formats::named::{Item, Tables};
 use perfpipe_formats::text::counted;
 use perfpipe_formats::{Event, EventLedger, Header, Ledger};
+use perfpipe_profile::{Hit, Summary, Visitor};
 use serde_json::{Value, json};
 
 use super::{Coverage, Unanswerable, View, percent};

@@ -1,8 +1,8 @@
 //! Feeds every view streams that are well formed but make no sense.
 
-use perfpipe_folder::{Filter, Scan};
 use perfpipe_formats::named::{DataAccess, Frame, Location, Sample, Switch, Thread, Writer};
 use perfpipe_formats::{End, Event, EventKind, Field, FieldKind, Header};
+use perfpipe_profile::{Filter, Scan};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 

@@ -1,9 +1,9 @@
 //! The figures of a kind of call: how many, how many failed, and how long they took.
 
-use perfpipe_folder::Summary;
 use perfpipe_formats::Field;
 use perfpipe_formats::named::Sample;
 use perfpipe_formats::text::counted;
+use perfpipe_profile::Summary;
 
 use crate::table::{Cell, Column, Table};
 

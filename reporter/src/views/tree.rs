@@ -2,8 +2,8 @@
 
 use std::io;
 
-use perfpipe_folder::{Hit, Measure, NamePattern, Summary, Visitor};
 use perfpipe_formats::named::{Item, Tables};
+use perfpipe_profile::{Hit, Measure, NamePattern, Summary, Visitor};
 
 use super::calls::{
     Branch, Calls, Code, Direction, Graph, Weight, amount, describe_measure, is_timed,

@@ -2,12 +2,13 @@
 
 use std::io;
 
+use perfpipe_binary::LinkAddress;
 use perfpipe_formats::named::{Access, DataAccess};
 use perfpipe_formats::{Event, EventKind};
 
 use super::frames::{Frames, define_module};
 use super::stream::Stream;
-use crate::address::{LinkAddress, RunAddress};
+use crate::address::RunAddress;
 use crate::chunk::Taken;
 use crate::unwind::Found;
 

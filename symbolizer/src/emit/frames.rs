@@ -2,6 +2,7 @@
 
 use std::io;
 
+use perfpipe_binary::LinkAddress;
 use perfpipe_formats::Header;
 use perfpipe_formats::named::{self, Frame, FrameId, ModuleId};
 use rustc_hash::FxHashMap;
@@ -10,7 +11,7 @@ use super::generated::Generated;
 use super::kernel::Kernel;
 use super::stream::Stream;
 use crate::Options;
-use crate::address::{LinkAddress, RunAddress};
+use crate::address::RunAddress;
 use crate::module::{Content, Module, Naming};
 use crate::track::Space;
 use crate::unwind::{Found, Place};

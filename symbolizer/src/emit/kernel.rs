@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use perfpipe_binary::{Binary, LinkAddress};
 use perfpipe_formats::Header;
 use perfpipe_formats::named::{Frame, FrameId, Module, ModuleId, ModuleKind};
 use perfpipe_formats::raw::{KernelImage, KernelSymbol};
@@ -13,8 +14,6 @@ use rustc_hash::FxHashMap;
 use super::ranges::Ranges;
 use super::stream::Stream;
 use crate::Options;
-use crate::address::LinkAddress;
-use crate::binary::Binary;
 
 /// While a thread is in one of these, its old program is gone or going, and has no stack to show.
 const WITHOUT_PROGRAM: [&str; 4] =

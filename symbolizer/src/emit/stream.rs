@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::io::{self, Write};
 
+use perfpipe_binary::Names;
 use perfpipe_formats::named::{Frame, Location, Module, ModuleId, ModuleKind, Writer};
 use perfpipe_formats::{End, Header, Ledger, Notice};
 use rustc_hash::FxHashSet;
 
 use crate::Sink;
-use crate::binary::Names;
 
 /// Warnings past this many distinct ones are not remembered, and may repeat.
 const REMEMBERED_WARNINGS: usize = 4096;

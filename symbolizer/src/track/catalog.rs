@@ -7,12 +7,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use perfpipe_binary::{Binary, DebugSearch, Image, ImageError};
 use perfpipe_formats::Header;
 use perfpipe_formats::raw::{FileChunk, Mapping};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::space::Backing;
-use crate::binary::{Binary, DebugSearch, Image, ImageError};
 use crate::module::{Content, Module};
 use crate::unwind::Place;
 

@@ -3,10 +3,9 @@
 use std::fs::File;
 use std::io::Write;
 
+use perfpipe_binary::Image;
 use perfpipe_formats::limits::FILE_BYTES;
 use perfpipe_formats::raw::FileChunk;
-
-use crate::binary::Image;
 
 /// Larger files go to a nameless temporary file, whose pages the kernel can drop.
 const IN_MEMORY_BYTES: u64 = 1 << 20;

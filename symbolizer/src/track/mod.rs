@@ -9,16 +9,16 @@ mod space;
 use std::sync::Arc;
 
 use crossbeam_channel::Receiver;
+use perfpipe_binary::DebugSearch;
 use perfpipe_formats::named::StackEnd;
 use perfpipe_formats::raw::{self, DeferredStack, Record, Source, Step};
 use perfpipe_formats::{EventKind, Header};
 pub(crate) use processes::ProcessKey;
 pub(crate) use space::{Backing, Space};
 
-use crate::binary::DebugSearch;
 use crate::chunk::{Chunk, Entry, Taken};
+use crate::unwind::driver::Unwinder;
 use crate::unwind::{Abi, ProbedCall};
-use crate::unwinder::Unwinder;
 use catalog::Catalog;
 use embedded::Assembly;
 use processes::Processes;

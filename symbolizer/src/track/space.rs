@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use perfpipe_binary::{FileOffset, Image};
+
 use super::ProcessKey;
-use crate::address::{FileOffset, RunAddress};
-use crate::binary::Image;
+use crate::address::RunAddress;
 use crate::module::Module;
 
 /// Samples in flight keep the state that they were taken in, so a change copies what it touches.

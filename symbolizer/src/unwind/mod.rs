@@ -3,7 +3,9 @@
 //! `rules` works out, once for each address, how to get from a frame there to its caller. `walk`
 //! and `chain` apply those rules. All files are reached through `Binary`.
 
+pub(crate) mod cache;
 mod chain;
+pub(crate) mod driver;
 mod expression;
 mod frame;
 mod memory;

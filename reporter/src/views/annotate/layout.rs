@@ -3,9 +3,9 @@
 
 use std::collections::BTreeSet;
 
-use perfpipe_folder::Measure;
+use perfpipe_binary::SourceLocation;
 use perfpipe_formats::text::counted;
-use perfpipe_symbolizer::binary::SourceLocation;
+use perfpipe_profile::Measure;
 use serde_json::{Value, json};
 
 use super::listing::{Listing, Step};

@@ -7,9 +7,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use perfpipe_binary::{Binary, DebugSearch, Instruction, LinkAddress, SourceLocation};
 use perfpipe_formats::named::ModuleKind;
-use perfpipe_symbolizer::LinkAddress;
-use perfpipe_symbolizer::binary::{Binary, DebugSearch, Instruction, SourceLocation};
 
 use super::spots::{Origin, Spot};
 use crate::views::calls::Weight;

@@ -11,9 +11,9 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use perfpipe_folder::{Hit, Measure, NamePattern, Summary, Visitor};
+use perfpipe_binary::DebugSearch;
 use perfpipe_formats::named::{Item, Tables};
-use perfpipe_symbolizer::binary::DebugSearch;
+use perfpipe_profile::{Hit, Measure, NamePattern, Summary, Visitor};
 
 use self::layout::{Layout, remark};
 use self::listing::{Code, Listing, NoCode};

@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use perfpipe_symbolizer::binary::open_regular;
+use perfpipe_binary::open_regular;
 use rustc_hash::FxHashMap;
 
 /// Bytes of one source file that are read.

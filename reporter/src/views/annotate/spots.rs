@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use perfpipe_folder::{DisplayFrame, Hit};
 use perfpipe_formats::EventKind;
 use perfpipe_formats::named::{FrameId, Item, ModuleKind, Tables};
+use perfpipe_profile::{DisplayFrame, Hit};
 use rustc_hash::FxHashMap;
 
 use crate::views::calls::Weight;

@@ -5,9 +5,9 @@ mod table;
 
 use std::io;
 
-use perfpipe_folder::{DisplayFrame, Hit, Numbering, Visitor};
 use perfpipe_formats::named::{Access, DataAccess, FrameId, Item, Tables};
 use perfpipe_formats::{Event, EventKind};
+use perfpipe_profile::{DisplayFrame, Hit, Numbering, Visitor};
 use rustc_hash::FxHashMap;
 
 use self::line::{LINE_BYTES, Site, Tally};

@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use perfpipe_folder::Summary;
+use perfpipe_profile::Summary;
 use serde_json::{Value, json};
 
 use super::line::{Sharing, Site, Tally, contended};

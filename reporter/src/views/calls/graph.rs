@@ -5,7 +5,7 @@
 
 use std::cmp::Reverse;
 
-use perfpipe_folder::{NodeId, Tree};
+use perfpipe_profile::{NodeId, Tree};
 use rustc_hash::FxHashMap;
 
 use super::{LabelId, Sums, Weight};

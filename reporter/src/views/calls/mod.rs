@@ -6,8 +6,8 @@
 mod graph;
 mod weight;
 
-use perfpipe_folder::{DisplayFrame, Hit, Marker, NodeId, Numbering, StackKey, Tree};
 use perfpipe_formats::named::{FrameId, Item, ModuleKind, Tables};
+use perfpipe_profile::{DisplayFrame, Hit, Marker, NodeId, Numbering, StackKey, Tree};
 use rustc_hash::FxHashMap;
 
 pub(super) use graph::{Branch, Direction, Graph};

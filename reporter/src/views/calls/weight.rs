@@ -2,8 +2,8 @@
 
 use std::ops::AddAssign;
 
-use perfpipe_folder::{Hit, Measure, Summary};
 use perfpipe_formats::Event;
+use perfpipe_profile::{Hit, Measure, Summary};
 
 use crate::table::{Cell, grouped};
 

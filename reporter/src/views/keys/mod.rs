@@ -4,9 +4,9 @@ mod cells;
 
 use std::collections::BTreeSet;
 
-use perfpipe_folder::{DisplayFrame, Numbering};
 use perfpipe_formats::named::{Item, ModuleKind, Sample, Tables};
 use perfpipe_formats::{Event, Field, Header, Value};
+use perfpipe_profile::{DisplayFrame, Numbering};
 
 use super::Unanswerable;
 use super::roster::{Per, Roster, Task};

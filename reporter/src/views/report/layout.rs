@@ -1,7 +1,7 @@
 //! The columns and cells of the default view.
 
-use perfpipe_folder::Measure;
 use perfpipe_formats::Event;
+use perfpipe_profile::Measure;
 
 use super::Report;
 use crate::table::{Cell, Column};

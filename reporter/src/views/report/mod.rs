@@ -5,8 +5,8 @@ mod layout;
 use std::cmp::Reverse;
 use std::io;
 
-use perfpipe_folder::{Hit, Measure, Numbering, Summary, Visitor};
 use perfpipe_formats::named::{Item, Tables};
+use perfpipe_profile::{Hit, Measure, Numbering, Summary, Visitor};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 

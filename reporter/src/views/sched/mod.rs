@@ -6,8 +6,8 @@ mod task;
 use std::cmp::Reverse;
 use std::io;
 
-use perfpipe_folder::{Hit, Numbering, Summary, Visitor};
 use perfpipe_formats::named::{Item, Tables};
+use perfpipe_profile::{Hit, Numbering, Summary, Visitor};
 use rustc_hash::FxHashMap;
 
 use self::recording::Recording;

@@ -1,8 +1,8 @@
 //! Turns one recording's scheduler tracepoints, or its bare switch records, into timelines.
 
-use perfpipe_folder::Numbering;
 use perfpipe_formats::named::{Sample, Switch, Tables};
 use perfpipe_formats::{Event, Field, Header, Value};
+use perfpipe_profile::Numbering;
 use rustc_hash::FxHashMap;
 
 use super::task::{Actor, Cause, Timeline, Turns};

@@ -5,10 +5,10 @@ mod names;
 use std::cmp::Reverse;
 use std::io;
 
-use perfpipe_folder::{Hit, Numbering, Summary, Visitor};
 use perfpipe_formats::named::{Item, Sample, Tables};
 use perfpipe_formats::text::counted;
 use perfpipe_formats::{Event, Field, Header};
+use perfpipe_profile::{Hit, Numbering, Summary, Visitor};
 use rustc_hash::FxHashMap;
 
 use super::roster::{Per, Roster, Task};

@@ -11,8 +11,8 @@ use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use perfpipe_folder::{Hit, Summary, Visitor};
 use perfpipe_formats::named::{Item, Tables};
+use perfpipe_profile::{Hit, Summary, Visitor};
 use ratatui::crossterm::event::{self, Event};
 
 use self::profile::{Phase, Profile};

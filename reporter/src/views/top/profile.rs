@@ -1,8 +1,8 @@
 //! What the browser has read. Live weights fade, and whatever fades away is forgotten, so that
 //! memory follows the recent stacks alone.
 
-use perfpipe_folder::{Hit, Summary};
 use perfpipe_formats::named::{Item, Tables};
+use perfpipe_profile::{Hit, Summary};
 
 use crate::views::annotate::Spots;
 use crate::views::calls::{Calls, Weight};
@@ -84,9 +84,9 @@ impl Profile {
 mod tests {
     use std::io;
 
-    use perfpipe_folder::{Filter, Scan, Visitor};
     use perfpipe_formats::named::{Frame, Location, Sample, Writer};
     use perfpipe_formats::{End, Event, Header};
+    use perfpipe_profile::{Filter, Scan, Visitor};
 
     use super::*;
 

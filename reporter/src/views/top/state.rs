@@ -1,6 +1,6 @@
 //! What the browser shows, and what each key does to that.
 
-use perfpipe_folder::Measure;
+use perfpipe_profile::Measure;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::TopOptions;

@@ -1,10 +1,9 @@
 //! Reads rules from call frame information.
 
 use gimli::{CfaRule, RegisterRule, UnwindContext};
+use perfpipe_binary::{Binary, FrameEntry, LinkAddress};
 use perfpipe_formats::named::StackEnd;
 
-use crate::address::LinkAddress;
-use crate::binary::{Binary, FrameEntry};
 use crate::unwind::registers::{Abi, REGISTERS};
 use crate::unwind::rule::{Cfa, Recover, Rule, Table};
 

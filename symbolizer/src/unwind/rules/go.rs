@@ -1,10 +1,9 @@
 //! Turns the frame sizes in Go's own tables into rules.
 
+use perfpipe_binary::{Binary, LinkAddress};
 use perfpipe_formats::named::StackEnd;
 
 use super::idioms;
-use crate::address::LinkAddress;
-use crate::binary::Binary;
 use crate::unwind::registers::Abi;
 use crate::unwind::rule::{Cfa, Recover, Rule, Table};
 

@@ -1,10 +1,9 @@
 //! Recognises the few pieces of code whose shape the kernel or the ABI fixes.
 
 use iced_x86::{Decoder, DecoderOptions, FlowControl};
+use perfpipe_binary::{Binary, Image, LinkAddress};
 use perfpipe_formats::Arch;
 
-use crate::address::LinkAddress;
-use crate::binary::{Binary, Image};
 use crate::unwind::registers::Abi;
 use crate::unwind::rule::{Cfa, Recover, Table};
 

@@ -10,10 +10,11 @@ pub(crate) use cfi::Scratch;
 pub(crate) use idioms::callee;
 use perfpipe_formats::named::StackEnd;
 
+use perfpipe_binary::{Binary, LinkAddress};
+
 use super::registers::Abi;
 use super::rule::{Landing, Rule, Table};
-use crate::address::{Arrival, LinkAddress};
-use crate::binary::Binary;
+use crate::address::Arrival;
 
 /// Start-up code without a table is taken to end within this many bytes of the entry point.
 const START_UP_BYTES: u64 = 96;

@@ -6,11 +6,10 @@ use std::collections::VecDeque;
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
 };
+use perfpipe_binary::{Image, LinkAddress};
 use rustc_hash::FxHashSet;
 
 use super::machine::{Machine, Sum, Value};
-use crate::address::LinkAddress;
-use crate::binary::Image;
 use crate::unwind::registers::Abi;
 use crate::unwind::rule::{Cfa, Recover, Table};
 

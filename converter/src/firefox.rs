@@ -1,0 +1,247 @@
+//! Writes the Firefox Profiler's processed format, in a version that it upgrades as it loads.
+//!
+//! Each table is an object of columns, and each thread has its own. fxprof-processed-profile writes
+//! the same version, but has no way to give a frame its file, line or inline depth.
+
+use std::io::{self, Write};
+
+use perfpipe_formats::Event;
+use perfpipe_formats::named::ModuleKind;
+use perfpipe_profile::{Measure, NodeId, Numbering, Strings, Summary};
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::profile::{Entry, Lane, Module, Place, Profile, by_time};
+
+const FORMAT_VERSION: u32 = 55;
+const LIBRARY_RESOURCE: u32 = 1;
+const CATEGORIES: [(&str, &str); 4] =
+    [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("JIT", "green")];
+
+pub(crate) fn write(profile: &Profile, summary: &Summary, out: &mut impl Write) -> io::Result<()> {
+    let libraries: Value = profile.modules.values().iter().map(library).collect();
+    let meta = meta(profile, summary);
+    write!(out, r#"{{"meta":{meta},"libs":{libraries},"pages":[],"counters":[],"threads":["#)?;
+    let mut ids = Ids::default();
+    for (index, (lane, entries)) in profile.lanes(summary).into_iter().enumerate() {
+        let mut tables = Tables::new(profile);
+        let samples = samples(&mut tables, entries, &summary.measures[lane.1]);
+        let thread = Thread {
+            identity: identity(profile, lane, summary, &mut ids),
+            samples,
+            small_tables: tables.small_tables(),
+            stack_table: &tables.stacks,
+            string_array: tables.strings.iter().collect(),
+        };
+        out.write_all(if index > 0 { b"," } else { b"" })?;
+        serde_json::to_writer(&mut *out, &thread)?;
+    }
+    out.write_all(b"]}\n")
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Thread<'a> {
+    #[serde(flatten)]
+    identity: Value,
+    samples: Samples,
+    #[serde(flatten)]
+    small_tables: Value,
+    stack_table: &'a StackTable,
+    string_array: Vec<&'a str>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Samples {
+    length: usize,
+    stack: Vec<Option<u32>>,
+    time: Vec<f64>,
+    weight: Vec<f64>,
+    weight_type: &'static str,
+    #[serde(rename = "threadCPUDelta", skip_serializing_if = "Option::is_none")]
+    cpu_ns: Option<Vec<u64>>,
+}
+
+#[derive(Default, Serialize)]
+struct StackTable {
+    length: u32,
+    prefix: Vec<Option<u32>>,
+    frame: Vec<u32>,
+}
+
+fn meta(profile: &Profile, summary: &Summary) -> Value {
+    let main = summary.main_measure().map(|index| &summary.measures[index]);
+    let interval_ns =
+        main.filter(|m| m.unit == Event::NANOSECONDS).map_or(1e6, Measure::mean_period);
+    let category =
+        |(name, color)| json!({"name": name, "color": color, "subcategories": ["Other"]});
+    let entry = |label, value: String| json!({"label": label, "format": "string", "value": value});
+    let entries =
+        [entry("Samples", summary.ledger.to_string()), entry("Hosts", summary.hosts.join(", "))];
+    json!({
+        "preprocessedProfileVersion": FORMAT_VERSION,
+        "version": 24,
+        "product": profile.name(summary),
+        "importedFrom": "perfpipe",
+        "interval": interval_ns / 1e6,
+        "startTime": milliseconds(profile.span_ns.unwrap_or_default().0),
+        "processType": 0,
+        "categories": CATEGORIES.map(category),
+        "markerSchema": [],
+        "sampleUnits": {"time": "ms", "eventDelay": "ms", "threadCPUDelta": "ns"},
+        "symbolicated": true,
+        "usesOnlyOneStackType": true,
+        "sourceCodeIsNotOnSearchfox": true,
+        "extra": [{"label": "Recording", "entries": entries}],
+    })
+}
+
+fn library(module: &Module) -> Value {
+    let Module { name, path, build_id, .. } = module;
+    json!({"name": name, "path": path, "debugName": name, "debugPath": path,
+        "breakpadId": "", "codeId": build_id, "arch": null})
+}
+
+/// The viewer needs ids that are unique in the file. A repeated one gets a suffix, as in `12.1`.
+#[derive(Default)]
+struct Ids {
+    origins_by_pid: FxHashMap<u32, Numbering<u32>>,
+    lanes_by_tid: FxHashMap<u32, Numbering<Lane>>,
+}
+
+fn identity(profile: &Profile, lane: Lane, summary: &Summary, ids: &mut Ids) -> Value {
+    let thread = profile.threads.get(lane.0);
+    let unique = |id, repeat| if repeat == 0 { format!("{id}") } else { format!("{id}.{repeat}") };
+    let process_repeat = ids.origins_by_pid.entry(thread.pid).or_default().number(thread.origin);
+    let thread_repeat = ids.lanes_by_tid.entry(thread.tid).or_default().number(lane);
+    let qualified =
+        |name| format!("{}{}", profile.strings.get(name), profile.qualifier(lane, summary));
+    json!({
+        "name": qualified(thread.name),
+        "processName": qualified(thread.process_name),
+        "pid": unique(thread.pid, process_repeat),
+        "tid": unique(thread.tid, thread_repeat),
+        "isMainThread": thread.pid == thread.tid && thread_repeat == 0,
+        "processType": "default",
+        "processStartupTime": 0,
+        "processShutdownTime": null,
+        "registerTime": 0,
+        "unregisterTime": null,
+        "pausedRanges": [],
+    })
+}
+
+/// Weights are milliseconds where there are waits, and mean samples elsewhere.
+fn samples(tables: &mut Tables<'_>, entries: &[Entry], measure: &Measure) -> Samples {
+    let entries = by_time(entries);
+    let start_ns = tables.profile.span_ns.unwrap_or_default().0;
+    let (weight_type, unit) = if measure.has_waits && measure.is_time() {
+        ("tracing-ms", 1e6)
+    } else {
+        ("samples", measure.mean_period())
+    };
+    let cpu_ns = entries.iter().map(|entry| if entry.is_wait { 0 } else { entry.period });
+    Samples {
+        cpu_ns: measure.is_time().then(|| cpu_ns.collect()),
+        length: entries.len(),
+        stack: entries.iter().map(|entry| tables.stack(entry.stack)).collect(),
+        time: entries.iter().map(|e| milliseconds(e.time_ns.saturating_sub(start_ns))).collect(),
+        weight: entries.iter().map(|entry| entry.period as f64 / unit).collect(),
+        weight_type,
+    }
+}
+
+fn milliseconds(ns: u64) -> f64 {
+    ns as f64 / 1e6
+}
+
+/// The tables of one thread.
+struct Tables<'a> {
+    profile: &'a Profile,
+    strings: Strings,
+    stacks: StackTable,
+    stack_rows: FxHashMap<NodeId, u32>,
+    /// A frame of the profile, and the depth of an inlined call in it.
+    frames: Numbering<(u32, usize)>,
+}
+
+impl<'a> Tables<'a> {
+    fn new(profile: &'a Profile) -> Self {
+        let (strings, stacks, stack_rows, frames) = Default::default();
+        Self { profile, strings, stacks, stack_rows, frames }
+    }
+
+    fn stack(&mut self, node: NodeId) -> Option<u32> {
+        let mut row = None;
+        let new = self.profile.stacks.ancestry(node).take_while(|(node, _)| {
+            row = self.stack_rows.get(node).copied();
+            row.is_none()
+        });
+        for (node, frame) in new.collect::<Vec<_>>().into_iter().rev() {
+            for depth in 0..self.profile.frames.get(frame).places.len() {
+                self.stacks.prefix.push(row.replace(self.stacks.length));
+                self.stacks.frame.push(self.frames.number((frame, depth)));
+                self.stacks.length += 1;
+            }
+            self.stack_rows.insert(node, self.stacks.length - 1);
+        }
+        row
+    }
+
+    /// The tables whose size follows the code that ran, and not the number of samples.
+    fn small_tables(&mut self) -> Value {
+        let (mut functions, mut resources) = (Numbering::default(), Numbering::default());
+        let (mut frame_rows, mut function_rows) = (Vec::new(), Vec::new());
+        let mut string = |id| self.strings.number(self.profile.strings.get(id));
+        for &(frame, depth) in self.frames.values() {
+            let frame = self.profile.frames.get(frame);
+            let Place { function, file, line } = frame.places[depth];
+            let number = functions.number((frame.module, function));
+            if number as usize == function_rows.len() {
+                let resource = frame.module.map_or(-1, |id| i64::from(resources.number(id)));
+                let file = (file != 0).then(|| string(file));
+                function_rows.push(json!([string(function), resource, file, false, false]));
+            }
+            let address = u32::try_from(frame.address).ok().filter(|_| frame.module.is_some());
+            let category = category(frame.module.map(|module| self.profile.modules.get(module)));
+            let (address, line) = (address.map_or(-1, i64::from), (line > 0).then_some(line));
+            frame_rows.push(json!([number, address, depth, line, category, 0, 0]));
+        }
+        let resource = |&module| {
+            let name = self.strings.number(&self.profile.modules.get(module).name);
+            json!([module, name, LIBRARY_RESOURCE])
+        };
+        let resource_rows: Vec<_> = resources.values().iter().map(resource).collect();
+        let frame_columns =
+            "func address inlineDepth line category subcategory innerWindowID nativeSymbol column";
+        let function_columns = "name resource fileName isJS relevantForJS lineNumber columnNumber";
+        json!({
+            "frameTable": table(frame_columns, &frame_rows),
+            "funcTable": table(function_columns, &function_rows),
+            "resourceTable": table("lib name type host", &resource_rows),
+            "nativeSymbols": table("libIndex address name functionSize", &[]),
+            "markers": table("data name startTime endTime phase category", &[]),
+        })
+    }
+}
+
+/// Turns rows into the named columns. Those past the end of a row are null.
+fn table(columns: &str, rows: &[Value]) -> Value {
+    let mut table = json!({"length": rows.len()});
+    for (index, name) in columns.split(' ').enumerate() {
+        table[name] = rows.iter().map(|row| row[index].clone()).collect();
+    }
+    table
+}
+
+/// The place in [`CATEGORIES`].
+fn category(module: Option<&Module>) -> usize {
+    match module.map(|module| module.kind) {
+        None => 0,
+        Some(ModuleKind::Kernel) => 2,
+        Some(ModuleKind::Jit) => 3,
+        Some(_) => 1,
+    }
+}

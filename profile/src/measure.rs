@@ -1,0 +1,232 @@
+//! Decides which events add up, over any number of recordings, and what a sample weighs.
+//!
+//! Samples are always added by their periods, so recordings at different rates mix rightly. Events
+//! of one name add up. So do the first CPU-time event of each recording, whatever it is called
+//! there, and the waits off the CPU: these are converted through the time that they stand for.
+
+use perfpipe_formats::named::{Sample, State};
+use perfpipe_formats::{Event, EventKind, Header};
+
+/// The sample that waits are measured in when nothing was sampled on a CPU.
+const DEFAULT_PERIOD_NS: u64 = 1_000_000;
+
+/// Events whose periods add up: one flame graph, or one column of a table.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Measure {
+    /// The names of those of its events that the filter wants; if none, nothing of it is shown.
+    pub events: Vec<String>,
+    /// The unit of its periods.
+    pub unit: String,
+    /// Every hit was recorded, so that counts are exact and not estimates.
+    pub is_exact: bool,
+    /// One of `events` is time off the CPU.
+    pub has_waits: bool,
+    /// Its samples, filtered ones included. Idle ones count only if the filter wants them.
+    pub samples: u64,
+    /// Their periods, added up: the whole of which an absolute percentage is a share.
+    pub period: u64,
+    /// The samples that passed the filter.
+    pub shown_samples: u64,
+    /// Their periods, added up.
+    pub shown_period: u64,
+    /// Samples lost in the recordings, events and time that the filter wants.
+    pub lost: u64,
+    /// What those would probably have added to `period`.
+    pub lost_period: u64,
+    /// The first event, by which later recordings find it.
+    key: String,
+    counts_cpu_time: bool,
+    nominal_period: u64,
+    on_cpu: Sums,
+    /// Those of `lost` whose recording has no sample to tell their period by.
+    unweighed_lost: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Sums {
+    samples: u64,
+    period: u128,
+    time_ns: u128,
+}
+
+impl Measure {
+    /// The unit of profiles whose periods are numbers of samples already, such as folded text.
+    pub const SAMPLES: &str = "samples";
+
+    /// The name to show, such as `cycles` or `cpu-clock+off-cpu`.
+    pub fn name(&self) -> String {
+        if self.events.is_empty() { self.key.clone() } else { self.events.join("+") }
+    }
+
+    /// The period of the mean sample on a CPU. No filter changes it.
+    pub fn mean_period(&self) -> f64 {
+        if self.unit == Self::SAMPLES {
+            1.0
+        } else if self.on_cpu.period == 0 {
+            self.nominal_period.max(1) as f64
+        } else {
+            self.on_cpu.period as f64 / self.on_cpu.samples as f64
+        }
+    }
+
+    /// A sum of periods as a number of mean samples. Whatever is not 0 weighs at least 1.
+    pub fn weigh(&self, period: u64) -> u64 {
+        ((period as f64 / self.mean_period()).round() as u64).max(period.min(1))
+    }
+
+    /// Whether it is the time of the recordings' main clocks, and of their waits.
+    pub fn is_time(&self) -> bool {
+        self.counts_cpu_time && self.unit == Event::NANOSECONDS
+    }
+
+    /// Settles what has to wait until every recording is read.
+    pub(crate) fn finish(&mut self) {
+        let count = std::mem::take(&mut self.unweighed_lost);
+        self.weigh_loss(count, self.mean_period());
+    }
+
+    fn weigh_loss(&mut self, count: u64, period: f64) {
+        self.lost_period = self.lost_period.saturating_add((count as f64 * period).round() as u64);
+    }
+
+    fn of_time(&self, ns: u64) -> u64 {
+        match self.on_cpu {
+            Sums { period, time_ns: time @ 1.., .. } if self.unit != Event::NANOSECONDS => {
+                (ns as f64 * period as f64 / time as f64) as u64
+            }
+            _ => ns,
+        }
+    }
+}
+
+/// How the samples of one event of the current stream enter a measure.
+#[derive(Clone, Copy, Default)]
+struct Route {
+    measure: usize,
+    is_converted: bool,
+    samples: u64,
+    period: u64,
+    lost: u64,
+}
+
+/// Keeps a list of measures up to date with the current stream.
+#[derive(Default)]
+pub(crate) struct Scales {
+    routes: Vec<Option<Route>>,
+}
+
+impl Scales {
+    /// Finds or adds the measure of each event. Internal events have none.
+    pub(crate) fn start(&mut self, header: &Header, wanted: &[bool], measures: &mut Vec<Measure>) {
+        let events = || header.events.iter().zip(wanted).filter(|(event, _)| !event.internal);
+        let is_wait = |event: &Event| event.kind() == EventKind::OffCpu;
+        let clocks = || events().filter(|(e, _)| !is_wait(e) && e.cpu_time_ns(0).is_some());
+        let clock = clocks().find(|(_, wanted)| **wanted).or(clocks().next()).map(|(e, _)| e);
+        let has_waits = events().any(|(event, wanted)| is_wait(event) && *wanted);
+        let clock_measure = clock.map(|clock| {
+            let is_elsewhere = |m: &Measure| events().all(|(e, _)| is_wait(e) || e.name != m.key);
+            let stands_in = |m: &Measure| m.counts_cpu_time && m.samples > 0 && is_elsewhere(m);
+            let known = measures.iter().position(|measure| measure.key == clock.name);
+            known.or_else(|| measures.iter().position(stands_in)).unwrap_or_else(|| {
+                let unit = if has_waits { Event::NANOSECONDS } else { &clock.unit };
+                measures.push(Measure { counts_cpu_time: true, ..new_measure(clock, unit) });
+                measures.len() - 1
+            })
+        });
+        let route = |(event, &wanted): (&Event, &bool)| {
+            let joins =
+                clock.is_some_and(|c| counter(c) == counter(event)) || is_wait(event) && wanted;
+            let index = match clock_measure {
+                _ if event.internal => return None,
+                Some(index) if joins => index,
+                _ => own_measure(event, measures),
+            };
+            let measure = &mut measures[index];
+            measure.has_waits |= wanted && is_wait(event);
+            measure.is_exact &= event.records_every_hit();
+            if wanted && !measure.events.contains(&event.name) {
+                measure.events.push(event.name.clone());
+            }
+            let is_converted = measure.unit != event.unit;
+            Some(Route { measure: index, is_converted, ..Route::default() })
+        };
+        self.routes = header.events.iter().zip(wanted).map(route).collect();
+    }
+
+    /// Counts a sample of which `shown` is wanted. Returns its measure, and in that measure's unit
+    /// the wanted period, or the whole of a sample that is not wanted.
+    pub(crate) fn enter(
+        &mut self,
+        sample: &Sample,
+        event: &Event,
+        shown: Option<u64>,
+        measures: &mut [Measure],
+    ) -> Option<(usize, u64)> {
+        let route = self.routes[sample.event as usize].as_mut()?;
+        let measure = &mut measures[route.measure];
+        let convert = |period: u64| match route.is_converted {
+            true => measure.of_time(event.cpu_time_ns(period).unwrap_or(period)),
+            false => period.max(1),
+        };
+        let (period, shown) = (convert(sample.period), shown.map(convert));
+        measure.samples += 1;
+        measure.period = measure.period.saturating_add(period);
+        if let Some(shown) = shown {
+            measure.shown_samples += 1;
+            measure.shown_period = measure.shown_period.saturating_add(shown);
+        }
+        route.samples += 1;
+        route.period = route.period.saturating_add(period);
+        if sample.state() == State::Cpu {
+            measure.on_cpu.samples += 1;
+            measure.on_cpu.period += u128::from(period);
+            measure.on_cpu.time_ns += u128::from(event.cpu_time_ns(sample.period).unwrap_or(0));
+        }
+        Some((route.measure, shown.unwrap_or(period)))
+    }
+
+    pub(crate) fn lose(&mut self, event: u32, count: u64) {
+        if let Some(route) = &mut self.routes[event as usize] {
+            route.lost = route.lost.saturating_add(count);
+        }
+    }
+
+    /// Ends a stream. Each lost sample is taken to be like the mean one of its event there.
+    pub(crate) fn end(&mut self, measures: &mut [Measure]) {
+        for route in self.routes.drain(..).flatten() {
+            let measure = &mut measures[route.measure];
+            measure.lost = measure.lost.saturating_add(route.lost);
+            if route.samples == 0 || measure.unit == Measure::SAMPLES {
+                measure.unweighed_lost = measure.unweighed_lost.saturating_add(route.lost);
+            } else {
+                measure.weigh_loss(route.lost, route.period as f64 / route.samples as f64);
+            }
+        }
+    }
+}
+
+/// perf records one event for each kind of core of a hybrid CPU, and they count the same thing.
+fn counter(event: &Event) -> &str {
+    let pmus = ["cpu_core/", "cpu_atom/"];
+    pmus.iter().find_map(|pmu| event.name.strip_prefix(pmu)).unwrap_or(&event.name)
+}
+
+fn own_measure(event: &Event, measures: &mut Vec<Measure>) -> usize {
+    let known = measures.iter().position(|m| m.key == event.name && m.unit == event.unit);
+    known.unwrap_or_else(|| {
+        let counts_cpu_time = event.kind() == EventKind::OffCpu;
+        measures.push(Measure { counts_cpu_time, ..new_measure(event, &event.unit) });
+        measures.len() - 1
+    })
+}
+
+fn new_measure(event: &Event, unit: &str) -> Measure {
+    let nominal_period = match 1_000_000_000u64.checked_div(event.frequency) {
+        Some(ns) if unit == Event::NANOSECONDS => ns,
+        _ if event.kind() == EventKind::OffCpu => DEFAULT_PERIOD_NS,
+        _ => event.period,
+    };
+    let (key, unit) = (event.name.clone(), unit.to_owned());
+    Measure { key, unit, nominal_period, is_exact: true, ..Measure::default() }
+}

@@ -1,0 +1,161 @@
+//! The filter flags of every tool that reads named streams, and the pass over its inputs.
+
+use std::ops::RangeInclusive;
+
+use anyhow::Context;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use perfpipe_formats::named::State;
+use perfpipe_formats::text::counted;
+use perfpipe_formats::{Error, InputKind, Label};
+use perfpipe_profile::{
+    Condition, Filter, NamePattern, Scan, ScanError, Summary, TimeBound, TimeRange, Visitor,
+};
+
+use crate::shell::{Input, Inputs, Messages, units};
+
+/// The flags. Each can be repeated; most take lists, and names take `*` and `?`.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Filters", about = None, long_about = None)]
+pub struct FilterArgs {
+    /// Only these processes
+    #[arg(short, long, value_name = "PID,…", value_delimiter = ',')]
+    pid: Vec<u32>,
+    /// Only these threads
+    #[arg(short, long, value_name = "TID,…", value_delimiter = ',')]
+    tid: Vec<u32>,
+    /// Only these CPUs, such as 0,4-7
+    #[arg(short = 'C', long, value_name = "CPU,…", value_delimiter = ',', value_parser = cpus)]
+    cpu: Vec<RangeInclusive<u32>>,
+    /// Only these events
+    #[arg(short, long, value_name = "EVENT,…")]
+    event: Vec<String>,
+    /// Only threads or processes with these names; names take * and ?
+    #[arg(long, alias = "comms", value_name = "NAME,…")]
+    comm: Vec<String>,
+    /// Only samples whose innermost frame is in one of these programs or libraries
+    #[arg(long, alias = "dsos", value_name = "NAME,…")]
+    module: Vec<String>,
+    /// Only samples with one of these functions anywhere in their stack
+    #[arg(long, value_name = "NAME,…")]
+    function: Vec<String>,
+    /// Only this stretch after the recording began, such as 1.5s,4s; either end may be left out
+    #[arg(long, value_name = "START,END", value_parser = time_range)]
+    time: Option<TimeRange>,
+    /// Only samples whose tracepoint or probe field has this value; also != < <= > >=
+    #[arg(long = "where", value_name = "FIELD=VALUE")]
+    conditions: Vec<Condition>,
+    /// Only recordings with this label
+    #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
+    label: Vec<Label>,
+    /// Only recordings from these hosts
+    #[arg(long, value_name = "NAME,…")]
+    host: Vec<String>,
+    /// Only time on a CPU, asleep, or waiting for a CPU (see pcollect --off-cpu)
+    #[arg(long, value_name = "STATE,…", value_delimiter = ',', value_parser = state())]
+    state: Vec<State>,
+    /// Include samples of the idle task
+    #[arg(long)]
+    idle: bool,
+}
+
+impl FilterArgs {
+    /// The filter that the flags describe.
+    pub fn filter(&self) -> Filter {
+        let patterns = |lists: &[String]| lists.iter().flat_map(|l| NamePattern::list(l)).collect();
+        let mut filter = Filter::default();
+        filter.pids = self.pid.clone();
+        filter.tids = self.tid.clone();
+        filter.cpus = self.cpu.clone();
+        filter.events = patterns(&self.event);
+        filter.comms = patterns(&self.comm);
+        filter.modules = patterns(&self.module);
+        filter.functions = patterns(&self.function);
+        filter.time = self.time;
+        filter.fields = self.conditions.clone();
+        filter.labels = self.label.clone();
+        filter.hosts = patterns(&self.host);
+        filter.states = self.state.clone();
+        filter.idle = self.idle;
+        filter
+    }
+}
+
+/// Reads every input into `visitor`, and says which filters matched nothing. Among several inputs,
+/// one that was cut off before its header costs only itself, and marks the ledger as cut.
+pub fn scan_inputs(
+    inputs: &Inputs,
+    mut scan: Scan,
+    visitor: &mut (impl Visitor + ?Sized),
+    messages: &Messages,
+) -> anyhow::Result<Summary> {
+    let mut unread = Vec::new();
+    for input in inputs.iter() {
+        let mut input: Input = input?;
+        match scan.read(&mut input, visitor) {
+            Ok(()) => {}
+            Err(ScanError::Visitor(error)) => return Err(error.into()),
+            Err(ScanError::Input(
+                error @ (Error::Unreadable(_) | Error::WrongKind { found: InputKind::Empty, .. }),
+            )) if unread.len() + 1 < inputs.paths().len() => {
+                messages.warn(format_args!("{} is left out: {error}", input.name));
+                unread.push(input.name);
+            }
+            Err(error) => return Err(error).context(input.name),
+        }
+    }
+    let mut summary = scan.finish();
+    if let Some(name) = unread.first() {
+        summary.ledger.mark_cut(&format!("{name} has no header"));
+    }
+    summary.unmatched.iter().for_each(|line| messages.warn(line));
+    Ok(summary)
+}
+
+pub(crate) fn on_hidden_loss(lost: u64) -> String {
+    format!("{} cannot be filtered, so [lost] is left out", counted(lost, "lost sample"))
+}
+
+fn cpus(text: &str) -> Result<RangeInclusive<u32>, String> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    match (first.trim().parse(), last.trim().parse()) {
+        (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
+        _ => Err("expected CPUs such as 0,4-7".to_owned()),
+    }
+}
+
+fn time_range(text: &str) -> Result<TimeRange, String> {
+    let ends = ["..", ",", "-"].iter().find_map(|separator| text.split_once(separator));
+    let (start, end) = ends.ok_or("expected START,END, such as 1.5s,4s; either may be left out")?;
+    let range = TimeRange { start: time_bound(start)?, end: time_bound(end)? };
+    match (range.start, range.end) {
+        (Some(TimeBound::Offset(start)), Some(TimeBound::Offset(end)))
+        | (Some(TimeBound::Reading(start)), Some(TimeBound::Reading(end)))
+            if start >= end =>
+        {
+            Err("the end must come after the start".to_owned())
+        }
+        _ => Ok(range),
+    }
+}
+
+fn time_bound(text: &str) -> Result<Option<TimeBound>, String> {
+    if text.trim().is_empty() {
+        return Ok(None);
+    }
+    let ns = units::seconds(text)?.as_nanos() as u64;
+    let has_unit = units::duration(text).is_ok();
+    Ok(Some(if has_unit { TimeBound::Offset(ns) } else { TimeBound::Reading(ns) }))
+}
+
+fn label(text: &str) -> Result<Label, String> {
+    let (key, value) = text.split_once('=').ok_or("expected KEY=VALUE")?;
+    Ok(Label { key: key.to_owned(), value: value.to_owned() })
+}
+
+fn state() -> impl TypedValueParser<Value = State> {
+    PossibleValuesParser::new(["cpu", "blocked", "runnable"]).map(|name| match name.as_str() {
+        "blocked" => State::Blocked,
+        "runnable" => State::Runnable,
+        _ => State::Cpu,
+    })
+}

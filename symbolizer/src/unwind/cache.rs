@@ -1,0 +1,165 @@
+//! Remembers, for one unwinder, what is known about each address that a walk has come to.
+
+use std::sync::Arc;
+
+use perfpipe_binary::LinkAddress;
+use perfpipe_formats::named::StackEnd;
+use rustc_hash::FxHashMap;
+
+use crate::address::{Arrival, RunAddress};
+use crate::module::{Content, Module};
+use crate::track::{Backing, Space};
+use crate::unwind::{Abi, Code, Found, Landing, Place, Quick, Rule, Site, rules};
+
+const RECENT_BITS: u32 = 14;
+/// Past this many addresses the cache starts afresh.
+const REMEMBERED: usize = 1 << 18;
+
+#[derive(Clone, Copy, Default)]
+#[repr(align(64))]
+struct Recent {
+    /// The space's version, the word size and the arrival; never 0 in a used entry.
+    tag: u64,
+    address: RunAddress,
+    site: Site,
+}
+
+pub(crate) struct Sites {
+    /// By run-time address, so that the usual lookup is one load.
+    recent: Box<[Recent]>,
+    /// By module and file offset, which outlast processes, and by word size.
+    known: FxHashMap<(u32, u64, Arrival, u8), Site>,
+    rules: Vec<Rule>,
+    thread_starters: FxHashMap<Place, bool>,
+    scratch: rules::Scratch,
+    /// The addresses whose names this unwinder has claimed and not yet looked up.
+    pub(crate) unnamed: Vec<(Arc<Module>, u64)>,
+}
+
+impl Sites {
+    pub(crate) fn new() -> Self {
+        Self {
+            recent: vec![Recent::default(); 1 << RECENT_BITS].into(),
+            known: FxHashMap::default(),
+            rules: Vec::new(),
+            thread_starters: FxHashMap::default(),
+            scratch: rules::Scratch::default(),
+            unnamed: Vec::new(),
+        }
+    }
+
+    /// The code of `space`, for one walk.
+    pub(crate) fn within<'a>(&'a mut self, space: &'a Space, abi: &'static Abi) -> InSpace<'a> {
+        if self.rules.len() > REMEMBERED {
+            *self = Self { unnamed: std::mem::take(&mut self.unnamed), ..Self::new() };
+        }
+        InSpace { sites: self, space, abi, tag: space.version() << 5 | u64::from(abi.word) << 1 }
+    }
+
+    fn site(&mut self, place: Place, landing: Landing, rule: Rule, abi: &Abi) -> Site {
+        let site =
+            Site { place, landing, quick: Quick::of(&rule, abi), rule: self.rules.len() as u32 };
+        self.rules.push(rule);
+        site
+    }
+}
+
+pub(crate) struct InSpace<'a> {
+    sites: &'a mut Sites,
+    space: &'a Space,
+    abi: &'static Abi,
+    tag: u64,
+}
+
+impl InSpace<'_> {
+    #[inline(never)]
+    fn find(&mut self, pc: RunAddress, arrival: Arrival) -> Site {
+        let address = RunAddress(arrival.instruction(pc.0));
+        // The kernel's pages are returned to at their first byte.
+        let area = self.space.area(address).or_else(|| self.space.area(pc));
+        let Some(area) = area else {
+            return self.fileless(Place::NOWHERE, address, arrival);
+        };
+        let Backing::File(module) = &area.backing else {
+            return self.fileless(Place::JIT, address, arrival);
+        };
+        let offset = area.file_offset(pc);
+        let key = (module.serial, offset.0, arrival, self.abi.word);
+        if let Some(&site) = self.sites.known.get(&key) {
+            return site;
+        }
+        let described = module.binary().and_then(|binary| {
+            let inside = binary.image().link_address(area.file_offset(address))?;
+            let link = LinkAddress(inside.0.wrapping_add(pc.0.wrapping_sub(address.0)));
+            if binary.image().arch().and_then(Abi::of) != Some(self.abi) {
+                return Some((inside.0, Landing::Unseen, Rule::Stop(StackEnd::NoUnwindInfo)));
+            }
+            let sources = rules::Sources { binary, abi: self.abi };
+            let it = sources.describe(link, arrival, &mut self.sites.scratch);
+            Some((it.address.0, it.landing, it.rule))
+        });
+        let (address, landing, rule) = described.unwrap_or_else(|| match module.content() {
+            Content::KernelPage if arrival == Arrival::Returning => {
+                (0, Landing::ProbeTrampoline, Rule::Stop(StackEnd::ProbeTrampoline))
+            }
+            Content::KernelPage => (0, Landing::Unseen, rules::for_kernel_page(self.abi)),
+            _ => (arrival.instruction(offset.0), Landing::Unseen, rules::FOR_MISSING_FILE),
+        });
+        if landing.is_plausible() && module.claim(address) {
+            self.sites.unnamed.push((Arc::clone(module), address));
+        }
+        let site =
+            self.sites.site(Place { module: module.serial, address }, landing, rule, self.abi);
+        self.sites.known.insert(key, site);
+        site
+    }
+
+    /// A site in generated code or in no mapping. All of one kind share their rule.
+    fn fileless(&mut self, module: u32, address: RunAddress, arrival: Arrival) -> Site {
+        let has_stubs = self.space.has_stubs();
+        let key = (module, u64::from(has_stubs), arrival, self.abi.word);
+        let site = self.sites.known.get(&key).copied().unwrap_or_else(|| {
+            let (landing, rule) = match module {
+                Place::NOWHERE => (Landing::Unmapped, Rule::Stop(StackEnd::UnmappedAddress)),
+                _ if has_stubs => (Landing::Unseen, rules::for_stubs(self.abi, arrival)),
+                _ => (Landing::Unseen, Rule::Generated),
+            };
+            let site = self.sites.site(Place::default(), landing, rule, self.abi);
+            self.sites.known.insert(key, site);
+            site
+        });
+        Site { place: Place { module, address: address.0 }, ..site }
+    }
+}
+
+impl Code for InSpace<'_> {
+    #[inline(always)]
+    fn site(&mut self, address: RunAddress, arrival: Arrival) -> Site {
+        const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
+        let tag = self.tag | u64::from(arrival == Arrival::Returning);
+        let slot = ((address.0 ^ tag << 20).wrapping_mul(SPREAD) >> (64 - RECENT_BITS)) as usize;
+        let recent = &self.sites.recent[slot];
+        if recent.tag != tag || recent.address != address {
+            self.sites.recent[slot] = Recent { tag, address, site: self.find(address, arrival) };
+        }
+        self.sites.recent[slot].site
+    }
+
+    fn rule(&self, index: u32) -> &Rule {
+        &self.sites.rules[index as usize]
+    }
+
+    fn callee(&mut self, address: RunAddress) -> Option<RunAddress> {
+        let call = self.site(address, Arrival::Returning).place;
+        let pc = LinkAddress(call.address.wrapping_add(1));
+        let callee = rules::callee(self.space.module(address)?.binary()?.image(), pc)?;
+        Some(RunAddress(address.0.wrapping_add(callee.0.wrapping_sub(pc.0))))
+    }
+
+    fn starts_threads(&mut self, frame: Found) -> bool {
+        *self.sites.thread_starters.entry(frame.place).or_insert_with(|| {
+            let binary = self.space.module(frame.address).and_then(|module| module.binary());
+            binary.is_some_and(|it| rules::starts_threads(it, LinkAddress(frame.place.address)))
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! Unwinds samples, each in the way that its event was recorded for.
+//!
+//! What it makes of a sample does not depend on the samples that it has seen before, so any thread's
+//! unwinder will do.
+
+use std::sync::Arc;
+
+use perfpipe_binary::{Accessed, LinkAddress};
+use perfpipe_formats::named::StackEnd;
+use perfpipe_formats::raw::{Mode, Sample};
+use perfpipe_formats::{Arch, CallGraph, Header};
+
+use crate::address::{Arrival, RunAddress};
+use crate::chunk::Taken;
+use crate::module::Module;
+use crate::unwind::cache::Sites;
+use crate::unwind::{Abi, Code, Found, Walk};
+
+/// The kernel's default, for recordings that do not state theirs.
+const CHAIN_LIMIT: usize = 127;
+
+pub(crate) struct Unwinder {
+    sites: Sites,
+    frames: Vec<Found>,
+    skipped: Vec<(u64, u32)>,
+}
+
+impl Unwinder {
+    pub(crate) fn new() -> Self {
+        Self { sites: Sites::new(), frames: Vec::new(), skipped: Vec::new() }
+    }
+
+    /// Adds the sample's frames to `frames`, fills in the rest of `taken`, and frees its memory.
+    pub(crate) fn unwind(&mut self, taken: &mut Taken, header: &Header, frames: &mut Vec<Found>) {
+        self.frames.clear();
+        taken.end = self.walk(taken, header, header.architecture());
+        if taken.sample.exact_ip && taken.sample.mode() == Mode::User {
+            self.remove_skid(taken, header.architecture());
+        }
+        if header.events[taken.sample.event as usize].estimates_data_address {
+            taken.estimate = self.estimate_access(taken).map(Box::new);
+        }
+        taken.frames = frames.len()..frames.len() + self.frames.len();
+        frames.extend_from_slice(&self.frames);
+        let sample = &mut taken.sample;
+        (sample.stack, sample.registers, sample.user_chain) = Default::default();
+    }
+
+    /// The addresses met since the last call whose names no thread has been asked for yet.
+    pub(crate) fn new_addresses(&mut self) -> impl Iterator<Item = (Arc<Module>, u64)> {
+        self.sites.unnamed.drain(..)
+    }
+
+    fn walk(&mut self, taken: &mut Taken, header: &Header, arch: Option<Arch>) -> StackEnd {
+        let sample = &taken.sample;
+        let event = &header.events[sample.event as usize];
+        if sample.mode() == Mode::Guest {
+            return StackEnd::NotRecorded;
+        }
+        let known_abi = Abi::of_sample(arch, sample);
+        // A chain needs no registers, so any architecture's can be followed.
+        let abi = known_abi.unwrap_or(Abi::FOR_CHAINS);
+        let mut walk = Walk {
+            code: &mut self.sites.within(&taken.space, abi),
+            sample,
+            abi,
+            probed_calls: &taken.probed_calls,
+            address_mask: address_mask(header, arch),
+            frames: &mut self.frames,
+            skipped: &mut self.skipped,
+        };
+        let has_registers = known_abi.and_then(|abi| abi.sampled_pc(sample)).is_some();
+        let limit = if event.chain_limit == 0 { CHAIN_LIMIT } else { event.chain_limit as usize };
+        let Some(pc) = user_pc(sample, known_abi) else {
+            let is_wanted = event.call_graph() != CallGraph::None;
+            return if is_wanted { StackEnd::Root } else { StackEnd::NotRecorded };
+        };
+        let end = match event.call_graph() {
+            CallGraph::None => {
+                if sample.mode() == Mode::User {
+                    walk.push_stopped(pc);
+                }
+                StackEnd::NotRecorded
+            }
+            CallGraph::Lbr => walk.along_branches(pc),
+            CallGraph::KernelCopy | CallGraph::BpfCopy if has_registers => walk.through_copy(),
+            _ if !sample.user_chain.is_empty() => walk.along_chain(limit),
+            _ => {
+                walk.push_stopped(pc);
+                StackEnd::NoRegisters
+            }
+        };
+        taken.possible_caller =
+            walk.possible_caller().filter(|_| event.call_graph() != CallGraph::Lbr);
+        end
+    }
+
+    /// A chain starts where the interrupt came, a little after a precise event's instruction. The
+    /// callers hold for that instruction too if it is in the same function.
+    fn remove_skid(&mut self, taken: &Taken, arch: Option<Arch>) {
+        let exact = RunAddress(taken.sample.ip);
+        let Some(leaf) = self.frames.first_mut().filter(|leaf| leaf.address != exact) else {
+            return;
+        };
+        let abi = Abi::of_sample(arch, &taken.sample).unwrap_or(Abi::FOR_CHAINS);
+        let place = self.sites.within(&taken.space, abi).site(exact, Arrival::Stopped).place;
+        let function = |it: Found| {
+            let binary = taken.space.module(it.address)?.binary()?;
+            Some((it.place.module, binary.frame_entry(LinkAddress(it.place.address))?.start()))
+        };
+        let found = Found { place, address: exact };
+        if function(found).is_some_and(|it| Some(it) == function(*leaf)) {
+            *leaf = found;
+        }
+    }
+
+    fn estimate_access(&self, taken: &Taken) -> Option<Accessed> {
+        let leaf = self.frames.first().filter(|_| taken.sample.mode() == Mode::User)?;
+        let binary = taken.space.module(leaf.address)?.binary()?;
+        let ip = LinkAddress(leaf.place.address);
+        let symbol_start = || binary.symbol(ip).map(|symbol| symbol.start);
+        let start = binary.frame_entry(ip).map(|entry| entry.start()).or_else(symbol_start)?;
+        let bias = leaf.address.0.wrapping_sub(ip.0);
+        binary.data_access(ip, start, &|number| taken.sample.register(number), bias)
+    }
+}
+
+/// Where the thread is in its own code; `None` for a kernel thread.
+fn user_pc(sample: &Sample, abi: Option<&Abi>) -> Option<u64> {
+    let sampled = abi.and_then(|abi| abi.sampled_pc(sample));
+    let own = (sample.mode() == Mode::User).then_some(sample.ip);
+    // Threads that the kernel runs on a process's behalf have registers, all zero.
+    own.or(sampled).or(sample.user_chain.first().copied()).filter(|&pc| pc != 0 || own.is_some())
+}
+
+fn address_mask(header: &Header, arch: Option<Arch>) -> u64 {
+    const USUAL_ADDRESS_BITS: u32 = 48;
+    match (arch, header.pointer_auth_mask) {
+        (Some(Arch::Aarch64), 0) => !(u64::MAX << USUAL_ADDRESS_BITS),
+        (_, mask) => !mask,
+    }
+}
