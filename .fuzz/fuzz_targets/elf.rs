@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use perfpipe_binary::{Binary, Image, LinkAddress};
 use perfpipe_formats::Bytes;
-use perfpipe_binary::{LinkAddress, Binary, Image};
 
 /// Asks a binary everything that can be asked.
 pub fn everything(input: &[u8]) {

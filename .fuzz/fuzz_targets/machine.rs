@@ -2,18 +2,18 @@
 
 // These two parsers are private to the collector, and depend on nothing else in it.
 #[allow(dead_code)]
-#[path = "../../collector/src/capture/btf.rs"]
+#[path = "../../collector/src/btf.rs"]
 mod btf;
 #[allow(dead_code)]
-#[path = "../../collector/src/keeper/kernel/kallsyms.rs"]
+#[path = "../../collector/src/embed/ksyms/kallsyms.rs"]
 mod kallsyms;
 
 use std::fs;
 use std::io::Cursor;
 use std::path::Path;
 
-use perfpipe_collector::events::probe::{Locator, Place, Site};
-use perfpipe_collector::events::{Resolver, Surroundings};
+use perfpipe_collector::events::probe::{Locator, ProbeTarget, Site};
+use perfpipe_collector::events::{Resolver, SearchPaths};
 use perfpipe_formats::tracepoint::Format;
 
 const PMU: &str = "sys/bus/event_source/devices/cpu";
@@ -31,7 +31,7 @@ pub fn tracepoint(input: &[u8]) {
 struct NoPrograms;
 
 impl Locator for NoPrograms {
-    fn sites(&self, _: &Path, _: Place<'_>) -> Result<Vec<Site>, String> {
+    fn sites(&self, _: &Path, _: ProbeTarget<'_>) -> Result<Vec<Site>, String> {
         Err("this machine has no programs".to_owned())
     }
 }
@@ -52,9 +52,9 @@ pub fn events(input: &[u8]) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, contents).unwrap();
     }
-    let mut surroundings = Surroundings::default();
-    surroundings.root = crate::sandbox().to_owned();
-    let Ok(mut resolver) = Resolver::new(surroundings, &NoPrograms) else { return };
+    let mut search_paths = SearchPaths::default();
+    search_paths.root = crate::sandbox().to_owned();
+    let Ok(mut resolver) = Resolver::new(search_paths, &NoPrograms) else { return };
     let filters = Vec::from_iter((!filter.is_empty()).then(|| filter.to_owned()));
     let _ = resolver.add(event, &filters);
 }

@@ -3,8 +3,8 @@
 use std::io::sink;
 
 use perfpipe_converter::{Exporter, Source, Target, import};
-use perfpipe_folder::fold::{self, Folder, Group};
 use perfpipe_folder::flame;
+use perfpipe_folder::fold::{self, Folder, Group};
 use perfpipe_profile::{Filter, NamePattern, Scan, Stacks, Summary, Visitor};
 use perfpipe_reporter::diff::{Comparison, Limits, Runs, Side};
 use perfpipe_reporter::html;

@@ -5,11 +5,11 @@ use std::fs::{self, File};
 use std::io::Cursor;
 use std::num::NonZeroUsize;
 
+use perfpipe_binary::Image;
 use perfpipe_formats::raw::{
     self, FileChunk, JitData, JitFormat, Mapping, Record, Region, Sample, Source, Step,
 };
 use perfpipe_formats::{Arch, Bytes, CallGraph, End, Error, Event, Header, named, perf_data};
-use perfpipe_binary::Image;
 use perfpipe_symbolizer::{Options, symbolize};
 
 const CODE: u64 = 0x1000_0000;

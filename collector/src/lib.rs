@@ -2,15 +2,21 @@
 
 #![deny(unsafe_code)]
 
+mod btf;
 mod capture;
+mod clock;
 pub mod count;
+mod directory;
+pub mod embed;
 mod error;
 pub mod events;
-pub mod keeper;
+mod open_error;
 pub mod record;
-mod refusal;
+mod stack_method;
 mod sys;
 pub mod target;
 mod trim;
 
+pub use clock::Clock;
 pub use error::Error;
+pub use stack_method::StackMethod;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use perfpipe_collector::record::{Clock, Settings, Stacks};
+use perfpipe_collector::record::Settings;
+use perfpipe_collector::{Clock, StackMethod};
 use perfpipe_formats::limits::STACK_BYTES;
 
 use crate::shell::units;
@@ -26,7 +27,7 @@ pub(super) struct SamplingArgs {
     stacks: bool,
     /// How to take stacks: auto, dwarf[,SIZE], fp, lbr or none [default: auto]
     #[arg(long, value_name = "MODE", value_parser = call_graph)]
-    call_graph: Option<(Stacks, Option<u32>)>,
+    call_graph: Option<(StackMethod, Option<u32>)>,
     /// The most stack that a sample copies [default: 1M with BPF, otherwise the kernel's 64K]
     #[arg(long, value_name = "SIZE", value_parser = stack_size)]
     stack_size: Option<u32>,
@@ -61,7 +62,7 @@ impl SamplingArgs {
         let mut settings = Settings::default();
         settings.frequency = self.freq;
         settings.period = self.count;
-        settings.stacks = stacks.or(self.stacks.then_some(Stacks::Auto));
+        settings.stacks = stacks.or(self.stacks.then_some(StackMethod::Auto));
         settings.stack_bytes = self.stack_size.or(size.flatten());
         settings.off_cpu = self.off_cpu;
         settings.duration = self.duration;
@@ -78,14 +79,14 @@ fn frequency(text: &str) -> Result<u64, String> {
     frequency.filter(|&hz| hz > 0).ok_or("expected a whole number above 0, or max".to_owned())
 }
 
-fn call_graph(text: &str) -> Result<(Stacks, Option<u32>), String> {
+fn call_graph(text: &str) -> Result<(StackMethod, Option<u32>), String> {
     let (mode, size) = text.split_once(',').map_or((text, None), |(mode, size)| (mode, Some(size)));
     let stacks = match (mode, size) {
-        ("auto", _) => Stacks::Auto,
-        ("dwarf", _) => Stacks::Dwarf,
-        ("fp", None) => Stacks::FramePointers,
-        ("lbr", None) => Stacks::Lbr,
-        ("none" | "no", None) => Stacks::None,
+        ("auto", _) => StackMethod::Auto,
+        ("dwarf", _) => StackMethod::Dwarf,
+        ("fp", None) => StackMethod::FramePointers,
+        ("lbr", None) => StackMethod::Lbr,
+        ("none" | "no", None) => StackMethod::None,
         _ => return Err("expected auto, dwarf, dwarf,SIZE, fp, lbr or none".to_owned()),
     };
     Ok((stacks, size.map(stack_size).transpose()?))

@@ -1,6 +1,6 @@
 //! Chooses the reader for an input: a raw stream, or perf.data.
 
-use perfpipe_collector::keeper::Foreign;
+use perfpipe_collector::embed::PerfDataEnricher;
 use perfpipe_formats::raw::{self, DeferredStack, Record, Source, Step};
 use perfpipe_formats::{Error, Header, InputKind, perf_data};
 
@@ -14,7 +14,7 @@ pub(super) fn open(input: Input, messages: &Messages) -> Result<Box<dyn Source>,
         Some(file) => (perf_data::Reader::from_file(file.try_clone()?), Some(file.metadata()?)),
         None => (perf_data::Reader::from_pipe(input), None),
     };
-    Ok(Box::new(Announcing(Foreign::new(reader.deferring(), metadata), messages.clone())))
+    Ok(Box::new(Announcing(PerfDataEnricher::new(reader.deferring(), metadata), messages.clone())))
 }
 
 /// Says a translation's notices aloud. Those of a raw stream, `pcollect` has said.

@@ -13,6 +13,8 @@ mod jit;
 mod module;
 mod options;
 mod pipeline;
+mod space;
+mod thread;
 mod track;
 mod unwind;
 mod worker;

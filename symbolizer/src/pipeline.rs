@@ -16,7 +16,7 @@ use crate::{Error, Options, Sink, emit};
 const CHUNKS_AHEAD: usize = 32;
 
 /// A chunk that a worker has yet to finish, or why the input cannot be opened.
-type Promise = Result<Receiver<Chunk>, perfpipe_formats::Error>;
+type PendingChunk = Result<Receiver<Chunk>, perfpipe_formats::Error>;
 type Job = (Chunk, Sender<Chunk>);
 
 /// Names every recording in `sources`, and returns the ledger of what went to `sink`.
@@ -29,7 +29,7 @@ pub fn symbolize(
     options: &Options,
 ) -> Result<Ledger, Error> {
     let (jobs, queue) = bounded::<Job>(options.threads.get());
-    let (promises, in_order) = bounded::<Promise>(CHUNKS_AHEAD);
+    let (promises, in_order) = bounded::<PendingChunk>(CHUNKS_AHEAD);
     for _ in 0..options.threads.get() {
         let (queue, inline) = (queue.clone(), options.inline);
         spawn("psym-unwind", move || {
@@ -69,7 +69,7 @@ fn read(
     sources: impl Iterator<Item = Result<Box<dyn Source>, perfpipe_formats::Error>>,
     mut tracker: Tracker,
     jobs: &Sender<Job>,
-    promises: &Sender<Promise>,
+    promises: &Sender<PendingChunk>,
 ) -> Result<(), perfpipe_formats::Error> {
     for source in sources {
         let mut source = source?;

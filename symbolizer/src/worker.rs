@@ -1,4 +1,5 @@
-//! The middle stage: unwinds the stacks that the first has left, and looks up the names of addresses that are new.
+//! The middle stage: unwinds the stacks that the first has left, and looks up the names of
+//! addresses that are new.
 
 use std::sync::Arc;
 use std::thread;
@@ -9,8 +10,7 @@ use rustc_hash::FxHashSet;
 
 use crate::chunk::{Chunk, Entry};
 use crate::module::{Module, Naming};
-use crate::unwind::Place;
-use crate::unwind::driver::Unwinder;
+use crate::unwind::{ModuleAddress, Unwinder};
 
 /// How many modules' debug info one worker loads at once.
 const PARALLEL_LOADS: usize = 4;
@@ -32,14 +32,14 @@ impl Worker {
 
     pub(crate) fn process(&mut self, chunk: &mut Chunk) {
         for (index, deferred) in &chunk.unwalked {
-            if let Entry::Sample(taken) = &mut chunk.entries[*index] {
+            if let Entry::Sample(tracked) = &mut chunk.entries[*index] {
                 if let Some(stack) = deferred
-                    && let Err(error) = stack.fetch(&mut taken.sample, &mut self.room)
+                    && let Err(error) = stack.fetch(&mut tracked.sample, &mut self.room)
                 {
                     chunk.damage = Some(format!("a stack copy can no longer be read ({error})"));
                 }
                 let unwinder = self.unwinder.get_or_insert_with(Unwinder::new);
-                unwinder.unwind(taken, &chunk.header, &mut chunk.frames);
+                unwinder.unwind(tracked, &chunk.header, &mut chunk.frames);
                 chunk.unnamed.extend(unwinder.new_addresses());
             }
         }
@@ -70,8 +70,14 @@ impl Worker {
     }
 }
 
-fn name(batch: &[(Arc<Module>, u64)], inline: bool) -> impl Iterator<Item = (Place, Naming)> {
+fn name(
+    batch: &[(Arc<Module>, u64)],
+    inline: bool,
+) -> impl Iterator<Item = (ModuleAddress, Naming)> {
     batch.iter().map(move |&(ref module, address)| {
-        (Place { module: module.serial, address }, module.naming(LinkAddress(address), inline))
+        (
+            ModuleAddress { module: module.serial, address },
+            module.naming(LinkAddress(address), inline),
+        )
     })
 }

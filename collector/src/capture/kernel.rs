@@ -1,7 +1,7 @@
 //! Where this kernel keeps what the program reads, and where it puts a signal's saved registers.
 
-use super::btf::Btf;
 use super::loader::Obstacle;
+use crate::btf::Btf;
 
 /// Offsets of members of the kernel's structures.
 pub(super) struct Kernel {

@@ -7,7 +7,8 @@ use std::os::fd::{AsFd, OwnedFd};
 use perfpipe_formats::limits;
 
 use super::kernel::Kernel;
-use super::{btf, program};
+use super::program;
+use crate::btf;
 use crate::sys::bpf::{self, Array, EventArray, Program, ProgramKind};
 use crate::target::cpus;
 
@@ -98,7 +99,8 @@ impl Loader {
         program.load(&mut []).map_err(|error| explain(&program, error))
     }
 
-    /// What the shadows of `cpu` hold, by lane. They stand still while it has no working outlet.
+    /// What the shadows of `cpu` hold, by lane. They stand still while it has no working BPF output
+    /// event.
     pub(super) fn shadows(&self, cpu: u32) -> io::Result<Vec<(u32, Vec<u8>)>> {
         let mut shadows = Vec::new();
         for (lanes, workspaces) in &self.workspaces {

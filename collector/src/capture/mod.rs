@@ -1,26 +1,25 @@
 //! Copies whole stacks in the kernel, with a BPF program.
 //!
 //! The program runs just before the kernel writes a sample, which has registers and call chains but
-//! no stack. It writes the stack in pieces through an *outlet*, an event that shares the sample's
-//! ring, so the two pair up by their order. An [`Assembler`] joins them.
+//! no stack. It writes the stack in fragments through a `bpf_output` event, one that shares the
+//! sample's ring, so the two pair up by their order. A [`Reassembler`] joins them.
 
 mod asm;
-mod assembler;
-pub(crate) mod btf;
+mod fragment;
 mod kernel;
 mod loader;
-mod piece;
 mod program;
+mod reassembly;
 
 use std::collections::hash_map::Entry;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-pub(crate) use assembler::Assembler;
 use loader::{Loader, Obstacle};
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use perfpipe_formats::EventKind;
 use perfpipe_formats::kernel::Head;
+pub(crate) use reassembly::Reassembler;
 use rustc_hash::FxHashMap;
 
 use crate::events::ResolvedEvent;
@@ -105,25 +104,26 @@ impl Capture {
         Ok(())
     }
 
-    /// Sends the stacks of `cpu` through `outlet`, which was opened with `attr` and has the id `id`.
-    /// An earlier outlet of that CPU must have stopped, as it does when the CPU goes offline.
+    /// Sends the stacks of `cpu` through `bpf_output`, which was opened with `attr` and has the id
+    /// `id`. An earlier BPF output event of that CPU must have stopped, as it does when the CPU
+    /// goes offline.
     pub(crate) fn connect(
         &self,
         cpu: u32,
-        outlet: BorrowedFd<'_>,
+        bpf_output: BorrowedFd<'_>,
         id: u64,
         attr: &perf_event_attr,
-    ) -> io::Result<Assembler> {
+    ) -> io::Result<Reassembler> {
         let shadows = self.loader.shadows(cpu)?;
-        self.loader.outlets.set(cpu, outlet)?;
+        self.loader.outlets.set(cpu, bpf_output)?;
         let identity_bytes = 8 * (attr.sample_type & IDENTITY).count_ones() as usize;
         let piece_offset = Head::BYTES + identity_bytes + size_of::<u32>();
-        Ok(Assembler::new(id, piece_offset, shadows))
+        Ok(Reassembler::new(id, piece_offset, shadows))
     }
 }
 
-/// The outlet for the rings of events like `sampled`. To whoever reads the ring and counts what it
-/// loses, it looks like one more of them.
+/// The BPF output event for the rings of events like `sampled`. To whoever reads the ring and
+/// counts what it loses, it looks like one more of them.
 pub(crate) fn outlet_attr(sampled: &perf_event_attr) -> perf_event_attr {
     let mut attr = perf_event_attr {
         type_: abi::PERF_TYPE_SOFTWARE,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use perfpipe_formats::text::counted;
 
 use super::descendants::Descendants;
-use super::measurement::{Measurement, Part, Reading, State, Tally};
+use super::measurement::{Measurement, Part, Reading, ReadingSum, State};
 use super::opener::Opener;
 use super::{Settings, Split};
 use crate::Error;
@@ -23,33 +23,33 @@ const DRAIN_INTERVAL: Duration = Duration::from_millis(20);
 
 #[derive(Default)]
 pub(super) struct Counters {
-    pub(super) lanes: Vec<Lane>,
+    pub(super) open_counters: Vec<OpenCounter>,
     /// For each event.
     pub(super) states: Vec<State>,
     /// Each measures how long one thread and its descendants are on one CPU.
-    pub(super) timers: Vec<Switch>,
+    pub(super) timers: Vec<CounterFd>,
     pub(super) anchors: Vec<EventFd>,
     pub(super) descendants: Option<Descendants>,
     pub(super) notices: Vec<String>,
 }
 
 /// A descriptor, and whether it waits for us to enable it.
-pub(super) struct Switch {
+pub(super) struct CounterFd {
     pub(super) fd: EventFd,
     pub(super) is_manual: bool,
 }
 
 /// One event on one thread or CPU.
-pub(super) struct Lane {
+pub(super) struct OpenCounter {
     pub(super) event: usize,
     pub(super) part: Part,
     /// Several if a thread moves between kinds of core.
-    pub(super) fds: Vec<Switch>,
+    pub(super) fds: Vec<CounterFd>,
     pub(super) possible: PossibleTime,
     pub(super) last: Reading,
 }
 
-/// Where to find how long a lane could have counted. The kernel's enabled time of a thread's
+/// Where to find how long a counter could have counted. The kernel's enabled time of a thread's
 /// counter for one CPU includes the thread's time on all others.
 #[derive(Clone, Copy)]
 pub(super) enum PossibleTime {
@@ -100,7 +100,7 @@ impl Counters {
     }
 
     fn manual(&self) -> impl DoubleEndedIterator<Item = &EventFd> {
-        let all = self.lanes.iter().flat_map(|lane| &lane.fds).chain(&self.timers);
+        let all = self.open_counters.iter().flat_map(|counter| &counter.fds).chain(&self.timers);
         all.filter(|switch| switch.is_manual).map(|switch| &switch.fd)
     }
 
@@ -130,29 +130,34 @@ impl Counters {
     /// What has been counted since the last call.
     pub(super) fn advance(&mut self, span: Range<Duration>) -> Result<Measurement, Error> {
         let mut advances = Vec::new();
-        for lane in &mut self.lanes {
-            let now = lane.read(&self.timers).map_err(Error::during("read a counter"))?;
-            advances.push(now.since(std::mem::replace(&mut lane.last, now)));
+        for counter in &mut self.open_counters {
+            let now = counter.read(&self.timers).map_err(Error::during("read a counter"))?;
+            advances.push(now.since(std::mem::replace(&mut counter.last, now)));
         }
-        let mut tallies = BTreeMap::<_, Tally>::new();
-        for (lane, part, mut reading) in self.by_part(&advances) {
-            if matches!(self.lanes[lane].possible, PossibleTime::Running) {
+        let mut tallies = BTreeMap::<_, ReadingSum>::new();
+        for (counter, part, mut reading) in self.by_part(&advances) {
+            if matches!(self.open_counters[counter].possible, PossibleTime::Running) {
                 reading.enabled_ns = reading.running_ns;
             }
-            tallies.entry((part, self.lanes[lane].event)).or_default().add(reading);
+            tallies.entry((part, self.open_counters[counter].event)).or_default().add(reading);
         }
         Ok(Measurement { span, states: self.states.clone(), tallies, command_times: None })
     }
 
-    /// Each lane's reading with the lane's index and part, or several if it is split by thread.
+    /// Each counter's reading with the counter's index and part, or several if it is split by
+    /// thread.
     fn by_part(&mut self, readings: &[Reading]) -> Vec<(usize, Part, Reading)> {
-        let of_lane = |(index, lane): (usize, &Lane)| (index, lane.part.clone(), readings[index]);
-        let mut parts: Vec<_> = self.lanes.iter().enumerate().map(of_lane).collect();
+        let of_lane = |(index, counter): (usize, &OpenCounter)| {
+            (index, counter.part.clone(), readings[index])
+        };
+        let mut parts: Vec<_> = self.open_counters.iter().enumerate().map(of_lane).collect();
         if let Some(descendants) = &mut self.descendants {
             let (split, merged) = descendants.split(readings);
             parts.retain(|(_, part, _)| *part == Part::Whole);
             parts.extend(
-                split.into_iter().filter(|(lane, ..)| self.lanes[*lane].part != Part::Whole),
+                split
+                    .into_iter()
+                    .filter(|(counter, ..)| self.open_counters[*counter].part != Part::Whole),
             );
             if merged > 0 {
                 let threads = counted(merged as u64, "thread");
@@ -164,8 +169,8 @@ impl Counters {
     }
 }
 
-impl Lane {
-    fn read(&self, timers: &[Switch]) -> io::Result<Reading> {
+impl OpenCounter {
+    fn read(&self, timers: &[CounterFd]) -> io::Result<Reading> {
         let mut readings = self.fds.iter().map(|switch| read(&switch.fd));
         let joined = readings
             .try_fold(Reading::default(), |sum, one| one.map(|one| sum.or_elsewhere(one)))?;

@@ -10,9 +10,9 @@ use perf_event_open_sys::bindings as abi;
 use perfpipe_formats::kernel::{Head, Layout, Parser};
 use perfpipe_formats::raw::Record;
 
-use super::counters::Lane;
+use super::counters::OpenCounter;
 use super::measurement::{Part, Reading};
-use crate::refusal::dummy;
+use crate::open_error::dummy;
 use crate::sys::perf::{EventFd, attr_bytes};
 use crate::sys::ring::Ring;
 use crate::target::Subject;
@@ -22,15 +22,15 @@ const RING_BYTES: usize = 32 << 10;
 
 pub(super) struct Descendants {
     first_thread: u32,
-    /// With the index of its lane. The kernel serialises exits only within one counter, so each has
-    /// a ring of its own.
+    /// With the index of its counter. The kernel serialises exits only within one counter, so each
+    /// has a ring of its own.
     exits: Vec<(usize, Ring)>,
     /// Forks and renamings, one ring for each CPU.
     tasks: Vec<Ring>,
     parser: Parser,
     /// With their times.
     changes: Vec<(u64, Record)>,
-    /// For each exit: the lane, the thread and its reading.
+    /// For each exit: the counter, the thread and its reading.
     readings: Vec<(usize, u32, Reading)>,
     /// An event that is not inherited keeps the kernel from swapping the first thread's counters
     /// with a child's, which it would pair up in the wrong order.
@@ -53,13 +53,19 @@ fn drain(ring: &mut Ring, mut each: impl FnMut(Head, &[u8])) {
 }
 
 impl Descendants {
-    /// `lanes` are open on `first_thread`, with a counter for each CPU.
-    pub(super) fn follow(first_thread: u32, lanes: &[Lane], cpus: &[u32]) -> io::Result<Self> {
+    /// `open_counters` are open on `first_thread`, with a counter for each CPU.
+    pub(super) fn follow(
+        first_thread: u32,
+        open_counters: &[OpenCounter],
+        cpus: &[u32],
+    ) -> io::Result<Self> {
         let subject = Subject::Thread(first_thread);
         let ring_bytes = RING_BYTES.max(rustix::param::page_size());
         let mut exits = Vec::new();
-        for (index, lane) in lanes.iter().enumerate().filter(|(_, lane)| lane.part != Part::Whole) {
-            for counter in &lane.fds {
+        for (index, counter) in
+            open_counters.iter().enumerate().filter(|(_, counter)| counter.part != Part::Whole)
+        {
+            for counter in &counter.fds {
                 exits.push((index, Ring::map(&counter.fd, ring_bytes)?));
             }
         }
@@ -83,14 +89,14 @@ impl Descendants {
     }
 
     pub(super) fn drain(&mut self) {
-        for (lane, ring) in &mut self.exits {
+        for (counter, ring) in &mut self.exits {
             drain(ring, |head, record| {
                 let words = record.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
                 if let (abi::PERF_RECORD_READ, &[_, ids, count, enabled_ns, running_ns]) =
                     (head.kind, &words.collect::<Vec<_>>()[..])
                 {
                     let reading = Reading { count, enabled_ns, running_ns };
-                    self.readings.push((*lane, (ids >> 32) as u32, reading));
+                    self.readings.push((*counter, (ids >> 32) as u32, reading));
                 }
             });
         }
@@ -102,32 +108,34 @@ impl Descendants {
         }
     }
 
-    /// Splits each lane's reading in `totals` by thread. Also gives the number of threads that have
-    /// no reading of their own, and so are in the first thread's.
+    /// Splits each counter's reading in `totals` by thread. Also gives the number of threads that
+    /// have no reading of their own, and so are in the first thread's.
     pub(super) fn split(&mut self, totals: &[Reading]) -> (Vec<(usize, Part, Reading)>, usize) {
         self.drain();
         let mut own = BTreeMap::<_, Reading>::new();
-        for &(lane, tid, reading) in &self.readings {
-            own.entry((lane, tid))
+        for &(counter, tid, reading) in &self.readings {
+            own.entry((counter, tid))
                 .and_modify(|sum| *sum = sum.or_elsewhere(reading))
                 .or_insert(reading);
         }
         let mut rests = totals.to_vec();
-        for (&(lane, _), &reading) in &own {
-            rests[lane] = rests[lane].since(reading);
+        for (&(counter, _), &reading) in &own {
+            rests[counter] = rests[counter].since(reading);
         }
         let names = self.names();
-        let first_lane = self.exits.first().map_or(0, |(lane, _)| *lane);
+        let first_lane = self.exits.first().map_or(0, |(counter, _)| *counter);
         let is_merged =
             |tid: &&u32| **tid != self.first_thread && !own.contains_key(&(first_lane, **tid));
         let merged = names.keys().filter(is_merged).count();
-        let rests =
-            rests.into_iter().enumerate().map(|(lane, rest)| ((lane, self.first_thread), rest));
+        let rests = rests
+            .into_iter()
+            .enumerate()
+            .map(|(counter, rest)| ((counter, self.first_thread), rest));
         let part = |tid| Part::Thread(tid, names.get(&tid).cloned().unwrap_or_default());
         (
             own.into_iter()
                 .chain(rests)
-                .map(|((lane, tid), reading)| (lane, part(tid), reading))
+                .map(|((counter, tid), reading)| (counter, part(tid), reading))
                 .collect(),
             merged,
         )

@@ -23,7 +23,7 @@ pub(super) struct Measurement {
     /// For each event.
     pub(super) states: Vec<State>,
     /// By part and event.
-    pub(super) tallies: BTreeMap<(Part, usize), Tally>,
+    pub(super) tallies: BTreeMap<(Part, usize), ReadingSum>,
     /// The command's user and system time.
     pub(super) command_times: Option<[Duration; 2]>,
 }
@@ -67,7 +67,7 @@ impl Reading {
 
 /// The readings of one event on several threads or CPUs.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct ReadingSum {
     pub(super) enabled_ns: u64,
     pub(super) running_ns: u64,
     /// Each reading is scaled by its own share, since rates differ from one CPU to the next.
@@ -76,7 +76,7 @@ pub(super) struct Tally {
     starved_ns: u64,
 }
 
-impl Tally {
+impl ReadingSum {
     pub(super) fn add(&mut self, reading: Reading) {
         let Reading { count, enabled_ns, running_ns } = reading;
         let running_ns = running_ns.min(enabled_ns);
@@ -104,7 +104,7 @@ mod tests {
     use super::*;
 
     fn estimate(readings: &[(u64, u64, u64)]) -> Option<f64> {
-        let mut tally = Tally::default();
+        let mut tally = ReadingSum::default();
         for &(count, enabled_ns, running_ns) in readings {
             tally.add(Reading { count, enabled_ns, running_ns });
         }

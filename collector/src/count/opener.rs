@@ -4,13 +4,13 @@ use std::io;
 
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 
-use super::counters::{Counters, Lane, PossibleTime, Switch};
+use super::counters::{CounterFd, Counters, OpenCounter, PossibleTime};
 use super::descendants::Descendants;
 use super::measurement::{Part, Reading, State};
 use super::{Settings, Split};
 use crate::Error;
 use crate::events::{ResolvedEvent, Scope, Selection};
-use crate::refusal::{self, is_denial};
+use crate::open_error::{self, is_denial};
 use crate::sys::perf::EventFd;
 use crate::target::{Run, Subject};
 
@@ -28,12 +28,12 @@ pub(super) struct Opener<'a> {
 }
 
 /// One thread or CPU, while its events are opened.
-struct Place<'a> {
+struct CounterTarget<'a> {
     subject: &'a Subject,
     cpu: Option<u32>,
     part: Part,
     timer: Option<usize>,
-    /// The lanes from here on are this place's.
+    /// The counters from here on are this place's.
     first_lane: usize,
 }
 
@@ -77,7 +77,7 @@ impl<'a> Opener<'a> {
         }
         self.settle()?;
         if let (true, [Subject::Thread(command)]) = (self.splits_command(), subjects) {
-            let followed = Descendants::follow(*command, &self.counters.lanes, &self.cpus);
+            let followed = Descendants::follow(*command, &self.counters.open_counters, &self.cpus);
             self.counters.descendants =
                 Some(followed.map_err(Error::during("map rings for --per-thread"))?);
         }
@@ -92,11 +92,13 @@ impl<'a> Opener<'a> {
 
     /// Decides what becomes of the events that were not opened as asked.
     fn settle(&mut self) -> Result<(), Error> {
-        let Counters { lanes, states, notices, .. } = &mut self.counters;
+        let Counters { open_counters, states, notices, .. } = &mut self.counters;
         for (index, (event, state)) in self.selection.events.iter().zip(&mut *states).enumerate() {
             if *state == State::UserOnly && event.happens_only_in_the_kernel() {
                 *state = State::Refused(KERNEL_ONLY.to_owned());
-            } else if *state == State::AsAsked && !lanes.iter().any(|lane| lane.event == index) {
+            } else if *state == State::AsAsked
+                && !open_counters.iter().any(|counter| counter.event == index)
+            {
                 *state = State::Refused(
                     "its PMU serves none of the target's CPUs, or the target has exited".into(),
                 );
@@ -108,7 +110,7 @@ impl<'a> Opener<'a> {
         }
         notices.extend(states.contains(&State::UserOnly).then(|| USER_ONLY.to_owned()));
         // A count over some of the threads would pass for the whole.
-        lanes.retain(|lane| !is_refused(&states[lane.event]));
+        open_counters.retain(|counter| !is_refused(&states[counter.event]));
         Ok(())
     }
 
@@ -125,15 +127,20 @@ impl<'a> Opener<'a> {
             }
             _ => Part::Whole,
         };
-        let mut place =
-            Place { subject, cpu, part, timer: None, first_lane: self.counters.lanes.len() };
+        let mut place = CounterTarget {
+            subject,
+            cpu,
+            part,
+            timer: None,
+            first_lane: self.counters.open_counters.len(),
+        };
         for (index, event) in self.selection.events.iter().enumerate() {
             let is_refused = matches!(self.counters.states[index], State::Refused(_));
             if is_refused || (event.scope == Scope::PmuWide) != uncore {
                 continue;
             }
             let Err(error) = self.open_event(index, &mut place) else { continue };
-            let explained = refusal::explain(event, subject, &error);
+            let explained = open_error::explain(event, subject, &error);
             match error.raw_os_error() {
                 Some(libc::ESRCH) => {}
                 Some(libc::EMFILE | libc::ENFILE) => return Err(explained),
@@ -153,7 +160,7 @@ impl<'a> Opener<'a> {
         }
     }
 
-    fn open_event(&mut self, index: usize, place: &mut Place<'_>) -> io::Result<()> {
+    fn open_event(&mut self, index: usize, place: &mut CounterTarget<'_>) -> io::Result<()> {
         let event = &self.selection.events[index];
         // The kernel gives an inherited counter a ring only if it is bound to one CPU.
         let cpus = match place.cpu {
@@ -171,7 +178,7 @@ impl<'a> Opener<'a> {
             }
         }
         let possible = self.possible_time(event, place)?;
-        let lane = |fds| Lane {
+        let counter = |fds| OpenCounter {
             event: index,
             part: place.part.clone(),
             fds,
@@ -180,8 +187,10 @@ impl<'a> Opener<'a> {
         };
         match place.cpu {
             // On one CPU, several counters are instances of an uncore PMU, which run side by side.
-            Some(_) => self.counters.lanes.extend(fds.into_iter().map(|fd| lane(vec![fd]))),
-            None => self.counters.lanes.push(lane(fds)),
+            Some(_) => {
+                self.counters.open_counters.extend(fds.into_iter().map(|fd| counter(vec![fd])))
+            }
+            None => self.counters.open_counters.push(counter(fds)),
         }
         Ok(())
     }
@@ -191,14 +200,19 @@ impl<'a> Opener<'a> {
     fn leader(
         &self,
         event: &ResolvedEvent,
-        place: &Place<'_>,
+        place: &CounterTarget<'_>,
         position: usize,
     ) -> Option<&EventFd> {
         let group = Some(event.description.group).filter(|&group| group != 0)?;
-        let lanes = &self.counters.lanes[place.first_lane..];
-        let is_member = |lane: &&Lane| self.selection.events[lane.event].description.group == group;
-        let leading = lanes.iter().find(is_member)?.event;
-        let leaders = lanes.iter().filter(|lane| lane.event == leading).flat_map(|lane| &lane.fds);
+        let open_counters = &self.counters.open_counters[place.first_lane..];
+        let is_member = |counter: &&OpenCounter| {
+            self.selection.events[counter.event].description.group == group
+        };
+        let leading = open_counters.iter().find(is_member)?.event;
+        let leaders = open_counters
+            .iter()
+            .filter(|counter| counter.event == leading)
+            .flat_map(|counter| &counter.fds);
         leaders.take(position + 1).last().map(|switch| &switch.fd)
     }
 
@@ -209,7 +223,7 @@ impl<'a> Opener<'a> {
         subject: &Subject,
         cpu: Option<u32>,
         leader: Option<&EventFd>,
-    ) -> io::Result<(Switch, State)> {
+    ) -> io::Result<(CounterFd, State)> {
         let (mut attr, is_manual) = self.for_counting(attr, subject, leader.is_none());
         let (fd, state) = match EventFd::open(&attr, subject, cpu, leader) {
             Err(denial) if is_denial(&denial) && !event.modes_given => {
@@ -226,7 +240,7 @@ impl<'a> Opener<'a> {
             outcome => (outcome?, State::AsAsked),
         };
         event.filter.iter().try_for_each(|filter| fd.set_filter(filter))?;
-        Ok((Switch { fd, is_manual }, state))
+        Ok((CounterFd { fd, is_manual }, state))
     }
 
     /// Also says whether we have to enable it: `exec` starts a command's, and a leader its members.
@@ -253,7 +267,7 @@ impl<'a> Opener<'a> {
     fn possible_time(
         &mut self,
         event: &ResolvedEvent,
-        place: &mut Place<'_>,
+        place: &mut CounterTarget<'_>,
     ) -> io::Result<PossibleTime> {
         let group = event.description.group;
         let mut together = self
@@ -268,10 +282,10 @@ impl<'a> Opener<'a> {
             return Ok(PossibleTime::Enabled);
         }
         if place.timer.is_none() {
-            let (attr, is_manual) = self.for_counting(refusal::dummy(), place.subject, true);
+            let (attr, is_manual) = self.for_counting(open_error::dummy(), place.subject, true);
             let fd = EventFd::open(&attr, place.subject, place.cpu, None)?;
             place.timer = Some(self.counters.timers.len());
-            self.counters.timers.push(Switch { fd, is_manual });
+            self.counters.timers.push(CounterFd { fd, is_manual });
         }
         Ok(place.timer.map_or(PossibleTime::Enabled, PossibleTime::Timer))
     }

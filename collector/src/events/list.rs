@@ -10,7 +10,7 @@ use super::probe::ProbeSpec;
 use super::resolver::Resolver;
 use super::syntax::Term;
 use super::{breakpoint, trial};
-use crate::refusal::is_denial;
+use crate::open_error::is_denial;
 
 /// One line of `--list`.
 #[derive(Clone, Debug)]
@@ -22,7 +22,8 @@ pub struct Listed {
     pub kind: &'static str,
     /// Other spellings, the vendor's words, or where a probe is.
     pub description: String,
-    /// A tracepoint's fields or a probe's variables; only names and declared types are set for those.
+    /// A tracepoint's fields or a probe's variables; only names and declared types are set for
+    /// those.
     pub fields: Vec<Field>,
 }
 

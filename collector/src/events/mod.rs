@@ -7,7 +7,6 @@ mod filter;
 mod generic;
 mod list;
 mod modifiers;
-mod pipeline;
 mod pmu;
 mod presets;
 pub mod probe;
@@ -25,9 +24,8 @@ pub use error::Error;
 pub(crate) use generic::Generic;
 pub use list::{Listed, Listing};
 use perf_event_open_sys::bindings::perf_event_attr;
-pub(crate) use pipeline::OwnPipeline;
 pub(crate) use resolved::{Counter, Rate, ResolvedEvent, Role, Scope, UserState};
-pub use resolver::{Resolver, Surroundings};
+pub use resolver::{Resolver, SearchPaths};
 
 /// The events of one run. Its probes exist until it is dropped, so close the events first.
 #[derive(Default)]

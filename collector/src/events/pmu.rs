@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::Counter;
 use super::error::{Error, Result, refuse};
 use super::syntax::Term;
+use crate::directory::names_in;
 use crate::target::cpus;
 
 const CONFIG_WORDS: [&str; 5] = ["config", "config1", "config2", "config3", "config4"];
@@ -29,14 +30,6 @@ pub(super) struct Alias {
     pub(super) description: String,
     pub(super) scale: Option<f64>,
     pub(super) unit: String,
-}
-
-/// The names in `folder`, sorted; none if it cannot be read.
-pub(super) fn names_in(folder: &Path) -> Vec<String> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let mut names: Vec<_> = entries.filter_map(|e| e.file_name().into_string().ok()).collect();
-    names.sort();
-    names
 }
 
 impl Pmu {

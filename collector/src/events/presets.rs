@@ -8,7 +8,7 @@ use super::error::{Result, refuse};
 use super::pmu::Pmu;
 use super::resolver::Resolver;
 use super::{ResolvedEvent, Role, Scope, UserState, trial};
-use crate::refusal::is_denial;
+use crate::open_error::is_denial;
 
 const SYSCALLS: [&str; 2] = ["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"];
 const SCHED: [&str; 4] = [

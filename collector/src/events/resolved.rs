@@ -7,7 +7,7 @@ use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use perfpipe_formats::{Event, EventKind};
 
 use super::Generic;
-use crate::record::Stacks;
+use crate::StackMethod;
 
 /// One event of a recording or a count.
 #[derive(Clone)]
@@ -30,7 +30,7 @@ pub(crate) struct ResolvedEvent {
     /// The period is 1 whatever the flags say, because its samples only make sense in pairs.
     pub(crate) always_every_hit: bool,
     /// A `call-graph` term, which overrides the flags.
-    pub(crate) stacks: Option<Stacks>,
+    pub(crate) stacks: Option<StackMethod>,
     /// A `stack-size` term, likewise.
     pub(crate) stack_bytes: Option<u32>,
     /// It takes stacks without `-g` or `--call-graph`.

@@ -19,7 +19,7 @@ const SEE_LIST: &str = "`pcollect --list` shows what there is";
 /// What names are looked up in.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Surroundings {
+pub struct SearchPaths {
     /// The folder that has the machine's `sys` and `proc`.
     pub root: PathBuf,
     /// A folder of vendor event tables.
@@ -30,7 +30,7 @@ pub struct Surroundings {
     pub program: Option<OsString>,
 }
 
-impl Default for Surroundings {
+impl Default for SearchPaths {
     fn default() -> Self {
         Self { root: "/".into(), pmu_events: None, pids: Vec::new(), program: None }
     }
@@ -38,7 +38,7 @@ impl Default for Surroundings {
 
 /// Resolves events one `-e` at a time.
 pub struct Resolver<'a> {
-    pub(super) surroundings: Surroundings,
+    pub(super) search_paths: SearchPaths,
     pub(super) locator: &'a dyn Locator,
     pub(super) catalog: Catalog,
     pub(super) selection: Selection,
@@ -49,10 +49,10 @@ pub struct Resolver<'a> {
 
 impl<'a> Resolver<'a> {
     /// `locator` reads the programs that uprobes name.
-    pub fn new(surroundings: Surroundings, locator: &'a dyn Locator) -> Result<Self> {
+    pub fn new(search_paths: SearchPaths, locator: &'a dyn Locator) -> Result<Self> {
         Ok(Self {
-            catalog: Catalog::load(&surroundings.root, surroundings.pmu_events.as_deref())?,
-            surroundings,
+            catalog: Catalog::load(&search_paths.root, search_paths.pmu_events.as_deref())?,
+            search_paths,
             locator,
             selection: Selection::default(),
             probes: Probes::default(),
@@ -93,7 +93,7 @@ impl<'a> Resolver<'a> {
     pub(super) fn tracefs(&mut self) -> Result<Arc<Tracefs>> {
         let tracefs = match self.tracefs.take() {
             Some(tracefs) => tracefs,
-            None => Arc::new(Tracefs::open(&self.surroundings.root)?),
+            None => Arc::new(Tracefs::open(&self.search_paths.root)?),
         };
         Ok(Arc::clone(self.tracefs.insert(tracefs)))
     }
@@ -154,7 +154,7 @@ impl<'a> Resolver<'a> {
             }
             Some(event) => Ok(event),
             None if name == "cpu" => refuse!("this machine has no hardware counters; {SEE_LIST}"),
-            None if name.contains('.') && self.surroundings.pmu_events.is_none() => {
+            None if name.contains('.') && self.search_paths.pmu_events.is_none() => {
                 refuse!("a vendor's event needs its table: add --pmu-events FOLDER")
             }
             None => {

@@ -3,7 +3,7 @@
 use super::error::{Error, Result, refuse};
 use super::syntax::Term;
 use super::{Rate, ResolvedEvent};
-use crate::record::Stacks;
+use crate::StackMethod;
 
 pub(super) const COMMON: [&str; 5] = ["name", "period", "freq", "call-graph", "stack-size"];
 
@@ -36,13 +36,13 @@ fn positive(term: &Term<'_>) -> Result<u64> {
     }
 }
 
-fn stacks(mode: &str) -> Result<Stacks> {
+fn stacks(mode: &str) -> Result<StackMethod> {
     Ok(match mode {
-        "auto" => Stacks::Auto,
-        "no" | "none" => Stacks::None,
-        "fp" => Stacks::FramePointers,
-        "dwarf" => Stacks::Dwarf,
-        "lbr" => Stacks::Lbr,
+        "auto" => StackMethod::Auto,
+        "no" | "none" => StackMethod::None,
+        "fp" => StackMethod::FramePointers,
+        "dwarf" => StackMethod::Dwarf,
+        "lbr" => StackMethod::Lbr,
         _ => refuse!("call-graph is one of auto, dwarf, fp, lbr and none"),
     })
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use tempfile::TempDir;
 
-use super::probe::{Locator, Place, Site};
-use super::{Rate, ResolvedEvent, Resolver, Role, Scope, Selection, Surroundings, UserState};
+use super::probe::{Locator, ProbeTarget, Site};
+use super::{Rate, ResolvedEvent, Resolver, Role, Scope, SearchPaths, Selection, UserState};
 
 const INTEL_FORMATS: &str = "format/event=config:0-7 format/umask=config:8-15 \
     format/edge=config:18 format/inv=config:23 format/cmask=config:24-31 \
@@ -18,7 +18,7 @@ const PEBS: &str = "caps/max_precise=3 events/mem-loads=event=0xcd,umask=0x1,ldl
 struct NoPrograms;
 
 impl Locator for NoPrograms {
-    fn sites(&self, _: &Path, _: Place<'_>) -> Result<Vec<Site>, String> {
+    fn sites(&self, _: &Path, _: ProbeTarget<'_>) -> Result<Vec<Site>, String> {
         Err("this machine has no programs".to_owned())
     }
 }
@@ -68,8 +68,8 @@ impl Machine {
     ) -> Result<Selection, String> {
         let root = self.0.path().to_owned();
         let pmu_events = Some(root.join("tables")).filter(|folder| folder.exists());
-        let surroundings = Surroundings { root, pmu_events, ..Surroundings::default() };
-        let mut resolver = Resolver::new(surroundings, &NoPrograms).map_err(|e| e.to_string())?;
+        let search_paths = SearchPaths { root, pmu_events, ..SearchPaths::default() };
+        let mut resolver = Resolver::new(search_paths, &NoPrograms).map_err(|e| e.to_string())?;
         add(&mut resolver).map_err(|error| error.to_string())?;
         Ok(resolver.finish_for_counting())
     }
@@ -153,7 +153,7 @@ fn groups_share_a_number_and_their_modifiers() {
     assert_eq!([leader.exclude_kernel(), member.exclude_kernel(), member.exclude_hv()], [1, 0, 1]);
     assert_eq!([leader.pinned(), member.pinned()], [1, 0]);
     assert_eq!(events[0].rate, Some(Rate::Period(1000)));
-    assert_eq!(events[0].stacks, Some(crate::record::Stacks::FramePointers));
+    assert_eq!(events[0].stacks, Some(crate::StackMethod::FramePointers));
     assert_eq!(events[1].description.name, "work");
 }
 

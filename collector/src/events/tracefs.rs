@@ -10,8 +10,8 @@ use perfpipe_formats::{Event, EventKind};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags};
 
 use super::error::{Error, Result, refuse};
-use super::pmu::names_in;
 use super::{Counter, ResolvedEvent};
+use crate::directory::names_in;
 
 const USUAL_PLACES: [&str; 2] = ["sys/kernel/tracing", "sys/kernel/debug/tracing"];
 

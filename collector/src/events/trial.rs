@@ -5,7 +5,7 @@ use std::io;
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use super::{ResolvedEvent, Scope};
-use crate::refusal::is_denial;
+use crate::open_error::is_denial;
 use crate::sys::perf::EventFd;
 use crate::target::Subject;
 

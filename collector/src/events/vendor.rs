@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use super::error::{Error, Result, refuse};
-use super::pmu::{Alias, Pmu, names_in};
+use super::pmu::{Alias, Pmu};
 use super::syntax::number;
+use crate::directory::names_in;
 
 /// Intel's largest table has about 2 MB.
 const FILE_BYTES: u64 = 64 << 20;

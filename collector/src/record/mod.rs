@@ -1,10 +1,9 @@
 //! Records a target's events as a raw stream.
 
-mod clock;
 mod existing;
-mod flow;
 mod host;
 mod open;
+mod pipeline;
 mod settings;
 mod supervisor;
 
@@ -16,14 +15,14 @@ use perfpipe_formats::raw::Record;
 use rustix::fs::FileType;
 
 use crate::Error;
-use crate::events::{OwnPipeline, Selection};
-use crate::keeper::{self, Keeper};
+use crate::embed::{self, Embedder};
+use crate::events::Selection;
+use crate::target::own_pipeline::OwnPipeline;
 use crate::target::{Run, Stop};
-pub use clock::Clock;
 use existing::Sleepers;
-use flow::{Backlog, Drains, Prelude, Scribe, Sieve, Sorter};
-use open::Opened;
-pub use settings::{Settings, Stacks};
+use open::OpenEvents;
+use pipeline::{Backlog, Drains, Prelude, RecordFilter, Sorter, WriterThread};
+pub use settings::Settings;
 use supervisor::Supervisor;
 
 /// A larger pipe takes a whole batch without waking its reader for each piece.
@@ -42,7 +41,7 @@ pub struct Summary {
 /// A recording whose events are open. Closing them takes the kernel a while, so drop it only
 /// after closing the stream.
 pub struct Recorder {
-    opened: Opened,
+    opened: OpenEvents,
     settings: Settings,
     /// It holds the probes, which must outlive their events.
     selection: Selection,
@@ -58,7 +57,7 @@ impl Recorder {
         let subjects = run.prepare()?;
         selection.notices.extend(run.notice());
         let events = std::mem::take(&mut selection.events);
-        let opened = Opened::new(events, selection.anchor, run.target(), subjects, &settings)?;
+        let opened = OpenEvents::new(events, selection.anchor, run.target(), subjects, &settings)?;
         Ok(Self { opened, settings, selection })
     }
 
@@ -72,27 +71,27 @@ impl Recorder {
         say: &(dyn Fn(&str) + Sync),
     ) -> Result<Summary, Error> {
         let pipe = output_fd.and_then(as_pipe);
-        let keeper = self.keeper(pipe.is_some());
+        let embedder = self.embedder(pipe.is_some());
         let (sender, messages) = crossbeam_channel::unbounded();
         let (cpus, clock) = (self.opened.cpus(), self.settings.clock);
         let backlog = Backlog::new(self.settings.queue_bytes, cpus);
-        let drains = Drains::start(cpus, clock, &backlog, &keeper.catcher(), &sender)
+        let drains = Drains::start(cpus, clock, &backlog, &embedder.prefetcher(), &sender)
             .map_err(Error::during("start a thread"))?;
         let mut sorter = Sorter::default();
-        for (tap, lane) in self.opened.connect()? {
-            drains.add(tap);
-            sorter.add(lane);
+        for (reader, queue) in self.opened.connect()? {
+            drains.add(reader);
+            sorter.add(queue);
         }
         let mut prelude = Prelude { first: self.notices(say), at_start: Vec::new() };
         let header = self.begin(run, &mut prelude, say)?;
-        let (sieve, blind_event) = (self.sieve(run, output_fd), self.opened.blind_event());
-        let scribe = Scribe {
+        let (filter, blind_event) = (self.filter(run, output_fd), self.opened.blind_event());
+        let writer = WriterThread {
             header,
             prelude,
             messages,
             sorter,
-            sieve,
-            keeper,
+            filter,
+            embedder,
             backlog,
             blind_event,
             on_threads: !run.target().is_cpu_wide(),
@@ -100,31 +99,31 @@ impl Recorder {
         };
         let alarm = run.alarm();
         std::thread::scope(|scope| {
-            let write = move || scribe.run(output, say).inspect_err(|_| alarm());
-            let thread = std::thread::Builder::new().name("scribe".into());
+            let write = move || writer.run(output, say).inspect_err(|_| alarm());
+            let thread = std::thread::Builder::new().name("writer".into());
             let thread =
                 thread.spawn_scoped(scope, write).map_err(Error::during("start a thread"))?;
-            let supervisor = Supervisor { opened: &mut self.opened, drains, scribe: sender, say };
+            let supervisor = Supervisor { opened: &mut self.opened, drains, writer: sender, say };
             supervisor.watch(run, &self.settings, || thread.is_finished());
             let written = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             written.map_err(Error::Output)
         })
     }
 
-    fn keeper(&mut self, live: bool) -> Keeper {
-        Keeper::new(keeper::Options {
+    fn embedder(&mut self, live: bool) -> Embedder {
+        Embedder::new(embed::Options {
             live,
             self_contained: self.settings.self_contained.take(),
             clock: self.settings.clock,
         })
     }
 
-    fn sieve(&self, run: &Run, output: Option<BorrowedFd<'_>>) -> Sieve {
+    fn filter(&self, run: &Run, output: Option<BorrowedFd<'_>>) -> RecordFilter {
         let target = run.target();
         let is_everything = target.is_cpu_wide() && target.cgroups.is_empty();
         let threads = (!is_everything).then(|| self.opened.threads().collect());
         let pipeline = target.is_cpu_wide().then(|| OwnPipeline::new(output));
-        Sieve::new(self.opened.events(), threads, pipeline, self.opened.has_duplicates)
+        RecordFilter::new(self.opened.events(), threads, pipeline, self.opened.has_duplicates)
     }
 
     /// Says each fallback once, and gives the records that repeat them.

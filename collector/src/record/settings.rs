@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use perfpipe_formats::Label;
 
-use super::Clock;
-use crate::keeper::DebugFiles;
+use crate::embed::DebugFiles;
+use crate::{Clock, StackMethod};
 
 /// The choices of a recording. Whatever is `None` is chosen to suit the events and the machine.
 #[derive(Default)]
@@ -15,8 +15,8 @@ pub struct Settings {
     pub frequency: Option<u64>,
     /// Events between two samples.
     pub period: Option<u64>,
-    /// How to take stacks. By default tracepoints have none, and the rest [`Stacks::Auto`].
-    pub stacks: Option<Stacks>,
+    /// How to take stacks. By default tracepoints have none, and the rest [`StackMethod::Auto`].
+    pub stacks: Option<StackMethod>,
     /// The most bytes of stack that a sample copies.
     pub stack_bytes: Option<u32>,
     /// Also record the time that threads spend off the CPU.
@@ -37,20 +37,4 @@ pub struct Settings {
     pub command_line: Vec<String>,
     /// Embed every file that a sample needs, and the debug files that this finds for it.
     pub self_contained: Option<DebugFiles>,
-}
-
-/// The ways to take a sample's stack.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Stacks {
-    /// A copy made by a BPF program where that is permitted, and otherwise as `Dwarf`.
-    Auto,
-    /// The copy that the kernel makes, of 64 KiB at most.
-    Dwarf,
-    /// The kernel's walk along frame pointers.
-    FramePointers,
-    /// The processor's last branch record.
-    Lbr,
-    /// None.
-    None,
 }

@@ -3,9 +3,9 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod bpf;
-pub(crate) mod janitor;
 pub(crate) mod loaded;
 pub(crate) mod perf;
+pub(crate) mod probe_cleanup;
 pub(crate) mod ring;
 pub(crate) mod spawn;
 pub(crate) mod usage;

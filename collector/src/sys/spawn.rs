@@ -62,7 +62,7 @@ pub(super) fn fork(child: impl FnOnce() -> c_int) -> io::Result<Pid> {
 }
 
 /// Lets a forked command go on to `exec`. If it is dropped instead, the command exits unstarted.
-pub(crate) struct Gate {
+pub(crate) struct ExecGate {
     go: PipeWriter,
     failure: PipeReader,
 }
@@ -71,7 +71,7 @@ pub(crate) struct Gate {
 pub(crate) fn hold(
     arguments: &[CString],
     stdout: Option<BorrowedFd<'_>>,
-) -> io::Result<(Pid, Gate)> {
+) -> io::Result<(Pid, ExecGate)> {
     let program = arguments.first().ok_or(io::ErrorKind::InvalidInput)?;
     let argv: Vec<*const c_char> = arguments.iter().map(|a| a.as_ptr()).chain([null()]).collect();
     let ((mut wait, go), (failure, mut report)) = (io::pipe()?, io::pipe()?);
@@ -89,10 +89,10 @@ pub(crate) fn hold(
         }
         127
     })?;
-    Ok((pid, Gate { go, failure }))
+    Ok((pid, ExecGate { go, failure }))
 }
 
-impl Gate {
+impl ExecGate {
     /// Returns once `exec` has succeeded, or with its error.
     pub(crate) fn open(mut self) -> io::Result<()> {
         // A signal may have ended the child already, which its status then shows.
@@ -106,13 +106,14 @@ impl Gate {
 }
 
 /// A process that speaks up if this one is killed and leaves the command behind.
-pub(crate) struct Witness {
+pub(crate) struct OrphanNotifier {
     pid: Pid,
     alive: PipeWriter,
 }
 
-impl Witness {
-    /// It writes `message` to stderr if `command` outlives this process, unless it is dropped first.
+impl OrphanNotifier {
+    /// It writes `message` to stderr if `command` outlives this process, unless it is dropped
+    /// first.
     pub(crate) fn new(command: Pid, message: &[u8]) -> io::Result<Self> {
         let (watched, alive) = io::pipe()?;
         let pid = fork(|| {
@@ -138,7 +139,7 @@ impl Witness {
     }
 }
 
-impl Drop for Witness {
+impl Drop for OrphanNotifier {
     fn drop(&mut self) {
         // Either fails only if the witness has gone already.
         let _ = self.alive.write_all(&[0]);

@@ -13,7 +13,7 @@ use rustix::process::{
 };
 
 use crate::Error;
-use crate::sys::spawn::{self, Gate, Witness};
+use crate::sys::spawn::{self, ExecGate, OrphanNotifier};
 
 /// A command to run. Its stdin, environment, limits and signal dispositions are those that this
 /// process began with.
@@ -60,9 +60,9 @@ impl Command {
 pub(super) struct Child {
     pid: Pid,
     program: String,
-    gate: Option<Gate>,
+    gate: Option<ExecGate>,
     status: Option<u8>,
-    _witness: Witness,
+    _witness: OrphanNotifier,
 }
 
 impl Child {
@@ -78,7 +78,7 @@ impl Child {
         let program = command.arguments[0].to_string_lossy();
         let program = perfpipe_formats::text::printable(&program).into_owned();
         let message = format!("perfpipe was killed, and leaves {program} (pid {pid}) running\n");
-        let _witness = Witness::new(pid, message.as_bytes())?;
+        let _witness = OrphanNotifier::new(pid, message.as_bytes())?;
         Ok(Self { pid, program, gate: Some(gate), status: None, _witness })
     }
 
@@ -97,7 +97,7 @@ impl Child {
     }
 
     pub(super) fn release(&mut self) -> Result<(), Error> {
-        let opened = self.gate.take().map_or(Ok(()), Gate::open);
+        let opened = self.gate.take().map_or(Ok(()), ExecGate::open);
         opened.map_err(|source| {
             self.reap(WaitOptions::empty());
             Error::Command { program: self.program.clone(), source }

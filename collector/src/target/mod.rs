@@ -3,6 +3,7 @@
 mod cgroup;
 mod command;
 pub mod cpus;
+pub(crate) mod own_pipeline;
 mod run;
 mod signals;
 pub(crate) mod tasks;

@@ -7,7 +7,7 @@ mod sites;
 use std::ffi::OsStr;
 use std::path::PathBuf;
 
-use perfpipe_collector::events::{Resolver, Selection, Surroundings};
+use perfpipe_collector::events::{Resolver, SearchPaths, Selection};
 use requests::EventRequests;
 
 use crate::args::format::Format;
@@ -32,11 +32,11 @@ impl NamedEventArgs {
         pids: &[u32],
         program: Option<&OsStr>,
     ) -> anyhow::Result<Resolver<'static>> {
-        let mut surroundings = Surroundings::default();
-        surroundings.pmu_events.clone_from(&self.pmu_events);
-        surroundings.pids = pids.to_vec();
-        surroundings.program = program.map(OsStr::to_owned);
-        let mut resolver = Resolver::new(surroundings, &sites::Binaries)?;
+        let mut search_paths = SearchPaths::default();
+        search_paths.pmu_events.clone_from(&self.pmu_events);
+        search_paths.pids = pids.to_vec();
+        search_paths.program = program.map(OsStr::to_owned);
+        let mut resolver = Resolver::new(search_paths, &sites::Binaries)?;
         for (text, filters) in &self.requests.0 {
             resolver.add(text, filters)?;
         }

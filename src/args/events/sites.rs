@@ -4,22 +4,22 @@ use std::path::Path;
 use std::sync::Arc;
 
 use perfpipe_binary::{Binary, DebugSearch, Image, ProbeSite, ValueKind, ValueType};
-use perfpipe_collector::events::probe::{Location, Locator, Place, Site, Type, Variable};
+use perfpipe_collector::events::probe::{Location, Locator, ProbeTarget, Site, Type, Variable};
 use perfpipe_formats::{Arch, FieldKind};
 
 /// Finds probe sites in symbol tables and DWARF.
 pub(super) struct Binaries;
 
 impl Locator for Binaries {
-    fn sites(&self, file: &Path, place: Place<'_>) -> Result<Vec<Site>, String> {
+    fn sites(&self, file: &Path, place: ProbeTarget<'_>) -> Result<Vec<Site>, String> {
         let image = Image::open(file).map_err(|error| format!("{}: {error}", file.display()))?;
         let arch = image.arch().ok_or("probes work in x86 and aarch64 programs only")?;
         // A separate debug file is looked for beside the real one, not beside a link to it.
         let real = file.canonicalize().unwrap_or_else(|_| file.to_owned());
         let binary = Binary::new(image, &real, Arc::new(DebugSearch::default()));
         let sites = match place {
-            Place::Function(name) => binary.function_sites(name),
-            Place::Line(source, line) => binary.line_sites(source, line),
+            ProbeTarget::Function(name) => binary.function_sites(name),
+            ProbeTarget::Line(source, line) => binary.line_sites(source, line),
             _ => return Err(format!("{place:?} cannot be looked up")),
         };
         Ok(sites

@@ -9,8 +9,7 @@ use perfpipe_formats::{Event, EventKind};
 use super::frames::{Frames, define_module};
 use super::stream::Stream;
 use crate::address::RunAddress;
-use crate::chunk::Taken;
-use crate::unwind::Found;
+use crate::unwind::{TrackedSample, UnwoundFrame};
 
 /// The bits of the kernel's `perf_mem_data_src` that say what the operation was.
 const SOURCE_LOAD: u64 = 0x02;
@@ -22,11 +21,11 @@ const WATCHES_WRITES: u32 = 2;
 pub(super) fn describe(
     stream: &mut Stream<'_, '_>,
     frames: &mut Frames,
-    taken: &Taken,
-    leaf: Option<&Found>,
+    tracked: &TrackedSample,
+    leaf: Option<&UnwoundFrame>,
 ) -> io::Result<Option<DataAccess>> {
-    let (sample, space) = (&taken.sample, &*taken.space);
-    if sample.data_address == 0 && sample.data_source == 0 && taken.estimate.is_none() {
+    let (sample, space) = (&tracked.sample, &*tracked.space);
+    if sample.data_address == 0 && sample.data_source == 0 && tracked.estimate.is_none() {
         return Ok(None);
     }
     let (access, size) =
@@ -39,7 +38,7 @@ pub(super) fn describe(
         size,
         ..DataAccess::default()
     };
-    if let (Some(estimate), Some(leaf)) = (&taken.estimate, leaf) {
+    if let (Some(estimate), Some(leaf)) = (&tracked.estimate, leaf) {
         let behind = leaf.place.address.wrapping_sub(estimate.instruction.0);
         let instruction = RunAddress(leaf.address.0.wrapping_sub(behind));
         data.instruction = frames.instruction(stream, instruction, space, sample.time_ns)?;

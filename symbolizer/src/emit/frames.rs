@@ -13,15 +13,15 @@ use super::stream::Stream;
 use crate::Options;
 use crate::address::RunAddress;
 use crate::module::{Content, Module, Naming};
-use crate::track::Space;
-use crate::unwind::{Found, Place};
+use crate::space::AddressSpace;
+use crate::unwind::{ModuleAddress, UnwoundFrame};
 
 pub(super) struct Frames {
     pub(super) kernel: Kernel,
     pub(super) generated: Generated,
-    ids: FxHashMap<Place, FrameId>,
+    ids: FxHashMap<ModuleAddress, FrameId>,
     /// What the worker of the current chunk has looked up.
-    offered: FxHashMap<Place, Naming>,
+    offered: FxHashMap<ModuleAddress, Naming>,
     inline: bool,
 }
 
@@ -37,7 +37,7 @@ impl Frames {
         }
     }
 
-    pub(super) fn offer(&mut self, names: &mut FxHashMap<Place, Naming>) {
+    pub(super) fn offer(&mut self, names: &mut FxHashMap<ModuleAddress, Naming>) {
         self.offered = std::mem::take(names);
     }
 
@@ -52,13 +52,13 @@ impl Frames {
     pub(super) fn user(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        found: Found,
-        space: &Space,
+        found: UnwoundFrame,
+        space: &AddressSpace,
         time_ns: u64,
     ) -> io::Result<FrameId> {
         match self.ids.get(&found.place) {
             Some(&id) => Ok(id),
-            None if found.place.module == Place::JIT => {
+            None if found.place.module == ModuleAddress::JIT => {
                 self.generated.frame(stream, space.process(), found.place.address, time_ns)
             }
             None => self.define(stream, found, space),
@@ -70,28 +70,32 @@ impl Frames {
         &mut self,
         stream: &mut Stream<'_, '_>,
         address: RunAddress,
-        space: &Space,
+        space: &AddressSpace,
         time_ns: u64,
     ) -> io::Result<FrameId> {
         let place = match space.area(address) {
             None if (address.0 as i64) < 0 => return self.kernel.frame(stream, address.0),
-            None => Place { module: Place::NOWHERE, address: address.0 },
-            Some(area) => {
-                area.module().map_or(Place { module: Place::JIT, address: address.0 }, |it| {
+            None => ModuleAddress { module: ModuleAddress::NOWHERE, address: address.0 },
+            Some(area) => area.module().map_or(
+                ModuleAddress { module: ModuleAddress::JIT, address: address.0 },
+                |it| {
                     let offset = area.file_offset(address);
                     let link = it.binary().and_then(|binary| binary.image().link_address(offset));
-                    Place { module: it.serial, address: link.map_or(offset.0, |link| link.0) }
-                })
-            }
+                    ModuleAddress {
+                        module: it.serial,
+                        address: link.map_or(offset.0, |link| link.0),
+                    }
+                },
+            ),
         };
-        self.user(stream, Found { place, address }, space, time_ns)
+        self.user(stream, UnwoundFrame { place, address }, space, time_ns)
     }
 
     fn define(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        found: Found,
-        space: &Space,
+        found: UnwoundFrame,
+        space: &AddressSpace,
     ) -> io::Result<FrameId> {
         let address = found.place.address;
         // A frame that was returned to at the first byte of a mapping lies one byte before it.
@@ -114,7 +118,7 @@ impl Frames {
         &mut self,
         stream: &mut Stream<'_, '_>,
         module: &Module,
-        place: Place,
+        place: ModuleAddress,
     ) -> io::Result<Frame> {
         let (id, address) = (define_module(stream, module)?, place.address);
         if let Content::KernelPage = module.content() {

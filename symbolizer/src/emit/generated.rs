@@ -17,9 +17,9 @@ use super::hints::Runtime;
 use super::ranges::Ranges;
 use super::stream::Stream;
 use crate::address::RunAddress;
-use crate::jit::{Function, News};
-use crate::track::ProcessKey;
-use crate::unwind::{Found, Place};
+use crate::jit::{Function, Update};
+use crate::space::ProcessKey;
+use crate::unwind::{ModuleAddress, UnwoundFrame};
 
 const UNNAMED: &str = "[jit]";
 /// Frames are made anew after this long at first, and then after this share of the time for which
@@ -55,24 +55,25 @@ impl Generated {
     }
 
     /// Notes the calls into generated code in a stack whose innermost frame is first.
-    pub(super) fn note_calls(&mut self, process: ProcessKey, frames: &[Found]) {
+    pub(super) fn note_calls(&mut self, process: ProcessKey, frames: &[UnwoundFrame]) {
         let calls = &mut self.processes.entry(process).or_default().calls;
         if calls.len() > REMEMBERED_CALLS {
             calls.clear();
         }
-        let into_generated = frames.windows(3).filter(|it| it[0].place.module == Place::JIT);
+        let into_generated =
+            frames.windows(3).filter(|it| it[0].place.module == ModuleAddress::JIT);
         calls.extend(into_generated.map(|it| (it[1].address, it[2].address)));
     }
 
     /// Whether `candidate`, a return address on top of the stack, is that of the innermost of
-    /// `frames`. It is if that function is at its first instruction, or if the candidate is known to
-    /// stand just inside the next frame. A stale address is one of the function's own calls, or
+    /// `frames`. It is if that function is at its first instruction, or if the candidate is known
+    /// to stand just inside the next frame. A stale address is one of the function's own calls, or
     /// belongs to a function that was called from somewhere else.
     pub(super) fn is_caller(
         &self,
         process: ProcessKey,
-        candidate: Found,
-        frames: &[Found],
+        candidate: UnwoundFrame,
+        frames: &[UnwoundFrame],
     ) -> bool {
         let (Some(process), [leaf, next, ..]) = (self.processes.get(&process), frames) else {
             return false;
@@ -112,16 +113,16 @@ impl Generated {
         &mut self,
         stream: &mut Stream<'_, '_>,
         process: ProcessKey,
-        news: News,
+        update: Update,
     ) -> io::Result<()> {
         let process = self.processes.entry(process).or_default();
         process.runtime.has_names = true;
-        if let Some(trouble) = news.trouble {
+        if let Some(trouble) = update.trouble {
             process.runtime.trouble.get_or_insert(trouble);
         }
         let mut named_late = Vec::new();
-        let whole = news.functions.len() - usize::from(news.ends_in_mid_line);
-        for (index, function) in news.functions.into_iter().enumerate() {
+        let whole = update.functions.len() - usize::from(update.ends_in_mid_line);
+        for (index, function) in update.functions.into_iter().enumerate() {
             let is_final = function.since_ns.is_none() && index < whole;
             if function.since_ns.is_some_and(|since_ns| since_ns > process.latest_sample_ns) {
                 process.coming.push_back(function);
@@ -142,8 +143,8 @@ impl Generated {
         for key in named_late {
             process.waiting.remove(&key);
         }
-        if news.known_until_ns > process.known_until_ns {
-            (process.known_until_ns, process.spell_ends_ns) = (news.known_until_ns, 0);
+        if update.known_until_ns > process.known_until_ns {
+            (process.known_until_ns, process.spell_ends_ns) = (update.known_until_ns, 0);
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! Notices a language runtime that was started without the flag that names its functions.
 
-use crate::chunk::Who;
-use crate::track::Space;
+use crate::space::AddressSpace;
+use crate::thread::ThreadInfo;
 
 /// A process with fewer samples than this is not worth a line.
 const LEAST_SAMPLES: u64 = 10;
@@ -32,13 +32,19 @@ pub(super) struct Runtime {
 }
 
 impl Runtime {
-    pub(super) fn count(&mut self, who: &Who, space: &Space, is_generated: bool, is_broken: bool) {
+    pub(super) fn count(
+        &mut self,
+        info: &ThreadInfo,
+        space: &AddressSpace,
+        is_generated: bool,
+        is_broken: bool,
+    ) {
         self.samples += 1;
         self.in_generated_code += u64::from(is_generated);
         self.broken_there += u64::from(is_generated && is_broken);
         // The runtime may be a library that is loaded later.
         if self.kind.is_none() && self.samples.is_power_of_two() {
-            self.name = who.process_name.to_string();
+            self.name = info.process_name.to_string();
             self.kind = space.modules().find_map(|module| kind_of(&module.name()));
         }
     }

@@ -25,7 +25,8 @@ use samples::Samples;
 use stream::Stream;
 use waits::Waits;
 
-/// Past this size of definitions, the stream starts afresh, so that no stage's memory grows for good.
+/// Past this size of definitions, the stream starts afresh, so that no stage's memory grows for
+/// good.
 const DEFINITION_BYTES: usize = 48 << 20;
 /// A reset makes names final, so it is put off this far for a runtime that tells them at its exit.
 const DEFINITION_BYTES_WITHOUT_NAMES: usize = 8 * DEFINITION_BYTES;
@@ -91,30 +92,35 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
     fn write(&mut self, chunk: &mut Chunk) -> io::Result<Option<End>> {
         self.damage = self.damage.take().or(chunk.damage.take());
         self.samples.frames.offer(&mut chunk.names);
-        // Another core wrote the frames. In one pass they stream in; stack by stack, each would stall.
+        // Another core wrote the frames. In one pass they stream in; stack by stack, each would
+        // stall.
         black_box(chunk.frames.iter().fold(0, |bits, found| bits ^ found.place.module));
         for entry in &mut chunk.entries {
             match entry {
-                Entry::Sample(taken) => {
-                    self.make_room(taken.sample.time_ns)?;
-                    let frames = &chunk.frames[taken.frames.clone()];
-                    if !self.waits.keeps(taken, frames) {
-                        self.samples.write(&mut self.stream, taken, frames)?;
+                Entry::Sample(tracked) => {
+                    self.make_room(tracked.sample.time_ns)?;
+                    let frames = &chunk.frames[tracked.frames.clone()];
+                    if !self.waits.keeps(tracked, frames) {
+                        self.samples.write(&mut self.stream, tracked, frames)?;
                     }
                 }
-                Entry::Switch(switch, who) => {
+                Entry::Switch(switch, info) => {
                     self.make_room(switch.time_ns)?;
-                    if let Some(wait) = self.waits.switch(switch, who) {
+                    if let Some(wait) = self.waits.switch(switch, info) {
                         self.samples.write_wait(&mut self.stream, &wait, switch.time_ns)?;
                     }
-                    self.samples.write_switch(&mut self.stream, switch, who)?;
+                    self.samples.write_switch(&mut self.stream, switch, info)?;
                 }
                 &mut Entry::Exit(tid) => {
                     self.waits.forget(tid);
                     self.samples.forget_thread(tid);
                 }
-                Entry::Jit(process, news) => {
-                    self.samples.frames.generated.learn(&mut self.stream, *process, take(news))?;
+                Entry::Jit(process, update) => {
+                    self.samples.frames.generated.learn(
+                        &mut self.stream,
+                        *process,
+                        take(update),
+                    )?;
                 }
                 &mut Entry::Inherit { parent, child } => {
                     self.samples.frames.generated.inherit(parent, child)

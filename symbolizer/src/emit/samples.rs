@@ -12,8 +12,8 @@ use super::frames::Frames;
 use super::stream::Stream;
 use super::waits::Wait;
 use crate::address::RunAddress;
-use crate::chunk::{Taken, Who};
-use crate::unwind::{Found, Place};
+use crate::thread::ThreadInfo;
+use crate::unwind::{ModuleAddress, TrackedSample, UnwoundFrame};
 
 /// Exits can be lost, so the memory of threads is dropped when there are this many.
 const REMEMBERED_THREADS: usize = 1 << 15;
@@ -23,9 +23,9 @@ const KERNEL_DEPTH: usize = 2048;
 /// What is kept of a thread's previous sample.
 #[derive(Default)]
 struct Previous {
-    identity: Option<(Arc<Who>, ThreadId)>,
+    identity: Option<(Arc<ThreadInfo>, ThreadId)>,
     /// Its user frames, outermost first, each with the stack that ends there.
-    path: Vec<(Place, FrameId, StackId)>,
+    path: Vec<(ModuleAddress, FrameId, StackId)>,
 }
 
 pub(super) struct Samples {
@@ -51,13 +51,13 @@ impl Samples {
     pub(super) fn write(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        taken: &Taken,
-        frames: &[Found],
+        tracked: &TrackedSample,
+        frames: &[UnwoundFrame],
     ) -> io::Result<()> {
-        let thread = self.thread(stream, &taken.who)?;
-        let (stack, end) = self.stack(stream, taken, frames)?;
-        let fields = taken.sample.fields.clone();
-        let raw = &taken.sample;
+        let thread = self.thread(stream, &tracked.info)?;
+        let (stack, end) = self.stack(stream, tracked, frames)?;
+        let fields = tracked.sample.fields.clone();
+        let raw = &tracked.sample;
         // A tracepoint that fires in an interrupt is no less real for having found the CPU idle.
         let is_idle =
             raw.tid == 0 && stream.header().events[raw.event as usize].kind() == EventKind::Counter;
@@ -77,8 +77,8 @@ impl Samples {
             mode: mode.into(),
             end: end.into(),
             fields,
-            data: access::describe(stream, &mut self.frames, taken, frames.first())?,
-            branches: self.branches(stream, taken)?,
+            data: access::describe(stream, &mut self.frames, tracked, frames.first())?,
+            branches: self.branches(stream, tracked)?,
             is_32_bit: raw.is_32_bit,
             ..Sample::default()
         };
@@ -105,9 +105,9 @@ impl Samples {
         if until_ns <= wait.since_ns {
             return Ok(());
         }
-        let thread = self.thread(stream, &wait.who)?;
+        let thread = self.thread(stream, &wait.info)?;
         let (stack, end) = match &wait.stack {
-            Some((taken, frames)) => self.stack(stream, taken, frames)?,
+            Some((tracked, frames)) => self.stack(stream, tracked, frames)?,
             None => (0, StackEnd::NotRecorded),
         };
         stream.writer.sample(&Sample {
@@ -128,46 +128,51 @@ impl Samples {
         &mut self,
         stream: &mut Stream<'_, '_>,
         switch: &raw::Switch,
-        who: &Arc<Who>,
+        info: &Arc<ThreadInfo>,
     ) -> io::Result<()> {
         let raw::Switch { time_ns, cpu, out, preempted, .. } = *switch;
-        let thread = self.thread(stream, who)?;
+        let thread = self.thread(stream, info)?;
         stream.writer.switch(&named::Switch { time_ns, thread, cpu, out, preempted })
     }
 
-    fn thread(&mut self, stream: &mut Stream<'_, '_>, who: &Arc<Who>) -> io::Result<ThreadId> {
+    fn thread(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        info: &Arc<ThreadInfo>,
+    ) -> io::Result<ThreadId> {
         if self.threads.len() > REMEMBERED_THREADS {
             self.threads.clear();
         }
-        let identity = &mut self.threads.entry(who.tid).or_default().identity;
-        if let Some((_, id)) = identity.as_ref().filter(|(known, _)| Arc::ptr_eq(known, who)) {
+        let identity = &mut self.threads.entry(info.tid).or_default().identity;
+        if let Some((_, id)) = identity.as_ref().filter(|(known, _)| Arc::ptr_eq(known, info)) {
             return Ok(*id);
         }
         let writer = &mut stream.writer;
-        let (name, process_name) = (writer.string(&who.name)?, writer.string(&who.process_name)?);
-        let id = writer.thread(named::Thread { pid: who.pid, tid: who.tid, name, process_name })?;
-        *identity = Some((Arc::clone(who), id));
+        let (name, process_name) = (writer.string(&info.name)?, writer.string(&info.process_name)?);
+        let id =
+            writer.thread(named::Thread { pid: info.pid, tid: info.tid, name, process_name })?;
+        *identity = Some((Arc::clone(info), id));
         Ok(id)
     }
 
     fn stack(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        taken: &Taken,
-        frames: &[Found],
+        tracked: &TrackedSample,
+        frames: &[UnwoundFrame],
     ) -> io::Result<(StackId, StackEnd)> {
-        let raw = &taken.sample;
+        let raw = &tracked.sample;
         let chain = match raw.mode() {
-            raw::Mode::Guest => return Ok((0, taken.end)),
+            raw::Mode::Guest => return Ok((0, tracked.end)),
             raw::Mode::Kernel if raw.kernel_chain.is_empty() => std::slice::from_ref(&raw.ip),
             _ => &raw.kernel_chain[..raw.kernel_chain.len().min(KERNEL_DEPTH)],
         };
-        let is_cut = !matches!(taken.end, StackEnd::Root | StackEnd::NotRecorded);
+        let is_cut = !matches!(tracked.end, StackEnd::Root | StackEnd::NotRecorded);
         let (user, end) = if is_cut && frames.len() <= 1 && self.frames.kernel.has_no_program(chain)
         {
             (0, StackEnd::Root)
         } else {
-            (self.user_stack(stream, taken, frames)?, taken.end)
+            (self.user_stack(stream, tracked, frames)?, tracked.end)
         };
         let Some((&innermost, callers)) = chain.split_first() else { return Ok((user, end)) };
         self.new_frames.clear();
@@ -181,27 +186,27 @@ impl Samples {
     fn user_stack(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        taken: &Taken,
-        frames: &[Found],
+        tracked: &TrackedSample,
+        frames: &[UnwoundFrame],
     ) -> io::Result<StackId> {
         if frames.is_empty() {
             return Ok(0);
         }
-        let (space, time_ns) = (&*taken.space, taken.sample.time_ns);
+        let (space, time_ns) = (&*tracked.space, tracked.sample.time_ns);
         let generated = &self.frames.generated;
         let caller =
-            taken.possible_caller.filter(|&it| generated.is_caller(space.process(), it, frames));
+            tracked.possible_caller.filter(|&it| generated.is_caller(space.process(), it, frames));
         let frames = match caller {
             Some(caller) => &[&[frames[0], caller], &frames[1..]].concat(),
             None => frames,
         };
-        let path = &mut self.threads.entry(taken.who.tid).or_default().path;
+        let path = &mut self.threads.entry(tracked.info.tid).or_default().path;
         let (mut shared, mut is_generated) = (0, false);
         for (&(place, id, _), &found) in path.iter().zip(frames.iter().rev()) {
-            is_generated |= found.place.module == Place::JIT;
+            is_generated |= found.place.module == ModuleAddress::JIT;
             // The same address in generated code may have become another function.
             if place != found.place
-                || place.module == Place::JIT
+                || place.module == ModuleAddress::JIT
                     && id != self.frames.user(stream, found, space, time_ns)?
             {
                 break;
@@ -211,7 +216,7 @@ impl Samples {
         path.truncate(shared);
         self.new_frames.clear();
         for &found in frames[..frames.len() - shared].iter().rev() {
-            is_generated |= found.place.module == Place::JIT;
+            is_generated |= found.place.module == ModuleAddress::JIT;
             let id = self.frames.user(stream, found, space, time_ns)?;
             self.new_frames.push(id);
             path.push((found.place, id, 0));
@@ -228,19 +233,24 @@ impl Samples {
             self.frames.generated.note_calls(space.process(), changed);
         }
         let runtime = self.frames.generated.runtime(space.process());
-        runtime.count(&taken.who, space, is_generated, taken.end != StackEnd::Root);
+        runtime.count(&tracked.info, space, is_generated, tracked.end != StackEnd::Root);
         Ok(stack)
     }
 
     fn branches(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        taken: &Taken,
+        tracked: &TrackedSample,
     ) -> io::Result<Vec<named::Branch>> {
         let mut frame = |address| {
-            self.frames.instruction(stream, RunAddress(address), &taken.space, taken.sample.time_ns)
+            self.frames.instruction(
+                stream,
+                RunAddress(address),
+                &tracked.space,
+                tracked.sample.time_ns,
+            )
         };
-        let branches = taken.sample.branches.iter();
+        let branches = tracked.sample.branches.iter();
         branches
             .map(|it| {
                 Ok(named::Branch { from: frame(it.from)?, to: frame(it.to)?, flags: it.flags })

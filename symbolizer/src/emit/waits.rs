@@ -12,21 +12,21 @@ use perfpipe_formats::raw::Switch;
 use perfpipe_formats::{EventKind, Header};
 use rustc_hash::FxHashMap;
 
-use crate::chunk::{Taken, Who};
-use crate::unwind::Found;
+use crate::thread::ThreadInfo;
+use crate::unwind::{TrackedSample, UnwoundFrame};
 
 pub(super) struct Wait {
     pub(super) event: u32,
-    pub(super) who: Arc<Who>,
+    pub(super) info: Arc<ThreadInfo>,
     pub(super) cpu: u32,
     pub(super) since_ns: u64,
     pub(super) state: State,
-    pub(super) stack: Option<(Taken, Vec<Found>)>,
+    pub(super) stack: Option<(TrackedSample, Vec<UnwoundFrame>)>,
 }
 
 pub(super) struct Waits {
     event: Option<u32>,
-    leaving: FxHashMap<u32, (Taken, Vec<Found>)>,
+    leaving: FxHashMap<u32, (TrackedSample, Vec<UnwoundFrame>)>,
     open: BTreeMap<u32, Wait>,
 }
 
@@ -38,25 +38,25 @@ impl Waits {
     }
 
     /// Keeps a sample that is the stack of a coming wait, and says whether it is one.
-    pub(super) fn keeps(&mut self, taken: &Taken, frames: &[Found]) -> bool {
-        let is_leaving = self.event == Some(taken.sample.event);
-        if is_leaving && can_wait(&taken.who) {
-            self.leaving.insert(taken.who.tid, (taken.clone(), frames.to_vec()));
+    pub(super) fn keeps(&mut self, tracked: &TrackedSample, frames: &[UnwoundFrame]) -> bool {
+        let is_leaving = self.event == Some(tracked.sample.event);
+        if is_leaving && can_wait(&tracked.info) {
+            self.leaving.insert(tracked.info.tid, (tracked.clone(), frames.to_vec()));
         }
         is_leaving
     }
 
     /// Returns the wait that `switch` ends.
-    pub(super) fn switch(&mut self, switch: &Switch, who: &Arc<Who>) -> Option<Wait> {
-        let event = self.event.filter(|_| can_wait(who))?;
+    pub(super) fn switch(&mut self, switch: &Switch, info: &Arc<ThreadInfo>) -> Option<Wait> {
+        let event = self.event.filter(|_| can_wait(info))?;
         if !switch.out {
-            return self.open.remove(&who.tid);
+            return self.open.remove(&info.tid);
         }
         let state = if switch.preempted { State::Runnable } else { State::Blocked };
-        let (stack, since_ns) = (self.leaving.remove(&who.tid), switch.time_ns);
-        let wait = Wait { event, who: Arc::clone(who), cpu: switch.cpu, since_ns, state, stack };
+        let (stack, since_ns) = (self.leaving.remove(&info.tid), switch.time_ns);
+        let wait = Wait { event, info: Arc::clone(info), cpu: switch.cpu, since_ns, state, stack };
         // A wait that is still open has lost its end, and its length is not known.
-        self.open.insert(who.tid, wait);
+        self.open.insert(info.tid, wait);
         None
     }
 
@@ -72,6 +72,6 @@ impl Waits {
 }
 
 /// The idle task waits for nothing, and a thread's last switch is to no end.
-fn can_wait(who: &Who) -> bool {
-    who.tid != 0 && who.tid != u32::MAX && !who.has_exited
+fn can_wait(info: &ThreadInfo) -> bool {
+    info.tid != 0 && info.tid != u32::MAX && !info.has_exited
 }

@@ -3,7 +3,7 @@
 use bytes::Buf;
 use rustc_hash::FxHashMap;
 
-use super::{Function, Line, News};
+use super::{Function, Line, Update};
 
 const MAGIC: u32 = 0x4a69_5444;
 const HEADER_BYTES: usize = 40;
@@ -30,28 +30,28 @@ pub(super) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn decode(&mut self, bytes: &[u8]) -> News {
-        let mut news = News::default();
+    pub(super) fn decode(&mut self, bytes: &[u8]) -> Update {
+        let mut update = Update::default();
         if self.is_damaged {
-            return news;
+            return update;
         }
         let mut unread = std::mem::take(&mut self.unread);
         unread.extend_from_slice(bytes);
         let mut rest = &unread[..];
-        if self.read_records(&mut rest, &mut news).is_none() {
+        if self.read_records(&mut rest, &mut update).is_none() {
             self.is_damaged = true;
             self.latest_ns = u64::MAX;
-            news.trouble = Some("its jitdump is damaged, and is read only in part".to_owned());
+            update.trouble = Some("its jitdump is damaged, and is read only in part".to_owned());
         }
         unread.drain(..unread.len() - rest.len());
         self.unread = unread;
-        news.known_until_ns =
+        update.known_until_ns =
             (self.flags.unwrap_or(0) & PROCESSOR_TIME == 0).then_some(self.latest_ns);
-        news
+        update
     }
 
     /// Reads the whole records at the start of `rest`; `None` if one is damaged.
-    fn read_records(&mut self, rest: &mut &[u8], news: &mut News) -> Option<()> {
+    fn read_records(&mut self, rest: &mut &[u8], update: &mut Update) -> Option<()> {
         if self.flags.is_none() {
             let Some(mut header) = rest.get(..HEADER_BYTES) else { return Some(()) };
             let (magic, _version, length) =
@@ -76,8 +76,8 @@ impl Decoder {
             let body = &record[RECORD_HEAD_BYTES..];
             self.latest_ns = self.latest_ns.max(time_ns);
             match kind {
-                LOAD => news.functions.push(self.load(body, time_ns)?),
-                MOVE => news.functions.extend(self.moved(body, time_ns)?),
+                LOAD => update.functions.push(self.load(body, time_ns)?),
+                MOVE => update.functions.extend(self.moved(body, time_ns)?),
                 DEBUG_INFO => self.lines = lines(body).unwrap_or_default(),
                 CLOSE => self.latest_ns = u64::MAX,
                 _ => {}

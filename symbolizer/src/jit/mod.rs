@@ -37,7 +37,7 @@ impl Function {
 
 /// What one piece adds.
 #[derive(Debug, Default)]
-pub(crate) struct News {
+pub(crate) struct Update {
     pub(crate) functions: Vec<Function>,
     /// The last function's name may be only the start of it.
     pub(crate) ends_in_mid_line: bool,
@@ -55,7 +55,7 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub(crate) fn decode(&mut self, data: &JitData) -> News {
+    pub(crate) fn decode(&mut self, data: &JitData) -> Update {
         match (data.format(), data.offset) {
             (JitFormat::Jitdump, 0) => self.jitdump = jitdump::Decoder::default(),
             (_, 0) => self.perf_map = perf_map::Decoder::default(),

@@ -6,7 +6,7 @@ use encoding_rs::{Encoding, UTF_8};
 use perfpipe_formats::limits::NAME_BYTES;
 use perfpipe_formats::lines::gunzipped;
 
-use super::{Function, News};
+use super::{Function, Update};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 /// The most that a compressed map may hold.
@@ -30,7 +30,7 @@ impl Default for Decoder {
 }
 
 impl Decoder {
-    pub(super) fn decode(&mut self, bytes: &[u8]) -> News {
+    pub(super) fn decode(&mut self, bytes: &[u8]) -> Update {
         if self.lines == 0 && self.unfinished.is_empty() && bytes.starts_with(GZIP_MAGIC) {
             self.packed.get_or_insert_default();
         }
@@ -39,37 +39,37 @@ impl Decoder {
         let mut text = Vec::new();
         match gunzipped(&packed[..]).and_then(|it| it.take(UNPACKED_BYTES).read_to_end(&mut text)) {
             Ok(_) => Self::default().decode_text(&text),
-            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => News::default(),
+            Err(error) if error.kind() == std::io::ErrorKind::UnexpectedEof => Update::default(),
             Err(error) => {
-                News { trouble: Some(format!("its perf map: {error}")), ..News::default() }
+                Update { trouble: Some(format!("its perf map: {error}")), ..Update::default() }
             }
         }
     }
 
-    fn decode_text(&mut self, bytes: &[u8]) -> News {
+    fn decode_text(&mut self, bytes: &[u8]) -> Update {
         let mut text = std::mem::take(&mut self.unfinished);
         text.reserve(self.text.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
         let _ = self.text.decode_to_string(bytes, &mut text, false);
         let (whole, unfinished) = text.split_at(text.rfind('\n').map_or(0, |end| end + 1));
-        let mut news = News::default();
+        let mut update = Update::default();
         for line in whole.lines().map(str::trim) {
             self.lines += 1;
             match parse(line) {
-                Some(function) => news.functions.push(function),
-                None if line.is_empty() || line.starts_with('#') || news.trouble.is_some() => {}
+                Some(function) => update.functions.push(function),
+                None if line.is_empty() || line.starts_with('#') || update.trouble.is_some() => {}
                 None => {
                     let number = self.lines;
-                    news.trouble =
+                    update.trouble =
                         Some(format!("line {number} of its perf map is not `START SIZE name`"));
                 }
             }
         }
         // A file may lack its last newline. If more of the line comes, it replaces this.
         let last = parse(unfinished.trim());
-        news.ends_in_mid_line = last.is_some();
-        news.functions.extend(last);
+        update.ends_in_mid_line = last.is_some();
+        update.functions.extend(last);
         self.unfinished = unfinished[..unfinished.floor_char_boundary(NAME_BYTES)].to_owned();
-        news
+        update
     }
 }
 

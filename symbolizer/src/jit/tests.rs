@@ -11,12 +11,12 @@ fn decode(format: JitFormat, bytes: &[u8], piece: usize) -> (Vec<Function>, Opti
     let (mut functions, mut trouble) = (Vec::<Function>::new(), None);
     for (index, bytes) in bytes.chunks(piece).enumerate() {
         let (offset, bytes) = ((index * piece) as u64, bytes.to_vec().into());
-        let news = decoder.decode(&JitData { pid: 1, format: format.into(), offset, bytes });
-        for function in news.functions {
+        let update = decoder.decode(&JitData { pid: 1, format: format.into(), offset, bytes });
+        for function in update.functions {
             functions.retain(|known| known.start != function.start);
             functions.push(function);
         }
-        trouble = trouble.or(news.trouble);
+        trouble = trouble.or(update.trouble);
     }
     (functions, trouble)
 }

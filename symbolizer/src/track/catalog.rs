@@ -12,9 +12,9 @@ use perfpipe_formats::Header;
 use perfpipe_formats::raw::{FileChunk, Mapping};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::space::Backing;
 use crate::module::{Content, Module};
-use crate::unwind::Place;
+use crate::space::Backing;
+use crate::unwind::ModuleAddress;
 
 /// Modules that nothing maps are kept up to this many, since a build starts the same few programs
 /// over and over.
@@ -39,7 +39,7 @@ struct Known {
     last_mapped: u64,
 }
 
-pub(super) struct Catalog {
+pub(super) struct ModuleCatalog {
     search: Arc<DebugSearch>,
     known: FxHashMap<Identity, Known>,
     by_number: FxHashMap<u64, Identity>,
@@ -55,7 +55,7 @@ pub(super) struct Catalog {
     start_ns: u64,
 }
 
-impl Catalog {
+impl ModuleCatalog {
     pub(super) fn new(search: Arc<DebugSearch>) -> Self {
         Self {
             search,
@@ -63,7 +63,7 @@ impl Catalog {
             by_number: FxHashMap::default(),
             unclaimed: FxHashMap::default(),
             debug_files: Vec::new(),
-            last_serial: Place::FIRST_MODULE - 1,
+            last_serial: ModuleAddress::FIRST_MODULE - 1,
             mappings: 0,
             sweep_at: 2 * IDLE_MODULES,
             wall_offset_ns: None,
@@ -193,7 +193,7 @@ impl Catalog {
     }
 
     fn add(&mut self, identity: Identity, content: Content, is_embedded: bool) -> Arc<Module> {
-        self.last_serial = self.last_serial.checked_add(1).unwrap_or(Place::FIRST_MODULE);
+        self.last_serial = self.last_serial.checked_add(1).unwrap_or(ModuleAddress::FIRST_MODULE);
         let (path, build_id) = (identity.path.clone(), identity.build_id.clone());
         let search = Arc::clone(&self.search);
         let module = Arc::new(Module::new(self.last_serial, path, build_id, content, search));

@@ -4,7 +4,6 @@ mod catalog;
 mod embedded;
 mod handover;
 mod processes;
-mod space;
 
 use std::sync::Arc;
 
@@ -13,13 +12,10 @@ use perfpipe_binary::DebugSearch;
 use perfpipe_formats::named::StackEnd;
 use perfpipe_formats::raw::{self, DeferredStack, Record, Source, Step};
 use perfpipe_formats::{EventKind, Header};
-pub(crate) use processes::ProcessKey;
-pub(crate) use space::{Backing, Space};
 
-use crate::chunk::{Chunk, Entry, Taken};
-use crate::unwind::driver::Unwinder;
-use crate::unwind::{Abi, ProbedCall};
-use catalog::Catalog;
+use crate::chunk::{Chunk, Entry};
+use crate::unwind::{Abi, ProbedCall, TrackedSample, Unwinder};
+use catalog::ModuleCatalog;
 use embedded::Assembly;
 use processes::Processes;
 
@@ -28,7 +24,7 @@ const CHUNK_ENTRIES: usize = 256;
 const CHUNK_FRAMES: usize = 1 << 14;
 
 pub(crate) struct Tracker {
-    catalog: Catalog,
+    catalog: ModuleCatalog,
     processes: Processes,
     assembly: Assembly,
     header: Arc<Header>,
@@ -44,7 +40,7 @@ pub(crate) struct Tracker {
 impl Tracker {
     pub(crate) fn new(search: Arc<DebugSearch>, spent: Receiver<Chunk>) -> Self {
         let (processes, assembly, header, guards_return, chunk, stack_bytes) = Default::default();
-        let (catalog, unwinder) = (Catalog::new(search), Unwinder::new());
+        let (catalog, unwinder) = (ModuleCatalog::new(search), Unwinder::new());
         Self {
             catalog,
             processes,
@@ -112,8 +108,8 @@ impl Tracker {
         match record {
             Record::Sample(sample) => self.sample(*sample, deferred),
             Record::Switch(switch) => {
-                let who = Arc::clone(&self.processes.thread(switch.pid, switch.tid).0.who);
-                self.chunk.entries.push(Entry::Switch(switch, who));
+                let info = Arc::clone(&self.processes.thread(switch.pid, switch.tid).0.info);
+                self.chunk.entries.push(Entry::Switch(switch, info));
             }
             Record::Comm(comm) => self.processes.rename(&comm),
             Record::Fork(fork) => {
@@ -134,8 +130,8 @@ impl Tracker {
             Record::FileChunk(chunk) => self.file_chunk(&chunk),
             Record::Release(release) => self.catalog.release(release.file),
             Record::JitData(data) => {
-                let (process, news) = self.processes.jit_data(&data);
-                self.chunk.entries.push(Entry::Jit(process, news));
+                let (process, update) = self.processes.jit_data(&data);
+                self.chunk.entries.push(Entry::Jit(process, update));
             }
             other => self.chunk.entries.push(Entry::Other(Box::new(other))),
         }
@@ -156,18 +152,26 @@ impl Tracker {
             return;
         }
         let stack_bytes: usize = sample.stack.iter().map(|region| region.bytes.len()).sum();
-        let (who, space) = (Arc::clone(&thread.who), Arc::clone(space));
+        let (info, space) = (Arc::clone(&thread.info), Arc::clone(space));
         let (frames, end, possible_caller, estimate) = (0..0, StackEnd::NotRecorded, None, None);
-        let mut taken =
-            Taken { sample, who, space, probed_calls, frames, end, possible_caller, estimate };
+        let mut tracked = TrackedSample {
+            sample,
+            info,
+            space,
+            probed_calls,
+            frames,
+            end,
+            possible_caller,
+            estimate,
+        };
         if deferred.is_some() || thread.handover.pays(stack_bytes) {
             self.stack_bytes += stack_bytes;
             self.chunk.unwalked.push((self.chunk.entries.len(), deferred));
         } else {
-            self.unwinder.unwind(&mut taken, &self.header, &mut self.chunk.frames);
-            thread.handover.note_walk(stack_bytes, taken.frames.len());
+            self.unwinder.unwind(&mut tracked, &self.header, &mut self.chunk.frames);
+            thread.handover.note_walk(stack_bytes, tracked.frames.len());
         }
-        self.chunk.entries.push(Entry::Sample(taken));
+        self.chunk.entries.push(Entry::Sample(tracked));
     }
 
     fn file_chunk(&mut self, chunk: &raw::FileChunk) {

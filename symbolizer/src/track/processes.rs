@@ -7,11 +7,11 @@ use perfpipe_formats::raw::{Comm, Exit, Fork, JitData, Mapping};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::handover::Handover;
-use super::space::{Area, Backing, Space};
 use crate::address::RunAddress;
-use crate::chunk::Who;
 use crate::jit;
 use crate::module::{Content, Module};
+use crate::space::{AddressSpace, Area, Backing, ProcessKey};
+use crate::thread::ThreadInfo;
 use crate::unwind::ProbedCall;
 
 /// The kernel still samples a thread after its exit record, and Java's names come later still.
@@ -19,12 +19,8 @@ const LINGER_NS: u64 = 3_000_000_000;
 /// The kernel itself probes no returns nested more deeply.
 const PROBED_CALLS: usize = 64;
 
-/// One program in one process. Unlike a pid, it is never reused.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct ProcessKey(u64);
-
 pub(super) struct Thread {
-    pub(super) who: Arc<Who>,
+    pub(super) info: Arc<ThreadInfo>,
     /// Outermost first. Calls that have returned stay until a later one takes their place.
     pub(super) probed_calls: Vec<ProbedCall>,
     pub(super) handover: Handover,
@@ -32,7 +28,7 @@ pub(super) struct Thread {
 }
 
 impl Thread {
-    pub(super) fn enter(&mut self, call: ProbedCall, space: &Space) {
+    pub(super) fn enter(&mut self, call: ProbedCall, space: &AddressSpace) {
         // A probed function that ends by jumping to another has been diverted already.
         let module = space.module(RunAddress(call.return_address));
         if module.is_some_and(|module| matches!(module.content(), Content::KernelPage)) {
@@ -47,7 +43,7 @@ impl Thread {
 
 struct Process {
     name: Arc<str>,
-    space: Arc<Space>,
+    space: Arc<AddressSpace>,
     threads: FxHashMap<u32, Thread>,
     jit: jit::Decoder,
 }
@@ -68,11 +64,12 @@ impl Processes {
     }
 
     /// A thread, known before or not, and its process's memory.
-    pub(super) fn thread(&mut self, pid: u32, tid: u32) -> (&mut Thread, &Arc<Space>) {
+    pub(super) fn thread(&mut self, pid: u32, tid: u32) -> (&mut Thread, &Arc<AddressSpace>) {
         let Process { name, space, threads, .. } = self.process(pid);
         let thread = threads.entry(tid).or_insert_with(|| new_thread(pid, tid, name, name));
-        if !Arc::ptr_eq(&thread.who.process_name, name) {
-            thread.who = Arc::new(Who { process_name: Arc::clone(name), ..(*thread.who).clone() });
+        if !Arc::ptr_eq(&thread.info.process_name, name) {
+            thread.info =
+                Arc::new(ThreadInfo { process_name: Arc::clone(name), ..(*thread.info).clone() });
         }
         (thread, space)
     }
@@ -81,12 +78,12 @@ impl Processes {
         let Comm { pid, tid, .. } = *comm;
         let name: Arc<str> = String::from_utf8_lossy(&comm.name).into();
         if comm.exec {
-            self.start_process(pid, Arc::clone(&name), Space::default());
+            self.start_process(pid, Arc::clone(&name), AddressSpace::default());
         } else if pid == tid {
             self.process(pid).name = Arc::clone(&name);
         }
         let (thread, _) = self.thread(pid, tid);
-        thread.who = Arc::new(Who { name, ..(*thread.who).clone() });
+        thread.info = Arc::new(ThreadInfo { name, ..(*thread.info).clone() });
     }
 
     /// Returns the parent and the child if a process is born.
@@ -94,14 +91,14 @@ impl Processes {
         let Fork { pid, tid, parent_pid, parent_tid, .. } = *fork;
         let parent = self.by_pid.get(&parent_pid);
         let creator = parent.and_then(|parent| parent.threads.get(&parent_tid));
-        let name = creator.map(|it| &it.who.name).or(parent.map(|it| &it.name)).cloned();
+        let name = creator.map(|it| &it.info.name).or(parent.map(|it| &it.name)).cloned();
         let name = name.unwrap_or_else(|| placeholder(pid));
         let mut probed_calls = Vec::new();
         let is_process = pid != parent_pid && pid == tid;
         let parent_key = parent.map(|parent| parent.space.process).filter(|_| is_process);
         if is_process {
             probed_calls.extend(creator.into_iter().flat_map(|it| &it.probed_calls));
-            let space = parent.map(|parent| Space::clone(&parent.space)).unwrap_or_default();
+            let space = parent.map(|parent| AddressSpace::clone(&parent.space)).unwrap_or_default();
             self.start_process(pid, Arc::clone(&name), space);
         }
         let process = self.process(pid);
@@ -112,7 +109,7 @@ impl Processes {
 
     pub(super) fn exit(&mut self, exit: &Exit) {
         let (thread, _) = self.thread(exit.pid, exit.tid);
-        thread.who = Arc::new(Who { has_exited: true, ..(*thread.who).clone() });
+        thread.info = Arc::new(ThreadInfo { has_exited: true, ..(*thread.info).clone() });
         thread.exit_ns = exit.time_ns;
         self.exited.push_back(*exit);
     }
@@ -137,13 +134,13 @@ impl Processes {
         }
     }
 
-    pub(super) fn jit_data(&mut self, data: &JitData) -> (ProcessKey, jit::News) {
+    pub(super) fn jit_data(&mut self, data: &JitData) -> (ProcessKey, jit::Update) {
         let process = self.process(data.pid);
-        let (key, news) = (process.space.process, process.jit.decode(data));
-        if !process.space.has_stubs && news.functions.iter().any(jit::Function::is_stub) {
+        let (key, update) = (process.space.process, process.jit.decode(data));
+        if !process.space.has_stubs && update.functions.iter().any(jit::Function::is_stub) {
             self.change(data.pid).has_stubs = true;
         }
-        (key, news)
+        (key, update)
     }
 
     pub(super) fn replace(&mut self, old: u32, new: &Arc<Module>) {
@@ -167,7 +164,8 @@ impl Processes {
         {
             let Some(process) = self.by_pid.get_mut(&exit.pid) else { continue };
             // The thread's number may have gone to a new one since.
-            let is_same = |thread: &Thread| thread.who.has_exited && thread.exit_ns == exit.time_ns;
+            let is_same =
+                |thread: &Thread| thread.info.has_exited && thread.exit_ns == exit.time_ns;
             if process.threads.get(&exit.tid).is_some_and(is_same) {
                 process.threads.remove(&exit.tid);
                 // The switch away from a thread that has been reaped carries this as its number.
@@ -184,17 +182,17 @@ impl Processes {
     fn process(&mut self, pid: u32) -> &mut Process {
         self.by_pid.entry(pid).or_insert_with(|| {
             self.counter += 1;
-            new_process(self.counter, placeholder(pid), Space::default())
+            new_process(self.counter, placeholder(pid), AddressSpace::default())
         })
     }
 
-    fn start_process(&mut self, pid: u32, name: Arc<str>, space: Space) {
+    fn start_process(&mut self, pid: u32, name: Arc<str>, space: AddressSpace) {
         self.counter += 1;
         let former = self.by_pid.insert(pid, new_process(self.counter, name, space));
         self.retired.extend(former.map(|process| process.space.process));
     }
 
-    fn change(&mut self, pid: u32) -> &mut Space {
+    fn change(&mut self, pid: u32) -> &mut AddressSpace {
         self.counter += 1;
         let version = self.counter;
         let space = Arc::make_mut(&mut self.process(pid).space);
@@ -203,7 +201,7 @@ impl Processes {
     }
 }
 
-fn new_process(key: u64, name: Arc<str>, mut space: Space) -> Process {
+fn new_process(key: u64, name: Arc<str>, mut space: AddressSpace) -> Process {
     space.process = ProcessKey(key);
     let (threads, jit) = Default::default();
     Process { name, space: Arc::new(space), threads, jit }
@@ -211,8 +209,8 @@ fn new_process(key: u64, name: Arc<str>, mut space: Space) -> Process {
 
 fn new_thread(pid: u32, tid: u32, name: &Arc<str>, process_name: &Arc<str>) -> Thread {
     let (name, process_name) = (Arc::clone(name), Arc::clone(process_name));
-    let who = Arc::new(Who { pid, tid, name, process_name, has_exited: false });
-    Thread { who, probed_calls: Vec::new(), handover: Handover::default(), exit_ns: 0 }
+    let info = Arc::new(ThreadInfo { pid, tid, name, process_name, has_exited: false });
+    Thread { info, probed_calls: Vec::new(), handover: Handover::default(), exit_ns: 0 }
 }
 
 /// The name of a process that the stream has not named, as perf has it.

@@ -6,10 +6,10 @@ use perfpipe_binary::LinkAddress;
 use perfpipe_formats::named::StackEnd;
 use rustc_hash::FxHashMap;
 
+use super::{Abi, Code, Landing, ModuleAddress, Quick, Rule, Site, UnwoundFrame, rules};
 use crate::address::{Arrival, RunAddress};
 use crate::module::{Content, Module};
-use crate::track::{Backing, Space};
-use crate::unwind::{Abi, Code, Found, Landing, Place, Quick, Rule, Site, rules};
+use crate::space::{AddressSpace, Backing};
 
 const RECENT_BITS: u32 = 14;
 /// Past this many addresses the cache starts afresh.
@@ -24,19 +24,19 @@ struct Recent {
     site: Site,
 }
 
-pub(crate) struct Sites {
+pub(crate) struct SiteCache {
     /// By run-time address, so that the usual lookup is one load.
     recent: Box<[Recent]>,
     /// By module and file offset, which outlast processes, and by word size.
     known: FxHashMap<(u32, u64, Arrival, u8), Site>,
     rules: Vec<Rule>,
-    thread_starters: FxHashMap<Place, bool>,
+    thread_starters: FxHashMap<ModuleAddress, bool>,
     scratch: rules::Scratch,
     /// The addresses whose names this unwinder has claimed and not yet looked up.
     pub(crate) unnamed: Vec<(Arc<Module>, u64)>,
 }
 
-impl Sites {
+impl SiteCache {
     pub(crate) fn new() -> Self {
         Self {
             recent: vec![Recent::default(); 1 << RECENT_BITS].into(),
@@ -49,14 +49,23 @@ impl Sites {
     }
 
     /// The code of `space`, for one walk.
-    pub(crate) fn within<'a>(&'a mut self, space: &'a Space, abi: &'static Abi) -> InSpace<'a> {
+    pub(crate) fn within<'a>(
+        &'a mut self,
+        space: &'a AddressSpace,
+        abi: &'static Abi,
+    ) -> ProcessCode<'a> {
         if self.rules.len() > REMEMBERED {
             *self = Self { unnamed: std::mem::take(&mut self.unnamed), ..Self::new() };
         }
-        InSpace { sites: self, space, abi, tag: space.version() << 5 | u64::from(abi.word) << 1 }
+        ProcessCode {
+            sites: self,
+            space,
+            abi,
+            tag: space.version() << 5 | u64::from(abi.word) << 1,
+        }
     }
 
-    fn site(&mut self, place: Place, landing: Landing, rule: Rule, abi: &Abi) -> Site {
+    fn site(&mut self, place: ModuleAddress, landing: Landing, rule: Rule, abi: &Abi) -> Site {
         let site =
             Site { place, landing, quick: Quick::of(&rule, abi), rule: self.rules.len() as u32 };
         self.rules.push(rule);
@@ -64,24 +73,24 @@ impl Sites {
     }
 }
 
-pub(crate) struct InSpace<'a> {
-    sites: &'a mut Sites,
-    space: &'a Space,
+pub(crate) struct ProcessCode<'a> {
+    sites: &'a mut SiteCache,
+    space: &'a AddressSpace,
     abi: &'static Abi,
     tag: u64,
 }
 
-impl InSpace<'_> {
+impl ProcessCode<'_> {
     #[inline(never)]
     fn find(&mut self, pc: RunAddress, arrival: Arrival) -> Site {
         let address = RunAddress(arrival.instruction(pc.0));
         // The kernel's pages are returned to at their first byte.
         let area = self.space.area(address).or_else(|| self.space.area(pc));
         let Some(area) = area else {
-            return self.fileless(Place::NOWHERE, address, arrival);
+            return self.fileless(ModuleAddress::NOWHERE, address, arrival);
         };
         let Backing::File(module) = &area.backing else {
-            return self.fileless(Place::JIT, address, arrival);
+            return self.fileless(ModuleAddress::JIT, address, arrival);
         };
         let offset = area.file_offset(pc);
         let key = (module.serial, offset.0, arrival, self.abi.word);
@@ -108,8 +117,12 @@ impl InSpace<'_> {
         if landing.is_plausible() && module.claim(address) {
             self.sites.unnamed.push((Arc::clone(module), address));
         }
-        let site =
-            self.sites.site(Place { module: module.serial, address }, landing, rule, self.abi);
+        let site = self.sites.site(
+            ModuleAddress { module: module.serial, address },
+            landing,
+            rule,
+            self.abi,
+        );
         self.sites.known.insert(key, site);
         site
     }
@@ -120,19 +133,21 @@ impl InSpace<'_> {
         let key = (module, u64::from(has_stubs), arrival, self.abi.word);
         let site = self.sites.known.get(&key).copied().unwrap_or_else(|| {
             let (landing, rule) = match module {
-                Place::NOWHERE => (Landing::Unmapped, Rule::Stop(StackEnd::UnmappedAddress)),
+                ModuleAddress::NOWHERE => {
+                    (Landing::Unmapped, Rule::Stop(StackEnd::UnmappedAddress))
+                }
                 _ if has_stubs => (Landing::Unseen, rules::for_stubs(self.abi, arrival)),
                 _ => (Landing::Unseen, Rule::Generated),
             };
-            let site = self.sites.site(Place::default(), landing, rule, self.abi);
+            let site = self.sites.site(ModuleAddress::default(), landing, rule, self.abi);
             self.sites.known.insert(key, site);
             site
         });
-        Site { place: Place { module, address: address.0 }, ..site }
+        Site { place: ModuleAddress { module, address: address.0 }, ..site }
     }
 }
 
-impl Code for InSpace<'_> {
+impl Code for ProcessCode<'_> {
     #[inline(always)]
     fn site(&mut self, address: RunAddress, arrival: Arrival) -> Site {
         const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
@@ -156,7 +171,7 @@ impl Code for InSpace<'_> {
         Some(RunAddress(address.0.wrapping_add(callee.0.wrapping_sub(pc.0))))
     }
 
-    fn starts_threads(&mut self, frame: Found) -> bool {
+    fn starts_threads(&mut self, frame: UnwoundFrame) -> bool {
         *self.sites.thread_starters.entry(frame.place).or_insert_with(|| {
             let binary = self.space.module(frame.address).and_then(|module| module.binary());
             binary.is_some_and(|it| rules::starts_threads(it, LinkAddress(frame.place.address)))

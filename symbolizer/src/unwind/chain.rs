@@ -8,7 +8,7 @@ use perfpipe_formats::named::StackEnd;
 use super::frame::{Frame, Thread};
 use super::rule::Rule;
 use super::walk::{USER_DEPTH, Walk};
-use super::{Code, Place, Site};
+use super::{Code, ModuleAddress, Site};
 use crate::address::{Arrival, RunAddress};
 
 impl<'a, C: Code> Walk<'a, C> {
@@ -81,7 +81,8 @@ impl<'a, C: Code> Walk<'a, C> {
         self.end_of_chain(last, StackEnd::CopyShort)
     }
 
-    /// The entries of the kernel's chain, at least one, that it found from `frame`'s frame pointer on.
+    /// The entries of the kernel's chain, at least one, that it found from `frame`'s frame pointer
+    /// on.
     fn chain_above(&self, thread: &mut Thread<'_>, frame: &Frame) -> Option<&'a [u64]> {
         let mut fp = self.abi.sampled(self.sample, self.abi.fp)?;
         let mut callers = self.sample.user_chain.get(1..)?;
@@ -106,7 +107,7 @@ impl<'a, C: Code> Walk<'a, C> {
     fn follow_chain(&mut self, mut site: Option<Site>, callers: &[u64]) -> Option<Site> {
         for &pc in callers {
             // Only the stack tells whether a stub keeps a frame pointer, and recent ones do.
-            let in_file = site.filter(|site| site.place.module != Place::JIT);
+            let in_file = site.filter(|site| site.place.module != ModuleAddress::JIT);
             let rule = in_file.map(|site| self.code.rule(site.rule));
             let passes_over = matches!(rule, Some(Rule::Table(it)) if it.has_callers_frame_pointer);
             let is_last = |r: &Rule| *r == Rule::Root || r.keeps_frame_pointer() == Some(false);

@@ -1,7 +1,7 @@
 //! Unwinds samples, each in the way that its event was recorded for.
 //!
-//! What it makes of a sample does not depend on the samples that it has seen before, so any thread's
-//! unwinder will do.
+//! What it makes of a sample does not depend on the samples that it has seen before, so any
+//! thread's unwinder will do.
 
 use std::sync::Arc;
 
@@ -10,39 +10,43 @@ use perfpipe_formats::named::StackEnd;
 use perfpipe_formats::raw::{Mode, Sample};
 use perfpipe_formats::{Arch, CallGraph, Header};
 
+use super::cache::SiteCache;
+use super::{Abi, Code, TrackedSample, UnwoundFrame, Walk};
 use crate::address::{Arrival, RunAddress};
-use crate::chunk::Taken;
 use crate::module::Module;
-use crate::unwind::cache::Sites;
-use crate::unwind::{Abi, Code, Found, Walk};
 
 /// The kernel's default, for recordings that do not state theirs.
 const CHAIN_LIMIT: usize = 127;
 
 pub(crate) struct Unwinder {
-    sites: Sites,
-    frames: Vec<Found>,
+    sites: SiteCache,
+    frames: Vec<UnwoundFrame>,
     skipped: Vec<(u64, u32)>,
 }
 
 impl Unwinder {
     pub(crate) fn new() -> Self {
-        Self { sites: Sites::new(), frames: Vec::new(), skipped: Vec::new() }
+        Self { sites: SiteCache::new(), frames: Vec::new(), skipped: Vec::new() }
     }
 
-    /// Adds the sample's frames to `frames`, fills in the rest of `taken`, and frees its memory.
-    pub(crate) fn unwind(&mut self, taken: &mut Taken, header: &Header, frames: &mut Vec<Found>) {
+    /// Adds the sample's frames to `frames`, fills in the rest of `tracked`, and frees its memory.
+    pub(crate) fn unwind(
+        &mut self,
+        tracked: &mut TrackedSample,
+        header: &Header,
+        frames: &mut Vec<UnwoundFrame>,
+    ) {
         self.frames.clear();
-        taken.end = self.walk(taken, header, header.architecture());
-        if taken.sample.exact_ip && taken.sample.mode() == Mode::User {
-            self.remove_skid(taken, header.architecture());
+        tracked.end = self.walk(tracked, header, header.architecture());
+        if tracked.sample.exact_ip && tracked.sample.mode() == Mode::User {
+            self.remove_skid(tracked, header.architecture());
         }
-        if header.events[taken.sample.event as usize].estimates_data_address {
-            taken.estimate = self.estimate_access(taken).map(Box::new);
+        if header.events[tracked.sample.event as usize].estimates_data_address {
+            tracked.estimate = self.estimate_access(tracked).map(Box::new);
         }
-        taken.frames = frames.len()..frames.len() + self.frames.len();
+        tracked.frames = frames.len()..frames.len() + self.frames.len();
         frames.extend_from_slice(&self.frames);
-        let sample = &mut taken.sample;
+        let sample = &mut tracked.sample;
         (sample.stack, sample.registers, sample.user_chain) = Default::default();
     }
 
@@ -51,8 +55,13 @@ impl Unwinder {
         self.sites.unnamed.drain(..)
     }
 
-    fn walk(&mut self, taken: &mut Taken, header: &Header, arch: Option<Arch>) -> StackEnd {
-        let sample = &taken.sample;
+    fn walk(
+        &mut self,
+        tracked: &mut TrackedSample,
+        header: &Header,
+        arch: Option<Arch>,
+    ) -> StackEnd {
+        let sample = &tracked.sample;
         let event = &header.events[sample.event as usize];
         if sample.mode() == Mode::Guest {
             return StackEnd::NotRecorded;
@@ -61,10 +70,10 @@ impl Unwinder {
         // A chain needs no registers, so any architecture's can be followed.
         let abi = known_abi.unwrap_or(Abi::FOR_CHAINS);
         let mut walk = Walk {
-            code: &mut self.sites.within(&taken.space, abi),
+            code: &mut self.sites.within(&tracked.space, abi),
             sample,
             abi,
-            probed_calls: &taken.probed_calls,
+            probed_calls: &tracked.probed_calls,
             address_mask: address_mask(header, arch),
             frames: &mut self.frames,
             skipped: &mut self.skipped,
@@ -90,38 +99,38 @@ impl Unwinder {
                 StackEnd::NoRegisters
             }
         };
-        taken.possible_caller =
+        tracked.possible_caller =
             walk.possible_caller().filter(|_| event.call_graph() != CallGraph::Lbr);
         end
     }
 
     /// A chain starts where the interrupt came, a little after a precise event's instruction. The
     /// callers hold for that instruction too if it is in the same function.
-    fn remove_skid(&mut self, taken: &Taken, arch: Option<Arch>) {
-        let exact = RunAddress(taken.sample.ip);
+    fn remove_skid(&mut self, tracked: &TrackedSample, arch: Option<Arch>) {
+        let exact = RunAddress(tracked.sample.ip);
         let Some(leaf) = self.frames.first_mut().filter(|leaf| leaf.address != exact) else {
             return;
         };
-        let abi = Abi::of_sample(arch, &taken.sample).unwrap_or(Abi::FOR_CHAINS);
-        let place = self.sites.within(&taken.space, abi).site(exact, Arrival::Stopped).place;
-        let function = |it: Found| {
-            let binary = taken.space.module(it.address)?.binary()?;
+        let abi = Abi::of_sample(arch, &tracked.sample).unwrap_or(Abi::FOR_CHAINS);
+        let place = self.sites.within(&tracked.space, abi).site(exact, Arrival::Stopped).place;
+        let function = |it: UnwoundFrame| {
+            let binary = tracked.space.module(it.address)?.binary()?;
             Some((it.place.module, binary.frame_entry(LinkAddress(it.place.address))?.start()))
         };
-        let found = Found { place, address: exact };
+        let found = UnwoundFrame { place, address: exact };
         if function(found).is_some_and(|it| Some(it) == function(*leaf)) {
             *leaf = found;
         }
     }
 
-    fn estimate_access(&self, taken: &Taken) -> Option<Accessed> {
-        let leaf = self.frames.first().filter(|_| taken.sample.mode() == Mode::User)?;
-        let binary = taken.space.module(leaf.address)?.binary()?;
+    fn estimate_access(&self, tracked: &TrackedSample) -> Option<Accessed> {
+        let leaf = self.frames.first().filter(|_| tracked.sample.mode() == Mode::User)?;
+        let binary = tracked.space.module(leaf.address)?.binary()?;
         let ip = LinkAddress(leaf.place.address);
         let symbol_start = || binary.symbol(ip).map(|symbol| symbol.start);
         let start = binary.frame_entry(ip).map(|entry| entry.start()).or_else(symbol_start)?;
         let bias = leaf.address.0.wrapping_sub(ip.0);
-        binary.data_access(ip, start, &|number| taken.sample.register(number), bias)
+        binary.data_access(ip, start, &|number| tracked.sample.register(number), bias)
     }
 }
 

@@ -49,7 +49,8 @@ pub(crate) struct Table {
     /// The caller made no call: a signal stopped it, before the instruction at its address.
     pub(super) interrupts: bool,
     pub(super) keeps_frame_pointer: bool,
-    /// The frame pointer is known to be the caller's, so that a chain passes over that caller alone.
+    /// The frame pointer is known to be the caller's, so that a chain passes over that caller
+    /// alone.
     pub(super) has_callers_frame_pointer: bool,
 }
 

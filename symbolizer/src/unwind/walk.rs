@@ -7,7 +7,7 @@ use perfpipe_formats::raw::{Mode, Sample};
 use super::frame::{Frame, Thread};
 use super::registers::Abi;
 use super::rule::{Landing, Rule, Table};
-use super::{Code, Found, Place, Site};
+use super::{Code, ModuleAddress, Site, UnwoundFrame};
 use crate::address::{Arrival, RunAddress};
 
 /// Leaves room for the kernel's frames.
@@ -42,7 +42,7 @@ pub(crate) struct Walk<'a, C> {
     /// The bits of a return address that are not a pointer authentication code.
     pub(crate) address_mask: u64,
     /// Receives the frames, innermost first. It starts empty.
-    pub(crate) frames: &'a mut Vec<Found>,
+    pub(crate) frames: &'a mut Vec<UnwoundFrame>,
     /// Scratch space: the CFA and rule of each frame whose saved registers are not read yet.
     pub(crate) skipped: &'a mut Vec<(u64, u32)>,
 }
@@ -69,11 +69,11 @@ impl<'a, C: Code> Walk<'a, C> {
     }
 
     /// A caller that the frame pointers may have passed over. Generated code has no tables to say
-    /// whether the innermost function has linked its frame, and if it has not, its return address is
-    /// on top of the stack. A stale one may be there too, so this is only a candidate.
-    pub(crate) fn possible_caller(&mut self) -> Option<Found> {
+    /// whether the innermost function has linked its frame, and if it has not, its return address
+    /// is on top of the stack. A stale one may be there too, so this is only a candidate.
+    pub(crate) fn possible_caller(&mut self) -> Option<UnwoundFrame> {
         let [leaf, _, ..] = self.frames[..] else { return None };
-        if leaf.place.module != Place::JIT || self.abi.has_link_register() {
+        if leaf.place.module != ModuleAddress::JIT || self.abi.has_link_register() {
             return None;
         }
         let mut thread = Thread::new(self.abi, self.sample);
@@ -85,7 +85,7 @@ impl<'a, C: Code> Walk<'a, C> {
             && site.landing.is_plausible()
             && self.code.rule(site.rule).keeps_frame_pointer() != Some(false);
         let address = RunAddress(Arrival::Returning.instruction(top));
-        is_possible.then_some(Found { place: site.place, address })
+        is_possible.then_some(UnwoundFrame { place: site.place, address })
     }
 
     fn starting(&mut self, arrival: Arrival) -> StackEnd {
@@ -123,7 +123,7 @@ impl<'a, C: Code> Walk<'a, C> {
     #[inline(always)]
     pub(super) fn push(&mut self, frame: &Frame, site: &Site) {
         let address = RunAddress(frame.arrival.instruction(frame.pc));
-        self.frames.push(Found { place: site.place, address });
+        self.frames.push(UnwoundFrame { place: site.place, address });
     }
 
     /// Adds callers for as long as their steps are of the common kind and nothing is amiss.
@@ -156,7 +156,9 @@ impl<'a, C: Code> Walk<'a, C> {
             Rule::Stop(end) => Err(*end),
             Rule::Table(_) => self.by_table(thread, frame, site, 0),
             // The word of a stub may be a link in the chain of frame pointers.
-            Rule::Inferred(_) if site.place.module == Place::JIT && frame.fp == Some(frame.sp) => {
+            Rule::Inferred(_)
+                if site.place.module == ModuleAddress::JIT && frame.fp == Some(frame.sp) =>
+            {
                 self.by_frame_pointer(thread, frame, StackEnd::BrokenChain)
             }
             Rule::Inferred(tables) => {

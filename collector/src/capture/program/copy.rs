@@ -8,7 +8,7 @@ use super::{
 };
 use crate::capture::asm::Register::{self, Frame, R0, R1, R2, R3, R4, R5, R7, R8, R9};
 use crate::capture::asm::{Asm, Helper, Label, Test};
-use crate::capture::piece::{self, Piece};
+use crate::capture::fragment::{self, Fragment};
 
 /// Memory is compared and sent in aligned blocks of this size.
 const BLOCK: i32 = 128;
@@ -23,9 +23,9 @@ const CONTEXT: Register = R9;
 
 /// Makes the next range the current one.
 pub(super) fn start_next_range(a: &mut Asm) {
-    a.load(R1, work!(next_low)).store(work!(piece.low), R1);
-    a.and(R1, -BLOCK).store(work!(cursor), R1).store(work!(piece.address), R1);
-    a.load(R1, work!(next_high)).store(work!(piece.high), R1);
+    a.load(R1, work!(next_low)).store(work!(fragment.low), R1);
+    a.and(R1, -BLOCK).store(work!(cursor), R1).store(work!(fragment.address), R1);
+    a.load(R1, work!(next_high)).store(work!(fragment.high), R1);
     a.add(R1, BLOCK - 1).and(R1, -BLOCK).store(work!(end), R1);
     a.store(work!(next_high), 0);
 }
@@ -47,16 +47,16 @@ pub(super) fn page_function(a: &mut Asm, settings: &Settings<'_>) {
     send(a, settings, stop);
     // Only now may the shadow change, or it would run ahead of the reader's.
     a.set(R1, SLOT).set(R2, CHANGED).address_of(R3, work!(page)).call(Helper::ReadKernel);
-    a.load(R1, work!(cursor)).add(R1, CHANGED).store(work!(piece.address), R1);
+    a.load(R1, work!(cursor)).add(R1, CHANGED).store(work!(fragment.address), R1);
     a.place(advance).load(R1, work!(cursor)).load(R2, length).add(R1, R2).store(work!(cursor), R1);
     a.place(go_on).exit_with(0);
 
     a.place(hole).load(R1, work!(stops_at_hole)).jump_if(R1, Test::Equal, 0, step_over);
-    clear_flag(a, piece::FULL).jump(stop);
+    clear_flag(a, fragment::FULL).jump(stop);
     a.place(step_over);
     send_pending(a, settings, stop);
     a.load(R1, work!(cursor)).load(R2, length).add(R1, R2);
-    a.store(work!(cursor), R1).store(work!(piece.address), R1).jump(go_on);
+    a.store(work!(cursor), R1).store(work!(fragment.address), R1).jump(go_on);
 
     a.place(end_of_range).load(R1, work!(next_high)).jump_if(R1, Test::Equal, 0, stop);
     send_pending(a, settings, stop);
@@ -66,12 +66,12 @@ pub(super) fn page_function(a: &mut Asm, settings: &Settings<'_>) {
     a.place(stop).exit_with(1);
 }
 
-/// Sends the last piece, in the main function.
+/// Sends the last fragment, in the main function.
 pub(super) fn finish(a: &mut Asm, settings: &Settings<'_>) {
     let done = a.label();
     a.load(R1, work!(error)).jump_if(R1, Test::Differs, 0, done);
     a.load(CONTEXT, Frame.word(SHARED + SHARED_CONTEXT));
-    add_flag(a, piece::LAST).set(CHANGED, 0);
+    add_flag(a, fragment::LAST).set(CHANGED, 0);
     send(a, settings, done);
     a.place(done);
 }
@@ -91,18 +91,18 @@ fn drop_unchanged_blocks(a: &mut Asm, all_same: Label) {
 /// Reports the unchanged memory before the cursor, if there is any.
 fn send_pending(a: &mut Asm, settings: &Settings<'_>, failed: Label) {
     let none = a.label();
-    a.load(R1, work!(cursor)).load(R2, work!(piece.address)).jump_if(R1, Test::Equal, R2, none);
+    a.load(R1, work!(cursor)).load(R2, work!(fragment.address)).jump_if(R1, Test::Equal, R2, none);
     a.set(CHANGED, 0);
     send(a, settings, failed);
     a.place(none);
 }
 
-/// Sends a piece: the unchanged memory before the cursor, and [`CHANGED`] bytes of the page.
+/// Sends a fragment: the unchanged memory before the cursor, and [`CHANGED`] bytes of the page.
 fn send(a: &mut Asm, settings: &Settings<'_>, failed: Label) {
-    a.load(R1, work!(cursor)).load(R2, work!(piece.address)).sub(R1, R2);
+    a.load(R1, work!(cursor)).load(R2, work!(fragment.address)).sub(R1, R2);
     a.store(SAME, R1).store(FRESH, CHANGED);
     a.set(R1, CONTEXT).set_map(R2, settings.outlets).set_unsigned(R3, THIS_CPU);
-    a.address_of(R4, work!(piece)).set(R5, CHANGED).add(R5, size_of::<Piece>() as i32);
+    a.address_of(R4, work!(fragment)).set(R5, CHANGED).add(R5, size_of::<Fragment>() as i32);
     a.call(Helper::PerfEventOutput).store(work!(error), R0).jump_if(R0, Test::Differs, 0, failed);
-    clear_flag(a, piece::FIRST);
+    clear_flag(a, fragment::FIRST);
 }

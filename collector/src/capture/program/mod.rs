@@ -14,10 +14,10 @@ use std::os::fd::BorrowedFd;
 
 use super::asm::Register::{self, Frame, R0, R1, R2, R3, R4, R6, R7, R8, R9};
 use super::asm::{Asm, Code, Helper, Label, Place, Test};
+use super::fragment::{self, Fragment};
 use super::kernel::Kernel;
-use super::piece::{self, Piece};
 
-/// Memory is read in pieces that never cross a multiple of this, the smallest page size.
+/// Memory is read in fragments that never cross a multiple of this, the smallest page size.
 const PAGE: i32 = 4096;
 /// x86-64 code may keep values this far below its stack pointer.
 const RED_ZONE: i32 = if cfg!(target_arch = "x86_64") { 128 } else { 0 };
@@ -52,10 +52,10 @@ struct Workspace {
     /// The range after the current one; `next_high` is 0 if there is none.
     next_low: u64,
     next_high: u64,
-    /// What the kernel answered to the last piece.
+    /// What the kernel answered to the last fragment.
     error: u64,
-    piece: Piece,
-    /// User memory that has just been read. It follows `piece` so that both are sent as one.
+    fragment: Fragment,
+    /// User memory that has just been read. It follows `fragment` so that both are sent as one.
     page: [u8; PAGE as usize],
     /// It has a spare page at its end, because the verifier cannot see that a read stays in one.
     shadow: [u8; 0],
@@ -70,15 +70,15 @@ macro_rules! work {
 use work;
 
 const fn piece_half(offset: usize) -> Place {
-    WORK.half((offset_of!(Workspace, piece) + offset) as i32)
+    WORK.half((offset_of!(Workspace, fragment) + offset) as i32)
 }
 
-const BIAS: Place = piece_half(offset_of!(Piece, bias));
-const SAME: Place = piece_half(offset_of!(Piece, same));
-const FRESH: Place = piece_half(offset_of!(Piece, fresh));
-const FLAGS: Place = piece_half(offset_of!(Piece, flags));
-const LANE: Place = piece_half(offset_of!(Piece, lane));
-const SHADOW_BYTES: Place = piece_half(offset_of!(Piece, shadow_bytes));
+const BIAS: Place = piece_half(offset_of!(Fragment, bias));
+const SAME: Place = piece_half(offset_of!(Fragment, same));
+const FRESH: Place = piece_half(offset_of!(Fragment, fresh));
+const FLAGS: Place = piece_half(offset_of!(Fragment, flags));
+const LANE: Place = piece_half(offset_of!(Fragment, lane));
+const SHADOW_BYTES: Place = piece_half(offset_of!(Fragment, shadow_bytes));
 const PAGE_AT: i32 = offset_of!(Workspace, page) as i32;
 
 /// The size of one workspace.
@@ -119,7 +119,8 @@ pub(super) fn write(settings: &Settings<'_>) -> Code {
     repeat(a, settings.stack_bytes / PAGE + 8, copy_page);
     copy::finish(a, settings);
     a.place(release).load(R1, work!(error)).store(work!(error), 0).store(work!(is_taken), 0);
-    // The kernel has counted a piece that did not fit as a lost record: it stands for the sample.
+    // The kernel has counted a fragment that did not fit as a lost record: it stands for the
+    // sample.
     a.jump_if(R1, Test::Differs, -libc::ENOSPC, keep_sample);
     a.exit_with(0);
     a.place(keep_sample).exit_with(1);
@@ -159,7 +160,7 @@ fn start_stack(a: &mut Asm, settings: &Settings<'_>, no_stack: Label) {
     a.load(R1, TASK.word(kernel.task_memory)).jump_if(R1, Test::Equal, 0, no_stack);
     a.set(R1, TASK).call(Helper::UserRegisters);
     a.load(R1, R0.word(kernel.registers_stack_pointer)).jump_if(R1, Test::Below, PAGE, no_stack);
-    a.store(work!(piece.stack_pointer), R1).store(work!(own_pointer), R1);
+    a.store(work!(fragment.stack_pointer), R1).store(work!(own_pointer), R1);
     a.load(R1, R0.word(kernel.registers_goroutine)).store(work!(goroutine), R1);
     if let Some(segment) = kernel.registers_code_segment {
         let is_64_bit = a.label();
@@ -168,8 +169,8 @@ fn start_stack(a: &mut Asm, settings: &Settings<'_>, no_stack: Label) {
         a.store(work!(is_32_bit), 1).place(is_64_bit);
     }
     a.call(Helper::PidAndTid).mul(R0, SPREAD).store(BIAS, R0);
-    a.store(FLAGS, piece::FIRST as i32).store(work!(budget), settings.stack_bytes);
-    for place in [work!(cursor), work!(end), work!(next_high), work!(piece.address)] {
+    a.store(FLAGS, fragment::FIRST as i32).store(work!(budget), settings.stack_bytes);
+    for place in [work!(cursor), work!(end), work!(next_high), work!(fragment.address)] {
         a.store(place, 0);
     }
     a.store(work!(stops_at_hole), 0);
@@ -181,7 +182,7 @@ fn set_next_range(a: &mut Asm) {
     let fits = a.label();
     a.sub(R7, RED_ZONE).add(R8, RED_ZONE);
     a.load(R1, work!(budget)).jump_if(R8, Test::AtMost, R1, fits);
-    add_flag(a, piece::FULL).set(R8, R1).place(fits);
+    add_flag(a, fragment::FULL).set(R8, R1).place(fits);
     a.sub(R1, R8).store(work!(budget), R1);
     a.store(work!(next_low), R7).add(R8, R7).store(work!(next_high), R8);
 }

@@ -87,5 +87,5 @@ pub(super) fn search_32_bit_function(a: &mut Asm) {
 fn step_down(a: &mut Asm, step: i32, exhausted: Label) {
     a.load(WORK, R2.word(SHARED_WORK));
     a.load(R3, work!(cursor)).sub(R3, step).store(work!(cursor), R3);
-    a.load(R1, work!(piece.stack_pointer)).jump_if(R3, Test::Below, R1, exhausted);
+    a.load(R1, work!(fragment.stack_pointer)).jump_if(R3, Test::Below, R1, exhausted);
 }

@@ -9,8 +9,8 @@ use super::{
 };
 use crate::capture::asm::Register::{self, Frame, R1, R2, R3, R4, R5, R7, R8};
 use crate::capture::asm::{Asm, Helper, Label, Test};
+use crate::capture::fragment;
 use crate::capture::kernel::Kernel;
-use crate::capture::piece;
 
 /// The stack pointer, and the bytes from there to the nearest landmark above it so far.
 const POINTER: Register = R7;
@@ -77,7 +77,7 @@ fn use_mapping(a: &mut Asm, settings: &Settings<'_>, note_mapping: Label, found:
 
     // The stack lies in a heap, and most of what follows it is not stack.
     a.place(unbounded).set(HEIGHT, (settings.stack_bytes / 4).max(KERNEL_COPY_BYTES));
-    add_flag(a, piece::FULL);
+    add_flag(a, fragment::FULL);
 }
 
 /// The function that the kernel calls with the mapping around the stack pointer.

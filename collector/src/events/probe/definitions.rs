@@ -3,24 +3,24 @@
 //! A probe from the `uprobe` or `kprobe` PMU would vanish with its descriptor, but it cannot be
 //! inherited: the kernel sets it up anew inside the target's `fork`, and fails the `fork`. One from
 //! tracefs inherits like any tracepoint. It touches no code unless an event is open on it, so all
-//! that can outlive this process is its entry. A janitor process removes that, and if the janitor is
-//! killed too, the next run does.
+//! that can outlive this process is its entry. A cleanup process removes that, and if the cleanup
+//! process is killed too, the next run does.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::time::SystemTime;
 
+use crate::directory::names_in;
 use crate::events::error::{Error, Result, refuse};
-use crate::events::pmu::names_in;
 use crate::events::tracefs::{PROBE_GROUP_PREFIX, Tracefs};
-use crate::sys::janitor::Janitor;
+use crate::sys::probe_cleanup::ProbeCleanup;
 
 /// The probes of this run.
 pub(super) struct Definitions {
     group: String,
     count: usize,
     removals: File,
-    janitor: Janitor,
+    cleanup: ProbeCleanup,
     /// Every run that has probes holds a shared lock on tracefs.
     _lock: File,
 }
@@ -59,7 +59,7 @@ impl Definitions {
         Ok(Self {
             group: format!("{PROBE_GROUP_PREFIX}{}_{nanoseconds:x}", std::process::id()),
             count: 0,
-            janitor: Janitor::start(&removals).map_err(failed)?,
+            cleanup: ProbeCleanup::start(&removals).map_err(failed)?,
             removals,
             _lock: lock,
         })
@@ -75,12 +75,12 @@ impl Definitions {
         places: &[String],
     ) -> Result<String> {
         let mut file = appending(tracefs, &format!("{space}probe_events"))?;
-        if self.count == Janitor::MOST_LINES {
-            refuse!("one run takes at most {} probes", Janitor::MOST_LINES);
+        if self.count == ProbeCleanup::MOST_LINES {
+            refuse!("one run takes at most {} probes", ProbeCleanup::MOST_LINES);
         }
         let (group, name) = (&self.group, format!("p{}", self.count));
         self.count += 1;
-        self.janitor.leave(&removal(group, &name)).map_err(Error::new)?;
+        self.cleanup.leave(&removal(group, &name)).map_err(Error::new)?;
         for place in places {
             let head = format!("{form}:{group}/{name} ");
             if let Err(error) = file.write_all(format!("{head}{place}\n").as_bytes()) {
@@ -113,7 +113,7 @@ fn remove_leftovers(tracefs: &Tracefs, mut removals: &File) {
 impl Drop for Definitions {
     fn drop(&mut self) {
         for index in 0..self.count {
-            // One that is still open is left to the janitor.
+            // One that is still open is left to the cleanup process.
             let _ = self.removals.write_all(removal(&self.group, &format!("p{index}")).as_bytes());
         }
     }

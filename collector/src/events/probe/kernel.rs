@@ -2,16 +2,16 @@
 
 use perfpipe_formats::{Arch, FieldKind};
 
-use super::{Location, Place, Site, Type, Variable};
-use crate::capture::btf::{Btf, Shape};
+use super::{Location, ProbeTarget, Site, Type, Variable};
+use crate::btf::{Btf, Shape};
 use crate::events::error::{Error, Result, refuse};
 use crate::events::syntax::number;
 
 const ARCH: Arch = if cfg!(target_arch = "aarch64") { Arch::Aarch64 } else { Arch::X86_64 };
 
 /// `place` is `FUNCTION` or `FUNCTION+OFFSET`. Without BTF the site has no variables.
-pub(super) fn site(place: Place<'_>) -> Result<Site> {
-    let Place::Function(text) = place else {
+pub(super) fn site(place: ProbeTarget<'_>) -> Result<Site> {
+    let ProbeTarget::Function(text) = place else {
         refuse!("a kprobe goes on FUNCTION or FUNCTION+OFFSET, not on a line");
     };
     let (name, offset) = text.split_once('+').unwrap_or((text, "0"));

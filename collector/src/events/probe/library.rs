@@ -9,13 +9,13 @@ use std::{env, iter};
 use object::read::elf::{Dyn, ElfFile64, SectionHeader};
 use object::{Endianness, Object, ReadCache, elf};
 
-use crate::events::Surroundings;
+use crate::directory::names_in;
+use crate::events::SearchPaths;
 use crate::events::error::{Error, Result, refuse};
-use crate::events::pmu::names_in;
 
 /// A name with a slash is a path. Any other is looked for in what the target has mapped, then where
 /// the command's libraries come from, in the system's library folders, and among the programs.
-pub(super) fn find(name: &str, surroundings: &Surroundings) -> Result<PathBuf> {
+pub(super) fn find(name: &str, search_paths: &SearchPaths) -> Result<PathBuf> {
     if name.contains('/') {
         return match fs::metadata(name) {
             Ok(_) if is_elf(name.as_ref()) => Ok(name.into()),
@@ -23,8 +23,8 @@ pub(super) fn find(name: &str, surroundings: &Surroundings) -> Result<PathBuf> {
             Err(error) => refuse!("cannot read {name}: {error}"),
         };
     }
-    let program = surroundings.program.as_deref().and_then(program_path);
-    let mapped = surroundings.pids.iter().flat_map(|&pid| mapped_files(pid));
+    let program = search_paths.program.as_deref().and_then(program_path);
+    let mapped = search_paths.pids.iter().flat_map(|&pid| mapped_files(pid));
     let own: Vec<_> = mapped.chain(program.clone()).collect();
     let in_folder =
         |folder: PathBuf| names_in(&folder).into_iter().rev().map(move |n| folder.join(n));

@@ -18,12 +18,12 @@ pub(super) use definitions::may_define;
 use perf_event_open_sys::bindings as abi;
 use perfpipe_formats::{EventKind, Field};
 pub use site::{Location, Locator, Site, Type, Variable};
-pub use spec::Place;
 pub(super) use spec::ProbeSpec;
+pub use spec::ProbeTarget;
 
 use super::error::{Error, Result, refuse};
 use super::{Listed, ResolvedEvent, Resolver, Role, UserState, trial};
-use crate::refusal::dummy;
+use crate::open_error::dummy;
 
 /// Calls that one kretprobe can follow at a time. The default loses those of sleeping functions.
 const CALLS_IN_FLIGHT: u32 = 4096;
@@ -32,11 +32,11 @@ const CALLS_IN_FLIGHT: u32 = 4096;
 #[derive(Default)]
 pub(super) struct Probes {
     definitions: Option<Definitions>,
-    spots: Vec<Spot>,
+    spots: Vec<ProbedCode>,
 }
 
 /// The code that a probe watches.
-struct Spot {
+struct ProbedCode {
     /// What [`perfpipe_formats::Event::probe`] says.
     label: String,
     /// `None` in the kernel.
@@ -44,7 +44,7 @@ struct Spot {
     sites: Vec<Site>,
 }
 
-impl Spot {
+impl ProbedCode {
     /// Equal for two spellings of one place.
     fn identity(&self) -> impl PartialEq {
         let file = self.file.as_ref().and_then(|file| file.metadata().ok());
@@ -79,12 +79,12 @@ impl Resolver<'_> {
         self.define(index, spec.kind, &spec.arguments)
     }
 
-    fn spot(&mut self, spec: &ProbeSpec<'_>) -> Result<Spot> {
+    fn spot(&mut self, spec: &ProbeSpec<'_>) -> Result<ProbedCode> {
         let label = spec.label.to_owned();
         let Some(name) = spec.file else {
-            return Ok(Spot { label, file: None, sites: vec![kernel::site(spec.place)?] });
+            return Ok(ProbedCode { label, file: None, sites: vec![kernel::site(spec.place)?] });
         };
-        let path = library::find(name, &self.surroundings)?;
+        let path = library::find(name, &self.search_paths)?;
         let file = File::open(&path).map_err(Error::new)?;
         if !name.contains('/') {
             let shown = path.canonicalize().unwrap_or_else(|_| path.clone());
@@ -96,7 +96,7 @@ impl Resolver<'_> {
         if sites.is_empty() {
             refuse!("{name} has no code to probe there; the function may always be inlined");
         }
-        Ok(Spot { label, file: Some(file), sites })
+        Ok(ProbedCode { label, file: Some(file), sites })
     }
 
     fn define(&mut self, spot: usize, kind: EventKind, listed: &[&str]) -> Result<ResolvedEvent> {
@@ -166,7 +166,7 @@ impl Resolver<'_> {
         entry.description.name = format!("uprobe:{label}");
         entry.description.internal = true;
         entry.always_every_hit = true;
-        entry.stacks = Some(crate::record::Stacks::None);
+        entry.stacks = Some(crate::StackMethod::None);
         entry.user_state = UserState::RegistersAndStackTop;
         self.selection.events.push(entry);
         Ok(())

@@ -1,4 +1,5 @@
-//! The registers of each architecture as the kernel's probes name them, and the calling conventions.
+//! The registers of each architecture as the kernel's probes name them, and the calling
+//! conventions.
 
 use perfpipe_formats::Arch;
 

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use perfpipe_formats::{Arch, FieldKind};
 
-use super::Place;
+use super::ProbeTarget;
 
 /// Reads programs for the collector, which knows nothing of symbols or debug information.
 pub trait Locator {
-    /// Each copy of `place` in the program or library `file`, or a message that says why there is none.
-    fn sites(&self, file: &Path, place: Place<'_>) -> Result<Vec<Site>, String>;
+    /// Each copy of `place` in the program or library `file`, or a message that says why there is
+    /// none.
+    fn sites(&self, file: &Path, place: ProbeTarget<'_>) -> Result<Vec<Site>, String>;
 }
 
 /// One instruction to probe.
@@ -21,7 +22,8 @@ pub struct Site {
     pub function: String,
     /// Whether it is that function's first instruction.
     pub is_entry: bool,
-    /// Whether the function is a compiler's copy, which may take other parameters than the source's.
+    /// Whether the function is a compiler's copy, which may take other parameters than the
+    /// source's.
     pub is_clone: bool,
     /// The instruction set, which decides the calling convention.
     pub arch: Arch,

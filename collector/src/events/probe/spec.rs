@@ -18,14 +18,14 @@ pub(in crate::events) struct ProbeSpec<'a> {
     pub(super) label: &'a str,
     /// `None` in the kernel.
     pub(super) file: Option<&'a str>,
-    pub(super) place: Place<'a>,
+    pub(super) place: ProbeTarget<'a>,
     pub(super) arguments: Vec<&'a str>,
 }
 
 /// Where in a program a probe goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum Place<'a> {
+pub enum ProbeTarget<'a> {
     /// At the first instruction of the function with this name.
     Function(&'a str),
     /// At this line of the source file whose path ends like this.
@@ -49,9 +49,9 @@ impl<'a> ProbeSpec<'a> {
         let line =
             place.rsplit_once(':').and_then(|(source, line)| Some((source, line.parse().ok()?)));
         let place = match line {
-            Some((source, line)) => Place::Line(source, line),
+            Some((source, line)) => ProbeTarget::Line(source, line),
             None if place.is_empty() => refuse!("the function's name is missing"),
-            None => Place::Function(place),
+            None => ProbeTarget::Function(place),
         };
         let spec = Self { kind, label, file, place, arguments };
         if spec.is_return() && line.is_some() {

@@ -3,10 +3,10 @@
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use perfpipe_formats::CallGraph;
 
+use crate::Clock;
 use crate::events::{ResolvedEvent, Role, UserState};
-use crate::record::Clock;
+use crate::open_error::dummy;
 use crate::record::host::{ARCH, REGISTERS};
-use crate::refusal::dummy;
 
 /// What all descriptors of a recording have in common.
 #[derive(Clone, Copy)]

@@ -5,43 +5,45 @@
 
 use perfpipe_formats::Lost;
 
-use super::Opened;
+use super::OpenEvents;
 use crate::Error;
-use crate::record::flow::{Lane, Tap};
+use crate::record::pipeline::{RingQueue, RingReader};
 use crate::target::cpus;
 
-impl Opened {
+impl OpenEvents {
     /// Closes what has stopped, and gives its last losses.
     pub(crate) fn close_dead_cpus(&mut self) -> Vec<Lost> {
         let mut losses = Vec::new();
         if !self.target.is_cpu_wide() {
             return losses;
         }
-        for mut station in self.stations.extract_if(.., |station| !station.has_pulse()) {
-            losses.extend(station.new_losses(true, &self.opener.events));
-            self.totals.add(&station, &self.opener.events, true);
-            let cpu = station.cpu;
+        for mut cpu_events in
+            self.per_cpu.extract_if(.., |cpu_events| !cpu_events.clock_has_advanced())
+        {
+            losses.extend(cpu_events.new_losses(true, &self.opener.events));
+            self.totals.add(&cpu_events, &self.opener.events, true);
+            let cpu = cpu_events.cpu;
             self.opener.notices.push(format!("CPU {cpu} went offline during the recording"));
         }
         losses
     }
 
     /// Resumes on the CPUs that have come online, and hands over any new rings.
-    pub(crate) fn open_new_cpus(&mut self) -> Result<Vec<(Tap, Lane)>, Error> {
+    pub(crate) fn open_new_cpus(&mut self) -> Result<Vec<(RingReader, RingQueue)>, Error> {
         if !self.target.is_cpu_wide() {
             self.renew_outlets();
             return Ok(Vec::new());
         }
-        let known = self.stations.len();
+        let known = self.per_cpu.len();
         for cpu in cpus::online().map_err(Error::during("list the CPUs"))? {
-            if self.stations.iter().any(|station| station.cpu == cpu) {
+            if self.per_cpu.iter().any(|cpu_events| cpu_events.cpu == cpu) {
                 continue;
             }
             // It may be on its way offline again; the next look tells.
-            let Ok(station) = self.map_pair(cpu) else { continue };
-            let mut stations = [station];
-            if self.populate(&mut stations).is_ok() && stations[0].enable().is_ok() {
-                self.stations.extend(stations);
+            let Ok(cpu_events) = self.map_pair(cpu) else { continue };
+            let mut per_cpu = [cpu_events];
+            if self.populate(&mut per_cpu).is_ok() && per_cpu[0].enable().is_ok() {
+                self.per_cpu.extend(per_cpu);
                 self.opener.notices.push(format!("CPU {cpu} came online during the recording"));
             }
         }
@@ -52,12 +54,12 @@ impl Opened {
         if self.opener.capture.is_none() {
             return;
         }
-        for station in &mut self.stations {
-            let cpu = station.cpu;
+        for cpu_events in &mut self.per_cpu {
+            let cpu = cpu_events.cpu;
             // Opening fails for as long as the CPU is offline.
             if self.target.watches_cpu(cpu)
-                && (station.outlet().is_none() || !station.has_pulse())
-                && self.opener.open_outlet(station).is_ok()
+                && (cpu_events.bpf_output().is_none() || !cpu_events.clock_has_advanced())
+                && self.opener.open_bpf_output(cpu_events).is_ok()
             {
                 self.opener.notices.push(format!("CPU {cpu} came online during the recording"));
             }

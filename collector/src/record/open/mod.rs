@@ -1,12 +1,12 @@
 //! Opens a recording's events and rings on every CPU, and keeps them open as CPUs come and go.
 
 mod attrs;
+mod cpu_events;
 mod hotplug;
 mod opener;
 mod plan;
 mod rings;
 mod stacks;
-mod station;
 mod totals;
 
 use std::collections::BTreeSet;
@@ -15,35 +15,35 @@ use perf_event_open_sys::bindings::perf_event_attr;
 use perfpipe_formats::{Event, EventKind, Lost, Total};
 
 use super::Settings;
-use super::flow::{Lane, Tap};
+use super::pipeline::{RingQueue, RingReader};
 use crate::Error;
 use crate::events::{ResolvedEvent, Scope};
-use crate::refusal::explain;
+use crate::open_error::explain;
 use crate::sys::perf::EventFd;
 use crate::target::{Subject, Target, cpus};
 use attrs::Common;
+use cpu_events::CpuEvents;
 use opener::{Failure, Findings, Opener};
 use rings::{RingError, RingPair, RingSizes, memlock_cure};
-use station::Station;
 use totals::Totals;
 
 /// Threads that start during a scan mostly inherit the events, so few scans are ever needed.
 const MOST_SCANS: usize = 8;
 
 /// Everything that a recording has open in the kernel.
-pub(super) struct Opened {
-    stations: Vec<Station>,
+pub(super) struct OpenEvents {
+    per_cpu: Vec<CpuEvents>,
     opener: Opener,
     target: Target,
     subjects: Vec<Subject>,
     sizes: RingSizes,
-    /// The counts of the stations that have closed.
+    /// The counts of the CPUs' events that have closed.
     totals: Totals,
     /// Some thread may have both events of its own and inherited ones.
     pub(super) has_duplicates: bool,
 }
 
-impl Opened {
+impl OpenEvents {
     /// Opens `events` for `subjects`, which `target` came to. Only the side band runs so far.
     pub(super) fn new(
         mut events: Vec<ResolvedEvent>,
@@ -77,7 +77,7 @@ impl Opened {
         };
         opener.prefer_bpf(settings, settings.ring_bytes.unwrap_or(RingSizes::ceiling(cpus.len())));
         let mut opened = Self {
-            stations: Vec::new(),
+            per_cpu: Vec::new(),
             sizes: RingSizes::wanted(&opener.events, cpus.len(), settings.ring_bytes),
             totals: Totals::new(opener.events.len()),
             opener,
@@ -85,15 +85,15 @@ impl Opened {
             subjects,
             has_duplicates: false,
         };
-        let mut stations = opened.map_rings(&cpus, settings)?;
+        let mut per_cpu = opened.map_rings(&cpus, settings)?;
         opened.opener.fit_stacks_to_rings(settings, opened.sizes.samples);
-        opened.populate(&mut stations)?;
-        opened.stations = stations;
+        opened.populate(&mut per_cpu)?;
+        opened.per_cpu = per_cpu;
         Ok(opened)
     }
 
-    fn map_pair(&self, cpu: u32) -> Result<Station, RingError> {
-        RingPair::map(cpu, self.sizes, &self.home(), self.opener.common).map(Station::new)
+    fn map_pair(&self, cpu: u32) -> Result<CpuEvents, RingError> {
+        RingPair::map(cpu, self.sizes, &self.home(), self.opener.common).map(CpuEvents::new)
     }
 
     fn home(&self) -> Subject {
@@ -101,11 +101,11 @@ impl Opened {
     }
 
     /// All rings draw on one allowance of locked memory, so they shrink together.
-    fn map_rings(&mut self, cpus: &[u32], settings: &Settings) -> Result<Vec<Station>, Error> {
+    fn map_rings(&mut self, cpus: &[u32], settings: &Settings) -> Result<Vec<CpuEvents>, Error> {
         let wanted = self.sizes.samples;
-        let stations = loop {
+        let per_cpu = loop {
             match cpus.iter().map(|&cpu| self.map_pair(cpu)).collect() {
-                Ok(stations) => break stations,
+                Ok(per_cpu) => break per_cpu,
                 Err(RingError::Open(error)) => {
                     return Err(explain(&self.opener.events[0], &self.home(), &error));
                 }
@@ -120,51 +120,53 @@ impl Opened {
             let size = self.sizes.samples >> 10;
             self.opener.notices.push(format!("rings hold only {size} KiB; {}", memlock_cure()));
         }
-        Ok(stations)
+        Ok(per_cpu)
     }
 
     /// The side band is open on all CPUs and outside a cgroup too: a process may map its files
     /// before it comes to where it is sampled.
-    fn populate(&mut self, stations: &mut [Station]) -> Result<(), Error> {
+    fn populate(&mut self, per_cpu: &mut [CpuEvents]) -> Result<(), Error> {
         let online = self.target.online_cpus()?;
-        for station in stations.iter_mut() {
+        for cpu_events in per_cpu.iter_mut() {
             if self.target.is_cpu_wide() {
-                unless_gone(self.opener.open_side_band(station, &Subject::Everything))?;
+                unless_gone(self.opener.open_side_band(cpu_events, &Subject::Everything))?;
             }
-            if online.contains(&station.cpu) {
-                unless_gone(self.opener.open_on_cpu(station))?;
-                self.opener.open_outlet(station).map_err(Error::during("connect BPF to a ring"))?;
+            if online.contains(&cpu_events.cpu) {
+                unless_gone(self.opener.open_on_cpu(cpu_events))?;
+                self.opener
+                    .open_bpf_output(cpu_events)
+                    .map_err(Error::during("connect BPF to a ring"))?;
             }
         }
         for subject in self.subjects.clone() {
-            self.attach(stations, &subject)?;
+            self.attach(per_cpu, &subject)?;
         }
         // The kernel reports a mapping only to the thread that makes it.
         for sibling in self.target.siblings().into_iter().map(Subject::Thread) {
-            for station in stations.iter_mut() {
-                unless_gone(self.opener.open_side_band(station, &sibling))?;
+            for cpu_events in per_cpu.iter_mut() {
+                unless_gone(self.opener.open_side_band(cpu_events, &sibling))?;
             }
         }
-        self.attach_to_new_threads(stations)
+        self.attach_to_new_threads(per_cpu)
     }
 
-    fn attach(&mut self, stations: &mut [Station], subject: &Subject) -> Result<(), Error> {
+    fn attach(&mut self, per_cpu: &mut [CpuEvents], subject: &Subject) -> Result<(), Error> {
         if !self.target.is_cpu_wide() {
             unless_gone(self.opener.open_anchor(subject))?;
-            for station in stations.iter_mut() {
-                unless_gone(self.opener.open_side_band(station, subject))?;
+            for cpu_events in per_cpu.iter_mut() {
+                unless_gone(self.opener.open_side_band(cpu_events, subject))?;
             }
         }
-        for station in stations {
-            if self.target.watches_cpu(station.cpu) {
-                unless_gone(self.opener.open_on_target(station, subject))?;
+        for cpu_events in per_cpu {
+            if self.target.watches_cpu(cpu_events.cpu) {
+                unless_gone(self.opener.open_on_target(cpu_events, subject))?;
             }
         }
         Ok(())
     }
 
     /// A thread that started during the last scan has the events only if its parent had them.
-    fn attach_to_new_threads(&mut self, stations: &mut [Station]) -> Result<(), Error> {
+    fn attach_to_new_threads(&mut self, per_cpu: &mut [CpuEvents]) -> Result<(), Error> {
         let mut known: BTreeSet<u32> = self.threads().collect();
         for _ in 0..MOST_SCANS {
             let mut threads = self.target.threads();
@@ -174,7 +176,7 @@ impl Opened {
             }
             self.has_duplicates = true;
             for subject in threads.into_iter().map(Subject::Thread) {
-                self.attach(stations, &subject)?;
+                self.attach(per_cpu, &subject)?;
                 self.subjects.push(subject);
             }
         }
@@ -190,7 +192,7 @@ impl Opened {
     }
 
     pub(super) fn cpus(&self) -> usize {
-        self.stations.len()
+        self.per_cpu.len()
     }
 
     pub(super) fn events(&self) -> &[ResolvedEvent] {
@@ -233,15 +235,15 @@ impl Opened {
     }
 
     /// Hands over the rings of all CPUs.
-    pub(super) fn connect(&mut self) -> Result<Vec<(Tap, Lane)>, Error> {
+    pub(super) fn connect(&mut self) -> Result<Vec<(RingReader, RingQueue)>, Error> {
         self.connect_from(0)
     }
 
-    fn connect_from(&mut self, first: usize) -> Result<Vec<(Tap, Lane)>, Error> {
+    fn connect_from(&mut self, first: usize) -> Result<Vec<(RingReader, RingQueue)>, Error> {
         let layouts = self.opener.layouts(!self.target.is_cpu_wide());
         let mut channels = Vec::new();
-        for station in &mut self.stations[first..] {
-            let connected = station.connect(layouts.clone(), self.opener.common.counts_lost);
+        for cpu_events in &mut self.per_cpu[first..] {
+            let connected = cpu_events.connect(layouts.clone(), self.opener.common.counts_lost);
             channels.extend(connected.map_err(Error::during("connect a ring"))?);
         }
         Ok(channels)
@@ -249,24 +251,27 @@ impl Opened {
 
     /// Starts sampling, where the command's `exec` is not going to.
     pub(super) fn enable(&self) -> Result<(), Error> {
-        self.stations.iter().try_for_each(Station::enable).map_err(Error::during("start sampling"))
+        self.per_cpu.iter().try_for_each(CpuEvents::enable).map_err(Error::during("start sampling"))
     }
 
     pub(super) fn disable(&self) {
-        self.stations.iter().for_each(Station::disable);
+        self.per_cpu.iter().for_each(CpuEvents::disable);
     }
 
-    /// See [`Station::new_losses`].
+    /// See [`CpuEvents::new_losses`].
     pub(super) fn new_losses(&mut self, thorough: bool) -> Vec<Lost> {
         let events = &self.opener.events;
-        self.stations.iter_mut().flat_map(|station| station.new_losses(thorough, events)).collect()
+        self.per_cpu
+            .iter_mut()
+            .flat_map(|cpu_events| cpu_events.new_losses(thorough, events))
+            .collect()
     }
 
     /// What the counters read now.
     pub(super) fn totals(&self) -> Vec<Total> {
         let mut totals = self.totals.clone();
-        for station in &self.stations {
-            totals.add(station, self.events(), self.target.is_cpu_wide());
+        for cpu_events in &self.per_cpu {
+            totals.add(cpu_events, self.events(), self.target.is_cpu_wide());
         }
         totals.finish(self.events())
     }

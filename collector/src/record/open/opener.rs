@@ -7,16 +7,15 @@ use perfpipe_formats::kernel::Layout;
 use perfpipe_formats::{CallGraph, EventKind};
 
 use super::attrs::Common;
+use super::cpu_events::{CpuEvents, Descriptor, Purpose, Start};
 use super::plan::lbr_refusal;
-use super::station::{Descriptor, Purpose, Start, Station};
-use crate::Error;
 use crate::capture::Capture;
 use crate::events::{ResolvedEvent, Role, Scope};
-use crate::record::Clock;
+use crate::open_error::{explain, is_denial, setting};
 use crate::record::host::ARCH;
-use crate::refusal::{explain, is_denial, setting};
 use crate::sys::perf::{EventFd, attr_bytes};
 use crate::target::Subject;
+use crate::{Clock, Error};
 
 /// What has been learnt about an event by opening it.
 #[derive(Clone, Copy, Default)]
@@ -77,12 +76,12 @@ impl Opener {
 
     pub(super) fn open_side_band(
         &self,
-        station: &mut Station,
+        cpu_events: &mut CpuEvents,
         subject: &Subject,
     ) -> Result<(), Failure> {
         let attr = self.common.side_band(&self.events);
         let start = if self.holds_command { Start::AtExec } else { Start::Implied };
-        self.open_helper(station, subject, attr, Purpose::SideBand, start)
+        self.open_helper(cpu_events, subject, attr, Purpose::SideBand, start)
     }
 
     /// What starts the sampling of `subject`.
@@ -95,7 +94,7 @@ impl Opener {
 
     fn open_helper(
         &self,
-        station: &mut Station,
+        cpu_events: &mut CpuEvents,
         subject: &Subject,
         mut attr: perf_event_attr,
         purpose: Purpose,
@@ -103,36 +102,36 @@ impl Opener {
     ) -> Result<(), Failure> {
         attr.set_inherit(matches!(subject, Subject::Thread(_)).into());
         start.apply(&mut attr);
-        EventFd::open(&attr, subject, Some(station.cpu), None)
-            .and_then(|fd| station.add(Descriptor { fd, purpose, start, group_size: None }))
+        EventFd::open(&attr, subject, Some(cpu_events.cpu), None)
+            .and_then(|fd| cpu_events.add(Descriptor { fd, purpose, start, group_size: None }))
             .map_err(|error| self.failure(0, subject, &error))
     }
 
     /// Opens the events that follow the target.
     pub(super) fn open_on_target(
         &mut self,
-        station: &mut Station,
+        cpu_events: &mut CpuEvents,
         subject: &Subject,
     ) -> Result<(), Failure> {
         if self.wants_switches {
             let (attr, start) = (self.common.switches(), self.start_for(subject));
-            self.open_helper(station, subject, attr, Purpose::Switches, start)?;
+            self.open_helper(cpu_events, subject, attr, Purpose::Switches, start)?;
         }
-        self.open_events(station, subject, |scope| scope == Scope::Target)
+        self.open_events(cpu_events, subject, |scope| scope == Scope::Target)
     }
 
     /// Opens the events that need a whole CPU whatever the target is.
-    pub(super) fn open_on_cpu(&mut self, station: &mut Station) -> Result<(), Failure> {
-        self.open_events(station, &Subject::Everything, |scope| scope != Scope::Target)
+    pub(super) fn open_on_cpu(&mut self, cpu_events: &mut CpuEvents) -> Result<(), Failure> {
+        self.open_events(cpu_events, &Subject::Everything, |scope| scope != Scope::Target)
     }
 
     fn open_events(
         &mut self,
-        station: &mut Station,
+        cpu_events: &mut CpuEvents,
         subject: &Subject,
         wanted: impl Fn(Scope) -> bool,
     ) -> Result<(), Failure> {
-        // The last group, and where its leader is among the station's descriptors.
+        // The last group, and where its leader is among the CPU's descriptors.
         let mut leader: Option<(u32, usize)> = None;
         for index in 0..self.events.len() {
             if !wanted(self.events[index].scope) {
@@ -140,8 +139,8 @@ impl Opener {
             }
             let group = self.events[index].description.group;
             leader = leader.filter(|(led, _)| group != 0 && *led == group);
-            let leader_fd = leader.map(|(_, at)| &station.descriptors[at].fd);
-            let Some(fd) = self.open_event(index, subject, station.cpu, leader_fd)? else {
+            let leader_fd = leader.map(|(_, at)| &cpu_events.descriptors[at].fd);
+            let Some(fd) = self.open_event(index, subject, cpu_events.cpu, leader_fd)? else {
                 continue;
             };
             let event = &self.events[index];
@@ -155,8 +154,8 @@ impl Opener {
                 start: leader.map_or(self.start_for(subject), |_| Start::Implied),
                 group_size: (event.role == Role::ReadsGroup).then(|| members.count()),
             };
-            leader.get_or_insert((group, station.descriptors.len()));
-            station.add(descriptor).map_err(|error| self.failure(index, subject, &error))?;
+            leader.get_or_insert((group, cpu_events.descriptors.len()));
+            cpu_events.add(descriptor).map_err(|error| self.failure(index, subject, &error))?;
         }
         Ok(())
     }

@@ -3,12 +3,12 @@
 use perf_event_open_sys::bindings as abi;
 use perfpipe_formats::{CallGraph, Event, EventKind};
 
-use crate::Error;
 use crate::events::{Counter, Rate, ResolvedEvent, Role, UserState};
+use crate::open_error::setting;
+use crate::record::Settings;
 use crate::record::host::ARCH;
-use crate::record::{Settings, Stacks};
-use crate::refusal::setting;
 use crate::target::Target;
+use crate::{Error, StackMethod};
 
 /// Primes, so that samples do not keep step with a program's own timers.
 const DEFAULT_HZ: u64 = 999;
@@ -94,16 +94,18 @@ fn within_limits(rate: Rate, event: &Event, notices: &mut Vec<String>) -> Rate {
     }
 }
 
-/// [`Stacks::Auto`] starts as the kernel's copy, which a capture in BPF may then replace.
+/// [`StackMethod::Auto`] starts as the kernel's copy, which a capture in BPF may then replace.
 fn call_graph(event: &ResolvedEvent, settings: &Settings) -> Result<CallGraph, Error> {
     let call_graph = match event.stacks.or(settings.stacks) {
         None if !event.stacks_by_default => CallGraph::None,
-        None | Some(Stacks::Auto) if ARCH.is_none() => CallGraph::FramePointers,
-        None | Some(Stacks::Auto | Stacks::Dwarf) => CallGraph::KernelCopy,
-        Some(Stacks::Lbr) if event.description.kind() == EventKind::OffCpu => CallGraph::KernelCopy,
-        Some(Stacks::Lbr) => CallGraph::Lbr,
-        Some(Stacks::FramePointers) => CallGraph::FramePointers,
-        Some(Stacks::None) => CallGraph::None,
+        None | Some(StackMethod::Auto) if ARCH.is_none() => CallGraph::FramePointers,
+        None | Some(StackMethod::Auto | StackMethod::Dwarf) => CallGraph::KernelCopy,
+        Some(StackMethod::Lbr) if event.description.kind() == EventKind::OffCpu => {
+            CallGraph::KernelCopy
+        }
+        Some(StackMethod::Lbr) => CallGraph::Lbr,
+        Some(StackMethod::FramePointers) => CallGraph::FramePointers,
+        Some(StackMethod::None) => CallGraph::None,
     };
     let is_in_software = event.description.kind() != EventKind::Counter || event.is_software();
     if call_graph == CallGraph::Lbr && is_in_software {

@@ -5,13 +5,14 @@ use std::os::fd::AsFd;
 
 use perfpipe_formats::CallGraph;
 
+use super::cpu_events::{CpuEvents, Descriptor, Purpose, Start};
 use super::opener::Opener;
 use super::plan::KERNEL_COPY_BYTES;
 use super::rings::memlock_cure;
-use super::station::{Descriptor, Purpose, Start, Station};
+use crate::StackMethod;
 use crate::capture::{self, Capture};
 use crate::events::ResolvedEvent;
-use crate::record::{Settings, Stacks};
+use crate::record::Settings;
 use crate::sys::perf::EventFd;
 use crate::target::Subject;
 
@@ -23,7 +24,7 @@ impl Opener {
     /// Has BPF copy the stacks that it can, where it is permitted. No ring exceeds `ring_bytes`.
     pub(super) fn prefer_bpf(&mut self, settings: &Settings, ring_bytes: usize) {
         let is_served = |event: &ResolvedEvent| {
-            matches!(event.stacks.or(settings.stacks), None | Some(Stacks::Auto))
+            matches!(event.stacks.or(settings.stacks), None | Some(StackMethod::Auto))
                 && event.description.call_graph() == CallGraph::KernelCopy
                 && event.stack_bytes.is_none()
                 && Capture::serves(event)
@@ -73,20 +74,25 @@ impl Opener {
         }
     }
 
-    /// Opens the event through which BPF writes to the station's ring, if it copies any stacks.
+    /// Opens the event through which BPF writes to the CPU's ring, if it copies any stacks.
     /// What does not fit there is counted as lost by the first event that it serves.
-    pub(super) fn open_outlet(&self, station: &mut Station) -> io::Result<()> {
+    pub(super) fn open_bpf_output(&self, cpu_events: &mut CpuEvents) -> io::Result<()> {
         let is_served = |e: &ResolvedEvent| e.description.call_graph() == CallGraph::BpfCopy;
         let (Some(capture), Some(event)) = (&self.capture, self.events.iter().position(is_served))
         else {
             return Ok(());
         };
         let attr = capture::outlet_attr(&self.common.ring_owner(0));
-        let fd = EventFd::open(&attr, &Subject::Everything, Some(station.cpu), None)?;
-        let (id, outlet) = (fd.id()?, fd.as_fd().try_clone_to_owned()?);
-        let purpose = Purpose::Outlet(event as u32);
-        station.add(Descriptor { fd, purpose, start: Start::Implied, group_size: None })?;
-        station.assemble_with(capture.connect(station.cpu, outlet.as_fd(), id, &attr)?);
+        let fd = EventFd::open(&attr, &Subject::Everything, Some(cpu_events.cpu), None)?;
+        let (id, bpf_output) = (fd.id()?, fd.as_fd().try_clone_to_owned()?);
+        let purpose = Purpose::BpfOutput(event as u32);
+        cpu_events.add(Descriptor { fd, purpose, start: Start::Implied, group_size: None })?;
+        cpu_events.reassemble_with(capture.connect(
+            cpu_events.cpu,
+            bpf_output.as_fd(),
+            id,
+            &attr,
+        )?);
         Ok(())
     }
 }

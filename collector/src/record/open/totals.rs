@@ -3,7 +3,7 @@
 use perf_event_open_sys::bindings as abi;
 use perfpipe_formats::{EventKind, Total};
 
-use super::station::Station;
+use super::cpu_events::CpuEvents;
 use crate::events::{ResolvedEvent, Scope};
 
 #[derive(Clone)]
@@ -14,9 +14,9 @@ impl Totals {
         Self((0..events as u32).map(|event| Total { event, ..Total::default() }).collect())
     }
 
-    pub(super) fn add(&mut self, station: &Station, events: &[ResolvedEvent], cpu_wide: bool) {
+    pub(super) fn add(&mut self, cpu_events: &CpuEvents, events: &[ResolvedEvent], cpu_wide: bool) {
         for ((total, count), event) in
-            self.0.iter_mut().zip(station.counts(events.len())).zip(events)
+            self.0.iter_mut().zip(cpu_events.counts(events.len())).zip(events)
         {
             total.count = total.count.saturating_add(count.value);
             total.running_ns += count.running_ns;

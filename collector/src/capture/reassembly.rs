@@ -1,0 +1,232 @@
+//! Puts the fragments in one CPU's ring together into stacks, and gives each to its sample.
+
+use std::ops::Range;
+
+use bytes::Bytes;
+use perf_event_open_sys::bindings as abi;
+use perfpipe_formats::kernel::Head;
+use perfpipe_formats::limits;
+use perfpipe_formats::raw::{Region, Sample};
+
+use rustc_hash::FxHashMap;
+
+use super::fragment::{self, Fragment};
+use crate::trim::trim;
+
+/// The kernel's number of the stack pointer among the sampled registers.
+const STACK_POINTER: u32 = if cfg!(target_arch = "aarch64") { 31 } else { 7 };
+/// A few stacks wait at once when samples interrupt each other. More than this are left over from
+/// hits that gave no sample.
+const MOST_WAITING: usize = 16;
+
+/// Follows one ring. It must see every record, in order, since it mirrors the program's shadows.
+pub(crate) struct Reassembler {
+    outlet_id: u64,
+    /// Where the fragment starts in one of the BPF output event's samples.
+    piece_offset: usize,
+    lanes: FxHashMap<u32, Lane>,
+    /// Whole stacks whose samples are still to come, the latest last.
+    waiting: Vec<Stack>,
+}
+
+struct Stack {
+    tid: u32,
+    stack_pointer: u64,
+    regions: Vec<Region>,
+    is_full: bool,
+}
+
+impl Reassembler {
+    /// A lane that is not among the `shadows` starts with zeros.
+    pub(super) fn new(outlet_id: u64, piece_offset: usize, shadows: Vec<(u32, Vec<u8>)>) -> Self {
+        let lanes = shadows.into_iter().map(|(lane, shadow)| (lane, Lane::new(shadow))).collect();
+        Self { outlet_id, piece_offset, lanes, waiting: Vec::new() }
+    }
+
+    /// Looks at the ring's next record, head included. Returns whether it was a fragment of a
+    /// stack, which is of no use to anyone else.
+    pub(crate) fn accept(&mut self, record: &[u8]) -> bool {
+        let word =
+            |index: usize| Some(u64::from_le_bytes(*record.get(8 * index..)?.first_chunk()?));
+        let kind = Head::of(record).map(|head| head.kind);
+        if kind == Some(abi::PERF_RECORD_LOST) {
+            self.waiting.clear();
+        }
+        if kind != Some(abi::PERF_RECORD_SAMPLE) || word(1) != Some(self.outlet_id) {
+            return false;
+        }
+        let fragment = record.get(self.piece_offset..).and_then(Fragment::parse);
+        if let (Some((fragment, fresh)), Some(task)) = (fragment, word(2)) {
+            self.add(&fragment, fresh, (task >> 32) as u32);
+        }
+        true
+    }
+
+    /// Gives `sample` the stack that was copied for it, if one was.
+    pub(crate) fn complete(&mut self, sample: &mut Sample) {
+        let (tid, stack_pointer) = (sample.tid, sample.register(STACK_POINTER));
+        let is_its_own =
+            |stack: &Stack| stack.tid == tid && Some(stack.stack_pointer) == stack_pointer;
+        if let Some(index) = self.waiting.iter().rposition(is_its_own) {
+            let stack = self.waiting.remove(index);
+            (sample.stack, sample.stack_full) = (stack.regions, stack.is_full);
+        }
+    }
+
+    fn add(&mut self, fragment: &Fragment, fresh: &[u8], tid: u32) {
+        let empty = || Lane::new(vec![0; fragment.shadow_bytes as usize]);
+        let lane = self.lanes.entry(fragment.lane).or_insert_with(empty);
+        lane.add(fragment, fresh);
+        if fragment.flags & fragment::LAST != 0 {
+            if self.waiting.len() == MOST_WAITING {
+                self.waiting.remove(0);
+            }
+            let regions = std::mem::take(&mut lane.memory).into_regions();
+            let is_full = fragment.flags & fragment::FULL != 0;
+            self.waiting.push(Stack {
+                tid,
+                stack_pointer: fragment.stack_pointer,
+                regions,
+                is_full,
+            });
+        }
+    }
+}
+
+struct Lane {
+    shadow: Vec<u8>,
+    memory: Memory,
+}
+
+impl Lane {
+    fn new(shadow: Vec<u8>) -> Self {
+        Self { shadow, memory: Memory::default() }
+    }
+
+    fn add(&mut self, fragment: &Fragment, fresh: &[u8]) {
+        if fragment.flags & fragment::FIRST != 0 {
+            self.memory = Memory::default();
+        }
+        let wanted = fragment.low..fragment.high;
+        let mask = self.shadow.len() - 1;
+        let slot = |address: u64| address.wrapping_add(fragment.bias.into()) as usize & mask;
+        let (mut address, mut same) = (fragment.address, fragment.same as usize);
+        while same > 0 {
+            let held = &self.shadow[slot(address)..];
+            let held = &held[..held.len().min(same)];
+            self.memory.append(address, held, &wanted);
+            (address, same) = (address.wrapping_add(held.len() as u64), same - held.len());
+        }
+        self.memory.append(address, fresh, &wanted);
+        self.shadow[slot(address)..][..fresh.len()].copy_from_slice(fresh);
+    }
+}
+
+/// The stack that is being put together.
+#[derive(Default)]
+struct Memory {
+    bytes: Vec<u8>,
+    /// The addresses of `bytes`, in the same order.
+    spans: Vec<Range<u64>>,
+    /// The program's first range.
+    first: Option<Range<u64>>,
+}
+
+impl Memory {
+    /// Adds the part of `bytes` that lies in the range `wanted`. An alternate stack may be an array
+    /// on the thread's own, so the second range may cover the first, which is not added twice.
+    fn append(&mut self, address: u64, bytes: &[u8], wanted: &Range<u64>) {
+        let first = self.first.get_or_insert_with(|| wanted.clone()).clone();
+        if first == *wanted {
+            self.append_within(address, bytes, first);
+        } else {
+            self.append_within(address, bytes, wanted.start..wanted.end.min(first.start));
+            self.append_within(address, bytes, wanted.start.max(first.end)..wanted.end);
+        }
+    }
+
+    fn append_within(&mut self, address: u64, bytes: &[u8], wanted: Range<u64>) {
+        let start = address.max(wanted.start);
+        let end = address.saturating_add(bytes.len() as u64).min(wanted.end);
+        if start >= end {
+            return;
+        }
+        self.bytes.reserve_exact(((wanted.end - start) as usize).min(limits::STACK_BYTES));
+        self.bytes.extend_from_slice(&bytes[(start - address) as usize..(end - address) as usize]);
+        match self.spans.last_mut() {
+            Some(last) if last.end == start => last.end = end,
+            _ => self.spans.push(start..end),
+        }
+    }
+
+    fn into_regions(mut self) -> Vec<Region> {
+        trim(&mut self.bytes);
+        let mut rest = Bytes::from(self.bytes);
+        let region = |span: &Range<u64>| Region {
+            address: span.start,
+            bytes: rest.split_to((span.end - span.start) as usize),
+        };
+        self.spans.iter().map(region).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::capture::fragment::{FIRST, LAST};
+
+    fn fragment(flags: u32, address: u64, same: u32, wanted: Range<u64>) -> Fragment {
+        let (low, high) = (wanted.start, wanted.end);
+        Fragment { flags, address, same, low, high, shadow_bytes: 16, ..Fragment::default() }
+    }
+
+    fn stack_of(reassembler: &mut Reassembler, tid: u32) -> Vec<(u64, Vec<u8>)> {
+        let mut sample = Sample {
+            tid,
+            register_mask: 1 << STACK_POINTER,
+            registers: vec![0],
+            ..Sample::default()
+        };
+        reassembler.complete(&mut sample);
+        sample.stack.into_iter().map(|region| (region.address, region.bytes.into())).collect()
+    }
+
+    #[test]
+    fn unchanged_memory_comes_from_the_shadow_even_of_an_abandoned_stack() {
+        let mut reassembler = Reassembler::new(0, 0, Vec::new());
+        reassembler.add(&fragment(FIRST, 12, 0, 12..40), b"abcd", 1);
+        reassembler.add(&fragment(0, 16, 0, 12..40), b"efgh", 1);
+        reassembler.add(&fragment(FIRST | LAST, 28, 8, 29..38), b"ijkl", 2);
+        assert_eq!(stack_of(&mut reassembler, 1), []);
+        assert_eq!(stack_of(&mut reassembler, 2), [(29, b"bcdefghij".into())]);
+    }
+
+    #[test]
+    fn a_range_inside_the_next_is_not_repeated() {
+        let mut reassembler = Reassembler::new(0, 0, Vec::new());
+        reassembler.add(&fragment(FIRST, 4, 0, 4..6), b"ef", 1);
+        reassembler.add(&fragment(LAST, 0, 0, 0..8), b"abcdefgh", 1);
+        let expected = [(4, b"ef".into()), (0, b"abcd".into()), (6, b"gh".into())];
+        assert_eq!(stack_of(&mut reassembler, 1), expected);
+    }
+
+    #[test]
+    fn interleaved_lanes_stay_apart_and_each_stack_is_given_once() {
+        let mut reassembler = Reassembler::new(0, 0, Vec::new());
+        let probe = |fragment| Fragment { lane: 1, ..fragment };
+        reassembler.add(&probe(fragment(FIRST, 0, 0, 0..4)), b"ab", 1);
+        reassembler.add(&fragment(FIRST | LAST, 0, 0, 0..2), b"xy", 2);
+        reassembler.add(&probe(fragment(LAST, 2, 0, 0..4)), b"cd", 1);
+        assert_eq!(stack_of(&mut reassembler, 2), [(0, b"xy".into())]);
+        assert_eq!(stack_of(&mut reassembler, 1), [(0, b"abcd".into())]);
+        assert_eq!(stack_of(&mut reassembler, 1), []);
+    }
+
+    #[test]
+    fn a_stack_whose_sample_was_lost_goes_to_no_other() {
+        let mut reassembler = Reassembler::new(0, 0, Vec::new());
+        reassembler.add(&fragment(FIRST | LAST, 0, 0, 0..2), b"ab", 1);
+        assert!(!reassembler.accept(&u64::from(abi::PERF_RECORD_LOST).to_le_bytes()));
+        assert_eq!(stack_of(&mut reassembler, 1), []);
+    }
+}

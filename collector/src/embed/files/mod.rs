@@ -1,0 +1,13 @@
+//! Mapped files: finding them, holding them, and sending those that `psym` may be unable to read.
+
+mod chunks;
+mod find;
+mod pinned;
+mod policy;
+mod table;
+
+pub(super) use chunks::send_bytes;
+pub(super) use find::{Miss, find_growing, own_device};
+pub(super) use pinned::PinnedFile;
+pub(super) use policy::Policy;
+pub(super) use table::FileTable;

@@ -1,0 +1,157 @@
+//! The files that the stream has numbered: which are still to be sent, and when each is released.
+
+use std::io;
+use std::sync::Arc;
+
+use perfpipe_formats::raw::{Record, Release};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::pinned::Contents;
+use super::{PinnedFile, Policy, chunks};
+use crate::embed::file_time::SECOND;
+use crate::embed::{DebugFiles, Emit};
+
+/// For this long after a file is mapped, `psym` may not have opened it yet.
+const UNOPENED_NS: u64 = 3 * SECOND;
+
+/// Files that no process maps are kept for a while, so that a program that is run again and again
+/// is sent once.
+const IDLE_NS: u64 = 30 * SECOND;
+const IDLE_FILES: usize = 128;
+
+pub(in crate::embed) struct FileTable {
+    policy: Policy,
+    debug_files: Option<DebugFiles>,
+    entries: FxHashMap<u64, Entry>,
+    /// The files to send as soon as a sample needs them.
+    unsent: FxHashSet<u64>,
+    /// The files that `psym` is trusted to open, and may not have yet.
+    watched: FxHashSet<u64>,
+    /// Counts the changes to `unsent` that concern files which were mapped already.
+    generation: u64,
+    started_ns: u64,
+    swept_ns: u64,
+    swept_entries: usize,
+}
+
+struct Entry {
+    pinned: Arc<PinnedFile>,
+    /// When it was last mapped anew.
+    mapped_ns: u64,
+    /// It is unsent or sent, and not left to `psym`.
+    travels: bool,
+}
+
+impl FileTable {
+    pub(in crate::embed) fn new(
+        policy: Policy,
+        debug_files: Option<DebugFiles>,
+        started_ns: u64,
+    ) -> Self {
+        Self {
+            policy,
+            debug_files,
+            entries: FxHashMap::default(),
+            unsent: FxHashSet::default(),
+            watched: FxHashSet::default(),
+            generation: 0,
+            started_ns,
+            swept_ns: 0,
+            swept_entries: 0,
+        }
+    }
+
+    /// Notes that a process maps `pinned`.
+    pub(in crate::embed) fn add(&mut self, pinned: &Arc<PinnedFile>, time_ns: u64) {
+        let entry = self.entries.entry(pinned.number).or_insert_with(|| {
+            let travels = match &pinned.contents {
+                Contents::Memory(_) => true,
+                Contents::Disk(disk) => {
+                    !disk.is_at_path() || self.policy.embeds(&disk.path, disk.stamp.size)
+                }
+            };
+            self.unsent.extend(travels.then_some(pinned.number));
+            Entry { pinned: pinned.clone(), mapped_ns: 0, travels }
+        });
+        entry.mapped_ns = time_ns.max(self.started_ns);
+        if self.policy.live && !entry.travels && time_ns > self.started_ns {
+            self.watched.insert(pinned.number);
+        }
+    }
+
+    pub(in crate::embed) fn is_unsent(&self, pinned: &PinnedFile) -> bool {
+        self.unsent.contains(&pinned.number)
+    }
+
+    /// Changes whenever [`FileTable::is_unsent`] changes for a file that was added earlier.
+    pub(in crate::embed) fn generation(&self) -> u64 {
+        self.generation
+    }
+
+    /// Puts `pinned` in the stream, unless it is there already.
+    pub(in crate::embed) fn send(&mut self, pinned: &PinnedFile, emit: Emit<'_>) -> io::Result<()> {
+        if !self.unsent.remove(&pinned.number) {
+            return Ok(());
+        }
+        self.generation += 1;
+        chunks::send(pinned, self.debug_files.as_ref(), emit)
+    }
+
+    pub(in crate::embed) fn tick(
+        &mut self,
+        stream_ns: u64,
+        now_ns: u64,
+        emit: Emit<'_>,
+    ) -> io::Result<()> {
+        self.check_watched(now_ns);
+        let is_crowded = self.entries.len() > self.swept_entries + IDLE_FILES;
+        if is_crowded || stream_ns > self.swept_ns + SECOND {
+            self.sweep(stream_ns, emit)?;
+            (self.swept_ns, self.swept_entries) = (stream_ns, self.entries.len());
+        }
+        Ok(())
+    }
+
+    /// A file that leaves its path before `psym` can have opened it must travel after all.
+    fn check_watched(&mut self, now_ns: u64) {
+        self.watched.retain(|number| {
+            let Some(entry) = self.entries.get_mut(number) else { return false };
+            if matches!(&entry.pinned.contents, Contents::Disk(disk) if !disk.is_at_path()) {
+                entry.travels = true;
+                self.unsent.insert(*number);
+                self.generation += 1;
+            }
+            !entry.travels && now_ns < entry.mapped_ns + UNOPENED_NS
+        });
+    }
+
+    fn sweep(&mut self, stream_ns: u64, emit: Emit<'_>) -> io::Result<()> {
+        let mut idle = Vec::new();
+        for (&number, entry) in &self.entries {
+            // A file that has lasted this long is not about to be rebuilt: leave room for others.
+            if let Contents::Disk(disk) = &entry.pinned.contents
+                && stream_ns > entry.mapped_ns + IDLE_NS
+            {
+                disk.take_snapshot();
+            }
+            if Arc::strong_count(&entry.pinned) == 1 {
+                idle.push((entry.mapped_ns, number));
+            }
+        }
+        idle.sort_unstable();
+        let expired = idle.partition_point(|(mapped_ns, _)| mapped_ns + IDLE_NS < stream_ns);
+        idle.truncate(expired.max(idle.len().saturating_sub(IDLE_FILES)));
+        idle.into_iter().try_for_each(|(_, number)| self.release(number, emit))
+    }
+
+    fn release(&mut self, file: u64, emit: Emit<'_>) -> io::Result<()> {
+        let Some(entry) = self.entries.remove(&file) else { return Ok(()) };
+        // A prefetcher may have taken it up again since it was counted.
+        if let Err(pinned) = Arc::try_unwrap(entry.pinned) {
+            self.entries.insert(file, Entry { pinned, ..entry });
+            return Ok(());
+        }
+        self.unsent.remove(&file);
+        emit(Record::Release(Release { file }))
+    }
+}

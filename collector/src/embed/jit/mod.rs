@@ -1,0 +1,167 @@
+//! Follows the files in which JIT compilers describe their code. `psym` parses the bytes.
+
+mod location;
+mod tail;
+
+use std::fs::File;
+use std::io;
+use std::sync::Arc;
+
+use perfpipe_formats::Notice;
+use perfpipe_formats::raw::{Fork, JitFormat, Record};
+use rustc_hash::FxHashMap;
+
+use super::Emit;
+use crate::Clock;
+pub(super) use location::PerfMapLocation;
+use location::Rejection;
+use tail::Tail;
+
+/// Whether this is the path of a jitdump.
+pub(super) fn is_dump(path: &[u8]) -> bool {
+    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+    name.starts_with(b"jit-")
+        && name.strip_suffix(b" (deleted)").unwrap_or(name).ends_with(b".dump")
+}
+
+/// The processes that have generated code.
+pub(super) struct JitProcesses {
+    by_pid: FxHashMap<u32, JitProcess>,
+    /// The clock of the records, if the processes run on this machine now.
+    clock: Option<Clock>,
+}
+
+struct JitProcess {
+    location: Arc<PerfMapLocation>,
+    /// `location` is that of the parent, from which it has its code.
+    home_is_inherited: bool,
+    map: Option<Tail>,
+    dump: Option<Tail>,
+    /// What the files held at this time has been sent. `None` until the process is sampled.
+    polled_ns: Option<u64>,
+    was_refused: bool,
+}
+
+impl JitProcesses {
+    pub(super) fn live(clock: Clock) -> Self {
+        Self { by_pid: FxHashMap::default(), clock: Some(clock) }
+    }
+
+    /// For a recording that was made earlier. Files are read again only by
+    /// [`JitProcesses::poll_all`].
+    pub(super) fn recorded() -> Self {
+        Self { by_pid: FxHashMap::default(), clock: None }
+    }
+
+    /// Notes that a process has memory for generated code.
+    pub(super) fn add_code(&mut self, pid: u32, location: Arc<PerfMapLocation>) {
+        let follower = self.by_pid.entry(pid).or_insert_with(|| JitProcess::new(location.clone()));
+        if location.is_certain() {
+            (follower.location, follower.home_is_inherited) = (location, false);
+        }
+    }
+
+    /// Notes that a process writes the jitdump `file`.
+    pub(super) fn add_dump(&mut self, pid: u32, file: File, location: Arc<PerfMapLocation>) {
+        self.add_code(pid, location);
+        let Some(follower) = self.by_pid.get_mut(&pid) else { return };
+        let Ok(metadata) = file.metadata() else { return };
+        if !follower.dump.as_ref().is_some_and(|dump| dump.is(&metadata)) {
+            follower.dump = Some(Tail::new(file, &metadata, JitFormat::Jitdump));
+            follower.polled_ns = follower.polled_ns.map(|_| 0);
+        }
+    }
+
+    /// Sends what has to precede `record`.
+    pub(super) fn before(&mut self, record: &Record, emit: Emit<'_>) -> io::Result<()> {
+        match record {
+            Record::Sample(sample) => self.catch_up(sample.pid, sample.time_ns, emit),
+            Record::Fork(fork) if fork.pid != fork.parent_pid => self.fork(fork, emit),
+            Record::Comm(comm) if comm.exec => self.forget(comm.pid, emit),
+            Record::Exit(exit) if exit.pid == exit.tid => match self.by_pid.get_mut(&exit.pid) {
+                Some(follower) => follower.poll_if_sampled(exit.pid, emit),
+                None => Ok(()),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    /// Reads a process's files a last time, and closes them.
+    pub(super) fn forget(&mut self, pid: u32, emit: Emit<'_>) -> io::Result<()> {
+        self.by_pid.remove(&pid).map_or(Ok(()), |mut follower| follower.poll_if_sampled(pid, emit))
+    }
+
+    /// Closes the files of a process that has exited, if they have been read.
+    pub(super) fn forget_if_sampled(&mut self, pid: u32) {
+        if self.by_pid.get(&pid).is_some_and(|follower| follower.polled_ns.is_some()) {
+            self.by_pid.remove(&pid);
+        }
+    }
+
+    /// Sends all that sampled processes have written by now.
+    pub(super) fn poll_all(&mut self, emit: Emit<'_>) -> io::Result<()> {
+        self.by_pid.iter_mut().try_for_each(|(&pid, follower)| follower.poll_if_sampled(pid, emit))
+    }
+
+    /// Records lag behind the clock, so that one look at the files serves a whole batch of samples.
+    fn catch_up(&mut self, pid: u32, time_ns: u64, emit: Emit<'_>) -> io::Result<()> {
+        let Some(follower) = self.by_pid.get_mut(&pid) else { return Ok(()) };
+        if follower.polled_ns.is_some_and(|polled_ns| time_ns <= polled_ns) {
+            return Ok(());
+        }
+        if std::mem::take(&mut follower.home_is_inherited) {
+            let own = self.clock.and_then(|_| PerfMapLocation::of_living(pid));
+            follower.location = Arc::new(own.unwrap_or_else(|| follower.location.for_child(pid)));
+        }
+        follower.polled_ns = Some(self.clock.map_or(u64::MAX, Clock::now_ns));
+        follower.poll_if_sampled(pid, emit)
+    }
+
+    /// A child starts with its parent's code, and so with the names that the parent has given.
+    fn fork(&mut self, fork: &Fork, emit: Emit<'_>) -> io::Result<()> {
+        self.forget(fork.pid, emit)?;
+        self.catch_up(fork.parent_pid, fork.time_ns, emit)?;
+        if let Some(parent) = self.by_pid.get(&fork.parent_pid) {
+            let child =
+                JitProcess { home_is_inherited: true, ..JitProcess::new(parent.location.clone()) };
+            self.by_pid.insert(fork.pid, child);
+        }
+        Ok(())
+    }
+}
+
+impl JitProcess {
+    fn new(location: Arc<PerfMapLocation>) -> Self {
+        let (map, dump, polled_ns) = (None, None, None);
+        Self { location, home_is_inherited: false, map, dump, polled_ns, was_refused: false }
+    }
+
+    fn poll_if_sampled(&mut self, pid: u32, emit: Emit<'_>) -> io::Result<()> {
+        if self.polled_ns.is_none() {
+            return Ok(());
+        }
+        if let Some(Err(rejection)) =
+            self.dump.as_ref().map(|dump| self.location.admit(dump.owner()))
+        {
+            self.dump = None;
+            self.refuse(pid, "jitdump", rejection, emit)?;
+        }
+        match self.location.new_map(self.map.as_ref()) {
+            Ok(None) => {}
+            Ok(Some(map)) => self.map = Some(map),
+            Err(rejection) => self.refuse(pid, "perf map", rejection, emit)?,
+        }
+        [&mut self.map, &mut self.dump]
+            .into_iter()
+            .flatten()
+            .try_for_each(|tail| tail.send(pid, emit))
+    }
+
+    fn refuse(&mut self, pid: u32, what: &str, why: Rejection, emit: Emit<'_>) -> io::Result<()> {
+        if std::mem::replace(&mut self.was_refused, true) {
+            return Ok(());
+        }
+        let text = format!("the {what} of process {pid} is not used: {why}");
+        emit(Record::Notice(Notice { text }))
+    }
+}

@@ -1,0 +1,106 @@
+//! Sends what is added to a file, and starts again when the file is rewritten.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::time::SystemTime;
+
+use perfpipe_formats::Notice;
+use perfpipe_formats::raw::{JitData, JitFormat, Record};
+
+use crate::embed::Emit;
+
+const PIECE_BYTES: u64 = 256 << 10;
+const MOST_BYTES: u64 = 1 << 30;
+
+/// How much of the end of what was sent is remembered, to notice a rewrite.
+const REMEMBERED_BYTES: usize = 256;
+
+pub(super) struct Tail {
+    file: File,
+    format: JitFormat,
+    opened_as: Metadata,
+    /// The file's size and time at the last look.
+    seen: Option<(u64, SystemTime)>,
+    offset: u64,
+    /// The bytes that precede `offset`.
+    last_bytes: Vec<u8>,
+}
+
+impl Tail {
+    pub(super) fn new(file: File, metadata: &Metadata, format: JitFormat) -> Self {
+        let opened_as = metadata.clone();
+        Self { file, format, opened_as, seen: None, offset: 0, last_bytes: Vec::new() }
+    }
+
+    /// Whether `other` describes this very file.
+    pub(super) fn is(&self, other: &Metadata) -> bool {
+        (self.opened_as.dev(), self.opened_as.ino()) == (other.dev(), other.ino())
+    }
+
+    pub(super) fn owner(&self) -> u32 {
+        self.opened_as.uid()
+    }
+
+    /// Sends the bytes that are new since the last call.
+    pub(super) fn send(&mut self, pid: u32, emit: Emit<'_>) -> io::Result<()> {
+        let now = self.file.metadata().and_then(|now| Ok((now.len(), now.modified()?))).ok();
+        let before = std::mem::replace(&mut self.seen, now);
+        let Some((size, _)) = now.filter(|_| now != before) else { return Ok(()) };
+        if size > MOST_BYTES && before.is_none_or(|(size, _)| size <= MOST_BYTES) {
+            let text = format!("only the first 1 GiB of JIT names of process {pid} is used");
+            emit(Record::Notice(Notice { text }))?;
+        }
+        let remembered = self.last_bytes.len() as u64;
+        if self.read(self.offset - remembered, remembered) != self.last_bytes {
+            (self.offset, self.last_bytes) = (0, Vec::new());
+        }
+        loop {
+            let left = size.min(MOST_BYTES).saturating_sub(self.offset);
+            let bytes = self.read(self.offset, left.min(PIECE_BYTES));
+            if bytes.is_empty() {
+                return Ok(());
+            }
+            let (format, offset) = (self.format.into(), self.offset);
+            self.offset += bytes.len() as u64;
+            self.last_bytes.extend(&bytes[bytes.len().saturating_sub(REMEMBERED_BYTES)..]);
+            self.last_bytes.drain(..self.last_bytes.len().saturating_sub(REMEMBERED_BYTES));
+            emit(Record::JitData(JitData { pid, format, offset, bytes: bytes.into() }))?;
+        }
+    }
+
+    /// As many of the bytes as can be read.
+    fn read(&self, offset: u64, length: u64) -> Vec<u8> {
+        let mut bytes = vec![0; length as usize];
+        let filled = self.file.read_at(&mut bytes, offset).unwrap_or(0);
+        bytes.truncate(filled);
+        bytes
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn additions_are_sent_once_and_a_rewrite_starts_anew() {
+        let file = tempfile::tempfile().unwrap();
+        let metadata = file.metadata().unwrap();
+        let mut tail = Tail::new(file.try_clone().unwrap(), &metadata, JitFormat::PerfMap);
+        let mut after_writing = |offset, text: &str| {
+            file.write_all_at(text.as_bytes(), offset).unwrap();
+            let mut sent = Vec::new();
+            let mut emit = |record| {
+                let Record::JitData(data) = record else { panic!("{record:?}") };
+                sent.push(format!("{}:{}", data.offset, str::from_utf8(&data.bytes).unwrap()));
+                Ok(())
+            };
+            tail.send(1, &mut emit).unwrap();
+            sent.concat()
+        };
+        assert_eq!(after_writing(0, "one"), "0:one");
+        assert_eq!(after_writing(3, ""), "");
+        assert_eq!(after_writing(3, " two"), "3: two");
+        assert_eq!(after_writing(0, "three, four"), "0:three, four");
+    }
+}

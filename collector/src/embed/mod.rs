@@ -1,0 +1,142 @@
+//! Adds to a recording what `psym` may be unable to read for itself: kernel names, the vDSO,
+//! mapped files and the descriptions of JIT code.
+//!
+//! The work has two halves. A prefetcher opens things as early as possible, since it races the
+//! exit of the process. The embedder sees the records in time order, and sends each thing just
+//! before the first sample that needs it.
+
+mod elf;
+mod file_time;
+mod files;
+mod jit;
+mod ksyms;
+mod open;
+mod perf_data;
+mod prefetcher;
+mod processes;
+mod vdso;
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use perfpipe_formats::raw::{Mapping, Record};
+
+use files::{FileTable, Policy};
+use jit::JitProcesses;
+use ksyms::KernelSymbols;
+pub use perf_data::PerfDataEnricher;
+use prefetcher::Prefetched;
+pub(crate) use prefetcher::Prefetcher;
+use processes::Processes;
+
+use crate::Clock;
+
+/// Takes the records that leave an [`Embedder`].
+pub(crate) type Emit<'a> = &'a mut dyn FnMut(Record) -> io::Result<()>;
+
+/// Lists the files that hold debug info for an open binary, given the path that it was mapped from.
+pub type DebugFiles = Box<dyn Fn(&File, &Path) -> Vec<PathBuf> + Send>;
+
+/// What an [`Embedder`] puts in the stream.
+pub(crate) struct Options {
+    /// The stream goes to a pipe, so that it may be named while its files are being replaced.
+    pub(crate) live: bool,
+    /// Embed every file that a sample needs, and the debug files that this finds for it.
+    pub(crate) self_contained: Option<DebugFiles>,
+    /// The clock of the records.
+    pub(crate) clock: Clock,
+}
+
+/// The stage between the sorter and the writer.
+pub(crate) struct Embedder {
+    prefetcher: Prefetcher,
+    processes: Processes,
+    table: FileTable,
+    jit: JitProcesses,
+    /// Made when a record first concerns the kernel.
+    kernel: Option<KernelSymbols>,
+    clock: Clock,
+    /// The time of the latest record, which lags behind the clock.
+    stream_ns: u64,
+}
+
+impl Embedder {
+    /// Reads nothing until a record calls for it.
+    pub(crate) fn new(options: Options) -> Self {
+        let policy = Policy::new(options.live, options.self_contained.is_some());
+        Self {
+            prefetcher: Prefetcher::new(policy, options.clock),
+            processes: Processes::default(),
+            table: FileTable::new(policy, options.self_contained, options.clock.now_ns()),
+            jit: JitProcesses::live(options.clock),
+            kernel: None,
+            clock: options.clock,
+            stream_ns: 0,
+        }
+    }
+
+    /// A handle for a thread that sees mappings before they are sorted.
+    pub(crate) fn prefetcher(&self) -> Prefetcher {
+        self.prefetcher.clone()
+    }
+
+    /// Takes the next record in time order, and emits it after whatever it needs.
+    pub(crate) fn pass(&mut self, mut record: Record, emit: Emit<'_>) -> io::Result<()> {
+        self.stream_ns = self.stream_ns.max(record.time_ns().unwrap_or(0));
+        self.jit.before(&record, emit)?;
+        match &mut record {
+            Record::Sample(sample) => {
+                if ksyms::is_needed_by(sample) {
+                    self.kernel.get_or_insert_with(KernelSymbols::running).before(sample, emit)?;
+                }
+                for pinned in self.processes.unsent_files_in(sample, &self.table) {
+                    self.table.send(&pinned, emit)?;
+                }
+            }
+            Record::Mapping(mapping) => self.map(mapping),
+            Record::Fork(fork) => self.processes.fork(fork),
+            Record::Comm(comm) if comm.exec => self.processes.exec(comm.pid),
+            Record::Exit(exit) => self.processes.exit(exit),
+            Record::KernelSymbol(symbol) => {
+                let kernel = self.kernel.get_or_insert_with(KernelSymbols::running);
+                return kernel.announce(std::mem::take(symbol), emit);
+            }
+            _ => {}
+        }
+        emit(record)
+    }
+
+    /// Emits what has come up since the last call. It belongs before each flush.
+    pub(crate) fn tick(&mut self, emit: Emit<'_>) -> io::Result<()> {
+        for pid in self.processes.reap(self.stream_ns, self.clock) {
+            self.jit.forget(pid, emit)?;
+        }
+        if let Some(kernel) = &mut self.kernel {
+            kernel.tick(emit)?;
+        }
+        self.prefetcher.tidy(self.stream_ns);
+        self.table.tick(self.stream_ns, self.clock.now_ns(), emit)
+    }
+
+    /// Emits the last descriptions of JIT code.
+    pub(crate) fn finish(mut self, emit: Emit<'_>) -> io::Result<()> {
+        self.jit.poll_all(emit)
+    }
+
+    fn map(&mut self, mapping: &mut Mapping) {
+        let mut file = None;
+        match self.prefetcher.claim(mapping) {
+            Prefetched::File(pinned) => {
+                pinned.describe(mapping);
+                self.table.add(&pinned, mapping.time_ns);
+                file = Some(pinned).filter(|_| !mapping.data);
+            }
+            Prefetched::Missed => mapping.missed = true,
+            Prefetched::Generated(location) => self.jit.add_code(mapping.pid, location),
+            Prefetched::Jitdump(dump, location) => self.jit.add_dump(mapping.pid, dump, location),
+            Prefetched::Nothing => {}
+        }
+        self.processes.map(mapping, file, &self.table);
+    }
+}

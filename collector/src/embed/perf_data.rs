@@ -1,0 +1,204 @@
+//! Does for a recording of perf's what the embedder does for a live one, as far as
+//! this machine can still vouch for it.
+
+use std::collections::VecDeque;
+use std::ffi::OsStr;
+use std::fs::{self, Metadata};
+use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use bytes::Bytes;
+use perfpipe_formats::raw::{DeferredStack, KernelImage, Mapping, Record, Source, Step};
+use perfpipe_formats::text::hex;
+use perfpipe_formats::{End, Error, Header};
+use rustc_hash::FxHashMap;
+
+use super::jit::{self, JitProcesses, PerfMapLocation};
+use super::ksyms::{self, KernelSymbols};
+use super::{Emit, elf, files, open, vdso};
+use crate::sys::loaded;
+
+/// Adds kernel names, the vDSO, perf maps and jitdumps to the records of a perf.data.
+pub struct PerfDataEnricher<S> {
+    source: S,
+    file: Option<Metadata>,
+    additions: Option<Additions>,
+    ready: VecDeque<Record>,
+    end: Option<End>,
+}
+
+/// What is known about the open recording.
+struct Additions {
+    header: Header,
+    /// The folder in which perf saves files by build id.
+    cache: Option<PathBuf>,
+    image: KernelImage,
+    /// Made when it is first needed, since that reads `/proc/kallsyms`.
+    kernel: Option<KernelSymbols>,
+    /// The number of each vDSO, or 0, by its build id and whether it is 32-bit.
+    vdsos: FxHashMap<(Vec<u8>, bool), u64>,
+    location: PerfMapLocation,
+    /// When the recording was last written to.
+    ended: Option<SystemTime>,
+    jit: JitProcesses,
+}
+
+impl<S: Source> PerfDataEnricher<S> {
+    /// Perf maps are believed if they belong to root, to this user, or to the owner of `file`, the
+    /// perf.data. A binary without a build id is not believed if it is newer than that.
+    pub fn new(source: S, file: Option<Metadata>) -> Self {
+        Self { source, file, additions: None, ready: VecDeque::new(), end: None }
+    }
+}
+
+impl<S: Source> Source for PerfDataEnricher<S> {
+    fn open(&mut self) -> Result<Option<Header>, Error> {
+        let header = self.source.open()?;
+        self.additions = header.clone().map(|header| Additions::new(header, self.file.as_ref()));
+        Ok(header)
+    }
+
+    fn step(&mut self) -> Step {
+        loop {
+            if let Some(record) = self.ready.pop_front() {
+                return Step::Record(record);
+            }
+            if let Some(end) = self.end.take() {
+                return Step::End(end);
+            }
+            let may_wait = self.source.is_drained();
+            let step = self.source.step();
+            let Some(additions) = &mut self.additions else { return step };
+            let emit = &mut |record| {
+                self.ready.push_back(record);
+                Ok(())
+            };
+            // Only `emit` can fail, and this one does not.
+            let _ = match step {
+                Step::Record(record) if may_wait => {
+                    additions.jit.poll_all(emit).and_then(|()| additions.pass(record, emit))
+                }
+                Step::Record(record) => additions.pass(record, emit),
+                Step::End(end) => {
+                    self.end = Some(end);
+                    additions.jit.poll_all(emit)
+                }
+            };
+        }
+    }
+
+    fn is_drained(&self) -> bool {
+        self.ready.is_empty() && self.end.is_none() && self.source.is_drained()
+    }
+
+    fn take_deferred(&mut self) -> Option<DeferredStack> {
+        self.source.take_deferred()
+    }
+}
+
+impl Additions {
+    fn new(header: Header, file: Option<&Metadata>) -> Self {
+        let named = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
+        Self {
+            header,
+            cache: named.or_else(|| Some(std::env::home_dir()?.join(".debug"))),
+            image: KernelImage::default(),
+            kernel: None,
+            vdsos: FxHashMap::default(),
+            location: PerfMapLocation::shared(file.map(Metadata::uid)),
+            ended: file.and_then(|file| file.modified().ok()),
+            jit: JitProcesses::recorded(),
+        }
+    }
+
+    fn pass(&mut self, mut record: Record, emit: Emit<'_>) -> io::Result<()> {
+        self.jit.before(&record, emit)?;
+        match record {
+            Record::KernelImage(image) if image.module.is_empty() => {
+                self.image = image;
+                return Ok(());
+            }
+            Record::KernelImage(module) => {
+                self.kernel().add_module(module);
+                return Ok(());
+            }
+            Record::KernelSymbol(symbol) => return self.kernel().announce(symbol, emit),
+            Record::Sample(ref sample) if ksyms::is_needed_by(sample) => {
+                self.kernel().before(sample, emit)?;
+            }
+            Record::Mapping(ref mut mapping) if !mapping.data => self.map(mapping, emit)?,
+            Record::Exit(exit) if exit.pid == exit.tid => self.jit.forget_if_sampled(exit.pid),
+            _ => {}
+        }
+        emit(record)
+    }
+
+    fn kernel(&mut self) -> &mut KernelSymbols {
+        self.kernel.get_or_insert_with(|| {
+            KernelSymbols::recorded(self.image.clone(), &self.header, self.cache.as_deref())
+        })
+    }
+
+    fn map(&mut self, mapping: &mut Mapping, emit: Emit<'_>) -> io::Result<()> {
+        let location = || Arc::new(self.location.for_child(mapping.pid));
+        if mapping.is_anonymous() || mapping.path.starts_with(b"/memfd:") {
+            self.jit.add_code(mapping.pid, location());
+        } else if jit::is_dump(&mapping.path) {
+            if let Ok(dump) = open::regular(OsStr::from_bytes(&mapping.path)) {
+                self.jit.add_dump(mapping.pid, dump, location());
+            }
+        } else if mapping.path == vdso::NAME {
+            mapping.file = self.send_vdso(mapping, emit)?;
+        } else if mapping.build_id.is_empty() {
+            mapping.modified_ns = self.time_before_rewrite(mapping).unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// If the mapped file is newer than the recording, the latest time that it can have had then.
+    /// Its inode would not tell, since a rebuilt file often gets the same.
+    fn time_before_rewrite(&self, mapping: &Mapping) -> Option<u64> {
+        let modified = fs::metadata(OsStr::from_bytes(&mapping.path)).ok()?.modified().ok()?;
+        let ended = self.ended.filter(|&ended| modified > ended)?;
+        Some(ended.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64)
+    }
+
+    /// Sends the image the first time, and returns its number, or 0 if it is nowhere to be had.
+    fn send_vdso(&mut self, mapping: &Mapping, emit: Emit<'_>) -> io::Result<u64> {
+        let key = (mapping.build_id.clone(), vdso::is_32_bit(mapping));
+        if let Some(&number) = self.vdsos.get(&key) {
+            return Ok(number);
+        }
+        let image = self.own_vdso(mapping).or_else(|| self.saved_vdso(&mapping.build_id));
+        let number = if image.is_some() { self.vdsos.len() as u64 + 1 } else { 0 };
+        self.vdsos.insert(key, number);
+        image.map_or(Ok(()), |image| files::send_bytes(number, &image, emit))?;
+        Ok(number)
+    }
+
+    fn own_vdso(&self, mapping: &Mapping) -> Option<Bytes> {
+        let image = loaded::own_vdso().filter(|_| !vdso::is_32_bit(mapping))?;
+        let is_the_one = if mapping.build_id.is_empty() {
+            ksyms::is_running_image(&self.image, &self.header)
+        } else {
+            elf::build_id(image)? == mapping.build_id
+        };
+        is_the_one.then(|| Bytes::from_static(image))
+    }
+
+    fn saved_vdso(&self, build_id: &[u8]) -> Option<Bytes> {
+        let (first, rest) = build_id.split_at_checked(1)?;
+        let folder = self.cache.as_ref()?.join(".build-id").join(hex(first)).join(hex(rest));
+        let mut image = Vec::new();
+        open::regular(folder.join("vdso"))
+            .ok()?
+            .take(vdso::MOST_BYTES)
+            .read_to_end(&mut image)
+            .ok()?;
+        (elf::build_id(&image[..])? == build_id).then(|| image.into())
+    }
+}

@@ -1,0 +1,177 @@
+//! Gets hold of what a mapping refers to the moment that it is seen, ahead of the sorter.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+
+use perfpipe_formats::raw::Mapping;
+use rustc_hash::FxHashMap;
+
+use super::file_time::{self, SECOND};
+use super::files::{self, Miss, PinnedFile, Policy};
+use super::jit::{self, PerfMapLocation};
+use super::vdso;
+use crate::Clock;
+
+/// What a mapping turned out to be.
+pub(super) enum Prefetched {
+    /// A program, a library or the vDSO.
+    File(Arc<PinnedFile>),
+    /// A file that was gone or changed already.
+    Missed,
+    /// Code that no image holds.
+    Generated(Arc<PerfMapLocation>),
+    /// The marker by which a JIT compiler points at its jitdump.
+    Jitdump(File, Arc<PerfMapLocation>),
+    /// Nothing that the stream has to carry.
+    Nothing,
+}
+
+/// Gets hold of mapped files while their processes live. Each thread that drains a ring has a
+/// clone.
+#[derive(Clone)]
+pub(crate) struct Prefetcher {
+    policy: Policy,
+    clock: Clock,
+    tables: Arc<Mutex<Tables>>,
+}
+
+#[derive(Default)]
+struct Tables {
+    /// What was caught for the mappings that are still in the sorter.
+    in_flight: BTreeMap<MappingKey, Prefetched>,
+    files: FxHashMap<FileKey, Weak<PinnedFile>>,
+    /// The 64-bit and the 32-bit one.
+    vdsos: [Option<Arc<PinnedFile>>; 2],
+    /// A JIT compiler maps code all the time, so that a process's home is reused for a second.
+    homes: FxHashMap<u32, (u64, Arc<PerfMapLocation>)>,
+    last_number: u64,
+    tidied_ns: u64,
+}
+
+/// A mapping's process, address, inode and time.
+type MappingKey = (u32, u64, u64, u64);
+
+fn flight(mapping: &Mapping, time_ns: u64) -> MappingKey {
+    (mapping.pid, mapping.start, mapping.inode, time_ns)
+}
+
+/// A file's device, inode, build id and path, as far as the kernel gave them.
+type FileKey = (u64, u64, Vec<u8>, Vec<u8>);
+
+impl Prefetcher {
+    pub(super) fn new(policy: Policy, clock: Clock) -> Self {
+        Self { policy, clock, tables: Arc::default() }
+    }
+
+    /// Opens the file of `mapping`, which later goes through
+    /// [`Embedder::pass`](super::Keeper::pass).
+    pub(crate) fn prefetch(&self, mapping: &Mapping) {
+        if !mapping.data {
+            let caught = self.examine(mapping);
+            self.tables().in_flight.insert(flight(mapping, mapping.time_ns), caught);
+        }
+    }
+
+    /// What was caught for `mapping`, or else what can be caught now.
+    pub(super) fn claim(&self, mapping: &Mapping) -> Prefetched {
+        // The sorter moves a record that comes late to a later time.
+        let flights = flight(mapping, 0)..=flight(mapping, mapping.time_ns);
+        let caught = self.tables().in_flight.extract_if(flights, |_, _| true).next();
+        caught.map_or_else(|| self.examine(mapping), |(_, caught)| caught)
+    }
+
+    /// Drops what belongs to records that were lost on the way, and to files that were released.
+    pub(super) fn tidy(&self, stream_ns: u64) {
+        let mut tables = self.tables();
+        let past_ns = stream_ns.saturating_sub(SECOND);
+        if tables.tidied_ns < past_ns {
+            tables.tidied_ns = stream_ns;
+            tables.in_flight.retain(|&(.., time_ns), _| time_ns >= past_ns);
+            tables.homes.retain(|_, (time_ns, _)| *time_ns >= past_ns);
+            tables.files.retain(|_, pinned| pinned.strong_count() > 0);
+        }
+    }
+
+    fn tables(&self) -> MutexGuard<'_, Tables> {
+        self.tables.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn examine(&self, mapping: &Mapping) -> Prefetched {
+        match &mapping.path[..] {
+            // Data files are never opened, but the data of a known program belongs to it.
+            _ if mapping.data => {
+                self.known(&identity(mapping)).map_or(Prefetched::Nothing, Prefetched::File)
+            }
+            vdso::NAME => self.vdso(mapping).map_or(Prefetched::Missed, Prefetched::File),
+            _ if mapping.is_anonymous() => Prefetched::Generated(self.location(mapping)),
+            path if jit::is_dump(path) => match files::find_growing(mapping) {
+                Some(dump) => Prefetched::Jitdump(dump, self.location(mapping)),
+                None => Prefetched::Nothing,
+            },
+            [b'/', ..] => self.file(mapping),
+            _ => Prefetched::Nothing,
+        }
+    }
+
+    fn known(&self, identity: &FileKey) -> Option<Arc<PinnedFile>> {
+        let pinned = self.tables().files.get(identity)?.upgrade()?;
+        pinned.is_untouched().then_some(pinned)
+    }
+
+    fn file(&self, mapping: &Mapping) -> Prefetched {
+        let identity = identity(mapping);
+        if let Some(pinned) = self.known(&identity) {
+            return Prefetched::File(pinned);
+        }
+        let mapped_ns = file_time::wall_ns(self.clock, mapping.time_ns);
+        match PinnedFile::prefetch(mapping, mapped_ns, self.next_number(), self.policy) {
+            Ok(pinned) => {
+                let pinned = Arc::new(pinned);
+                self.tables().files.insert(identity, Arc::downgrade(&pinned));
+                Prefetched::File(pinned)
+            }
+            Err(Miss::Gone) => Prefetched::Missed,
+            Err(Miss::NotElf) => Prefetched::Generated(self.location(mapping)),
+            Err(Miss::OutOfDescriptors) => Prefetched::Nothing,
+        }
+    }
+
+    fn vdso(&self, mapping: &Mapping) -> Option<Arc<PinnedFile>> {
+        let kind = usize::from(vdso::is_32_bit(mapping));
+        if let Some(pinned) = &self.tables().vdsos[kind] {
+            return Some(pinned.clone());
+        }
+        let pinned = PinnedFile::in_memory(vdso::read(mapping)?, self.next_number());
+        Some(self.tables().vdsos[kind].get_or_insert(Arc::new(pinned)).clone())
+    }
+
+    fn location(&self, mapping: &Mapping) -> Arc<PerfMapLocation> {
+        if let Some((time_ns, location)) = self.tables().homes.get(&mapping.pid)
+            && time_ns.abs_diff(mapping.time_ns) < SECOND
+        {
+            return location.clone();
+        }
+        let location = Arc::new(PerfMapLocation::of(
+            mapping.pid,
+            file_time::wall_ns(self.clock, mapping.time_ns),
+        ));
+        self.tables().homes.insert(mapping.pid, (mapping.time_ns, location.clone()));
+        location
+    }
+
+    fn next_number(&self) -> u64 {
+        let mut tables = self.tables();
+        tables.last_number += 1;
+        tables.last_number
+    }
+}
+
+fn identity(mapping: &Mapping) -> FileKey {
+    (
+        files::own_device(mapping).unwrap_or(mapping.device),
+        mapping.inode,
+        mapping.build_id.clone(),
+        mapping.path.clone(),
+    )
+}

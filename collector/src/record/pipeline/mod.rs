@@ -1,0 +1,117 @@
+//! Carries records from the kernel's rings to the stream.
+//!
+//! ```text
+//! ring ─▶ RingReader ══▶ RingQueue ─▶ Sorter ─▶ RecordFilter ─▶ Embedder ─▶ raw::Writer
+//!    drain threads          the writer thread, which alone waits for the reader
+//! ```
+//!
+//! Records cross the queue as the kernel's bytes, less the unused room of their stack copies. When
+//! the queue is full, they stay in the rings, where the kernel counts whatever does not fit.
+
+mod drain;
+mod filter;
+#[cfg(test)]
+mod replay;
+mod ring_queue;
+mod ring_reader;
+mod sorter;
+mod tally;
+mod writer;
+
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+
+use perfpipe_formats::kernel::Parser;
+
+use crate::sys::ring::Ring;
+pub(super) use drain::Drains;
+pub(super) use filter::RecordFilter;
+pub(super) use ring_queue::RingQueue;
+pub(super) use ring_reader::RingReader;
+pub(super) use sorter::Sorter;
+pub(super) use writer::{Message, Prelude, WriterThread};
+
+/// Two seconds of the kernel's largest copies at the default rate, with some to spare.
+const QUEUE_BYTES_PER_CPU: usize = 144 << 20;
+const MOST_QUEUE_BYTES: usize = 1 << 30;
+
+/// What a ring is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum RingKind {
+    Samples,
+    SideBand,
+}
+
+/// Joins the two ends of one ring's queue. `wakeup_fd` polls readable when the ring needs draining.
+pub(super) fn channel(
+    cpu: u32,
+    ring: Ring,
+    wakeup_fd: OwnedFd,
+    kind: RingKind,
+    parser: &Arc<Parser>,
+    signs: &Arc<LossSigns>,
+) -> (RingReader, RingQueue) {
+    let (sender, receiver) = crossbeam_channel::unbounded();
+    let horizon_ns = Arc::new(AtomicU64::new(0));
+    let queue = RingQueue::new(cpu, kind, Arc::clone(parser), receiver, Arc::clone(&horizon_ns));
+    let (parser, signs) = (Arc::clone(parser), Arc::clone(signs));
+    (RingReader { cpu, ring, wakeup_fd, kind, parser, signs, chunks: sender, horizon_ns }, queue)
+}
+
+/// The bytes that have left the rings and have not been written yet.
+pub(super) struct Backlog {
+    bytes: AtomicUsize,
+    limit: usize,
+}
+
+impl Backlog {
+    pub(super) fn new(limit: Option<usize>, cpus: usize) -> Arc<Self> {
+        let limit = limit.unwrap_or((cpus * QUEUE_BYTES_PER_CPU).min(MOST_QUEUE_BYTES));
+        Arc::new(Self { bytes: AtomicUsize::new(0), limit })
+    }
+
+    /// A lost mapping costs the names of many samples, so the side band may go further.
+    fn is_full_for(&self, kind: RingKind) -> bool {
+        let spare = if kind == RingKind::SideBand { self.limit / 4 + (4 << 20) } else { 0 };
+        self.bytes.load(Relaxed) >= self.limit.saturating_add(spare)
+    }
+}
+
+/// Whole records from one ring. They count towards the backlog for as long as they exist.
+struct Chunk {
+    bytes: Vec<u8>,
+    backlog: Arc<Backlog>,
+}
+
+impl Chunk {
+    fn new(mut bytes: Vec<u8>, backlog: &Arc<Backlog>) -> Self {
+        crate::trim::trim(&mut bytes);
+        backlog.bytes.fetch_add(bytes.len(), Relaxed);
+        Self { bytes, backlog: Arc::clone(backlog) }
+    }
+}
+
+impl Drop for Chunk {
+    fn drop(&mut self) {
+        self.backlog.bytes.fetch_sub(self.bytes.len(), Relaxed);
+    }
+}
+
+/// What a CPU's ring readers have seen that calls for reading its counters of lost records.
+#[derive(Default)]
+pub(super) struct LossSigns {
+    /// A ring has reported loss, or has been too full for the largest record.
+    overflowed: AtomicBool,
+    /// A full queue has left records in a ring.
+    stalled: AtomicBool,
+}
+
+impl LossSigns {
+    /// `None` if there were no signs; otherwise, whether the queue has been full.
+    pub(super) fn take(&self) -> Option<bool> {
+        let (overflowed, stalled) =
+            (self.overflowed.swap(false, Relaxed), self.stalled.swap(false, Relaxed));
+        (overflowed || stalled).then_some(stalled)
+    }
+}

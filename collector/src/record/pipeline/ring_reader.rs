@@ -1,0 +1,111 @@
+//! The near end of a ring's queue: moves records out of the kernel's way.
+
+use std::borrow::Cow;
+use std::os::fd::OwnedFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crossbeam_channel::Sender;
+use perf_event_open_sys::bindings::{PERF_RECORD_LOST, PERF_RECORD_MMAP2};
+use perfpipe_formats::kernel::{Head, Parsed, Parser};
+use perfpipe_formats::raw::Record;
+
+use super::{Backlog, Chunk, LossSigns, RingKind};
+use crate::embed::Prefetcher;
+use crate::sys::ring::Ring;
+
+/// Below the size at which the allocator maps fresh pages for each chunk.
+const CHUNK_BYTES: usize = 120 << 10;
+/// A shorter record has nothing worth cutting out.
+const COMPACTED_FROM: usize = 512;
+
+pub(crate) struct RingReader {
+    pub(super) cpu: u32,
+    pub(super) ring: Ring,
+    pub(super) wakeup_fd: OwnedFd,
+    pub(super) kind: RingKind,
+    pub(super) parser: Arc<Parser>,
+    pub(super) signs: Arc<LossSigns>,
+    pub(super) chunks: Sender<Chunk>,
+    /// All of the ring's records from before this time have been sent.
+    pub(super) horizon_ns: Arc<AtomicU64>,
+}
+
+impl RingReader {
+    /// Sends what the ring holds, which includes every record from before `horizon_ns`. Gives
+    /// `false` if a full queue stopped it, which it ignores in its `last` round.
+    pub(super) fn drain(
+        &mut self,
+        horizon_ns: u64,
+        backlog: &Arc<Backlog>,
+        prefetcher: &Prefetcher,
+        last: bool,
+    ) -> bool {
+        let (first, second) = self.ring.unread();
+        let mut left = first.len() + second.len();
+        if self.ring.capacity() - left <= usize::from(u16::MAX) {
+            self.signs.overflowed.store(true, Ordering::Relaxed);
+        }
+        while left > 0 {
+            if !last && backlog.is_full_for(self.kind) {
+                self.signs.stalled.store(true, Ordering::Relaxed);
+                return false;
+            }
+            let (bytes, taken) = self.next_chunk(left, prefetcher);
+            self.ring.consume(taken);
+            left -= taken;
+            // Without a writer thread, the recording is about to end.
+            let _ = self.chunks.send(Chunk::new(bytes, backlog));
+        }
+        self.horizon_ns.store(horizon_ns, Ordering::Release);
+        true
+    }
+
+    /// A chunk from the first `limit` unread bytes, and how many of them went into it.
+    fn next_chunk(&self, limit: usize, prefetcher: &Prefetcher) -> (Vec<u8>, usize) {
+        let unread = self.ring.unread();
+        let mut chunk = Vec::with_capacity(limit.min(CHUNK_BYTES));
+        let mut taken = 0;
+        while taken < limit {
+            // Records are aligned, so a head never wraps. One that is no record voids the rest.
+            let fits = |head: &Head| (Head::BYTES..=limit - taken).contains(&head.size.into());
+            let head = Head::of(&part(unread, taken, Head::BYTES.min(limit - taken)));
+            let Some(head) = head.filter(fits) else { return (chunk, limit) };
+            if chunk.len() + usize::from(head.size) > CHUNK_BYTES {
+                break;
+            }
+            let record = part(unread, taken, head.size.into());
+            match head.kind {
+                PERF_RECORD_LOST => self.signs.overflowed.store(true, Ordering::Relaxed),
+                PERF_RECORD_MMAP2 => self.prefetch(&record, prefetcher),
+                _ => {}
+            }
+            if record.len() < COMPACTED_FROM {
+                chunk.extend_from_slice(&record);
+            } else {
+                self.parser.compact(&record, &mut chunk);
+            }
+            taken += record.len();
+        }
+        (chunk, taken)
+    }
+
+    fn prefetch(&self, record: &[u8], prefetcher: &Prefetcher) {
+        if let Ok(Some(Parsed { record: Record::Mapping(mapping), .. })) = self.parser.parse(record)
+        {
+            prefetcher.prefetch(&mapping);
+        }
+    }
+}
+
+/// `length` bytes from `start` of two slices that continue each other.
+fn part<'a>((first, second): (&'a [u8], &'a [u8]), start: usize, length: usize) -> Cow<'a, [u8]> {
+    let end = start + length;
+    if end <= first.len() {
+        Cow::Borrowed(&first[start..end])
+    } else if start >= first.len() {
+        Cow::Borrowed(&second[start - first.len()..end - first.len()])
+    } else {
+        Cow::Owned([&first[start..], &second[..end - first.len()]].concat())
+    }
+}

@@ -1,0 +1,13 @@
+//! A thread as it was at one moment.
+
+use std::sync::Arc;
+
+/// A thread under its current names.
+#[derive(Clone, Debug)]
+pub(crate) struct ThreadInfo {
+    pub(crate) pid: u32,
+    pub(crate) tid: u32,
+    pub(crate) name: Arc<str>,
+    pub(crate) process_name: Arc<str>,
+    pub(crate) has_exited: bool,
+}
