@@ -147,6 +147,9 @@ pub struct Event {
     /// How many bytes a breakpoint watches.
     #[prost(uint32, tag = "18")]
     pub breakpoint_bytes: u32,
+    /// The time of this event's lost samples is in gaps, so their count adds no weight of its own.
+    #[prost(bool, tag = "19")]
+    pub reports_gaps: bool,
 }
 
 impl Event {

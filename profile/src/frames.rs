@@ -1,7 +1,7 @@
 //! The frames that users see for a sample: one for each function, inlined ones included, and
 //! markers for what has no code.
 
-use perfpipe_formats::named::{FrameId, Mode, ModuleKind, Sample, StackId, State, Tables};
+use perfpipe_formats::named::{FrameId, Gap, Mode, ModuleKind, Sample, StackId, State, Tables};
 
 /// A frame that stands for something other than a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -15,6 +15,12 @@ pub enum Marker {
     Blocked,
     /// Time spent waiting for a CPU.
     Runnable,
+    /// Time asleep or waiting for a CPU, where the recording cannot tell which.
+    OffCpu,
+    /// CPU time in which no sample fell.
+    Unsampled,
+    /// CPU time in the kernel, which the recorder was not allowed to sample.
+    KernelNotSampled,
     /// Samples that were dropped.
     Lost,
     /// A sample that has no other frame.
@@ -29,6 +35,9 @@ impl Marker {
             Self::Guest => "[guest]",
             Self::Blocked => "[blocked]",
             Self::Runnable => "[runnable]",
+            Self::OffCpu => "[off-cpu]",
+            Self::Unsampled => "[unsampled]",
+            Self::KernelNotSampled => "[kernel, not sampled]",
             Self::Lost => "[lost]",
             Self::NoStack => "[no stack]",
         }
@@ -96,11 +105,15 @@ pub struct StackKey {
 impl StackKey {
     /// The key of `sample`.
     pub fn of(sample: &Sample) -> Self {
-        let leaf = match (sample.state(), sample.mode()) {
-            (State::Blocked, _) => Some(Marker::Blocked),
-            (State::Runnable, _) => Some(Marker::Runnable),
-            (State::Cpu, Mode::Guest) => Some(Marker::Guest),
-            (State::Cpu, _) => None,
+        let leaf = match (sample.gap(), sample.state(), sample.mode()) {
+            (Gap::Unsampled, ..) => Some(Marker::Unsampled),
+            (Gap::Kernel, ..) => Some(Marker::KernelNotSampled),
+            (Gap::Lost, ..) => Some(Marker::Lost),
+            (Gap::None, State::Blocked, _) => Some(Marker::Blocked),
+            (Gap::None, State::Runnable, _) => Some(Marker::Runnable),
+            (Gap::None, State::OffCpu, _) => Some(Marker::OffCpu),
+            (Gap::None, State::Cpu, Mode::Guest) => Some(Marker::Guest),
+            (Gap::None, State::Cpu, Mode::User | Mode::Kernel | Mode::Idle) => None,
         };
         Self { root: sample.is_truncated().then_some(Marker::Truncated), stack: sample.stack, leaf }
     }

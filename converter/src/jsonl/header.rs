@@ -67,6 +67,8 @@ struct EventKeys {
     breakpoint_access: u32,
     #[serde(with = "exact")]
     breakpoint_bytes: u32,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    reports_gaps: bool,
     #[serde(with = "fields")]
     fields: Vec<Field>,
 }

@@ -135,6 +135,7 @@ impl<W: Write> Importer<'_, W> {
             data: line.data.as_ref().map(|keys| data(keys, stream)).transpose()?,
             branches,
             is_32_bit: line.is_32_bit,
+            ..Default::default()
         };
         Ok(stream.writer.sample(&sample)?)
     }

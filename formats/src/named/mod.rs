@@ -12,7 +12,7 @@ mod writer;
 
 pub use definitions::{Frame, Location, Module, ModuleKind, Thread};
 pub use reader::{Item, Reader};
-pub use sample::{Access, Branch, DataAccess, Mode, Sample, StackEnd, State, Switch};
+pub use sample::{Access, Branch, DataAccess, Gap, Mode, Sample, StackEnd, State, Switch};
 pub use tables::Tables;
 pub use writer::Writer;
 

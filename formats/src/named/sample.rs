@@ -2,7 +2,7 @@
 
 use super::{FrameId, ModuleId, StackId, StringId, ThreadId};
 
-/// One hit of an event, or one wait off the CPU.
+/// One hit of an event, one wait off the CPU, or a [`Gap`].
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Sample {
     /// When it was taken. For a wait it is the start, though the record comes when the wait ends.
@@ -44,6 +44,10 @@ pub struct Sample {
     /// The process is a 32-bit one, which numbers its system calls in its own way.
     #[prost(bool, tag = "13")]
     pub is_32_bit: bool,
+    /// Unless it is [`Gap::None`], this record is no sample. It stands for `period` nanoseconds of
+    /// the thread's time that have no stack, whatever the event's unit.
+    #[prost(enumeration = "Gap", tag = "14")]
+    pub gap: i32,
 }
 
 impl Sample {
@@ -78,10 +82,26 @@ pub enum Mode {
 pub enum State {
     /// Running.
     Cpu = 0,
-    /// Asleep, until it was given a CPU again.
+    /// Asleep.
     Blocked = 1,
-    /// Preempted, and waiting for a CPU.
+    /// Waiting for a CPU, after being preempted or woken.
     Runnable = 2,
+    /// Asleep and then waiting for a CPU, in a recording that does not tell when it was woken.
+    OffCpu = 3,
+}
+
+/// Why a part of a thread's time has no sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, prost::Enumeration)]
+#[repr(i32)]
+pub enum Gap {
+    /// The record is a sample or a wait.
+    None = 0,
+    /// No tick of the clock fell in it, as in a thread that lives for less than a period.
+    Unsampled = 1,
+    /// It was spent in the kernel, which the recorder was not allowed to sample.
+    Kernel = 2,
+    /// Its samples or context switches were lost.
+    Lost = 3,
 }
 
 macro_rules! stack_ends {

@@ -63,5 +63,6 @@ pub(crate) fn state_name(state: State) -> &'static str {
         State::Cpu => "cpu",
         State::Blocked => "blocked",
         State::Runnable => "runnable",
+        State::OffCpu => "off-cpu",
     }
 }
