@@ -10,9 +10,7 @@ mod kallsyms;
 
 use std::fs;
 use std::io::Cursor;
-use std::path::Path;
 
-use perfpipe_collector::events::probe::{Locator, ProbeTarget, Site};
 use perfpipe_collector::events::{Resolver, SearchPaths};
 use perfpipe_formats::tracepoint::Format;
 
@@ -25,14 +23,6 @@ pub fn tracepoint(input: &[u8]) {
     let Ok(format) = Format::parse(&String::from_utf8_lossy(input)) else { return };
     for field in format.fields {
         field.read(input).map(|value| (value.as_integer(), value.to_string()));
-    }
-}
-
-struct NoPrograms;
-
-impl Locator for NoPrograms {
-    fn sites(&self, _: &Path, _: ProbeTarget<'_>) -> Result<Vec<Site>, String> {
-        Err("this machine has no programs".to_owned())
     }
 }
 
@@ -54,7 +44,7 @@ pub fn events(input: &[u8]) {
     }
     let mut search_paths = SearchPaths::default();
     search_paths.root = crate::sandbox().to_owned();
-    let Ok(mut resolver) = Resolver::new(search_paths, &NoPrograms) else { return };
+    let Ok(mut resolver) = Resolver::new(search_paths) else { return };
     let filters = Vec::from_iter((!filter.is_empty()).then(|| filter.to_owned()));
     let _ = resolver.add(event, &filters);
 }

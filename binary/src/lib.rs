@@ -3,227 +3,31 @@
 #![deny(unsafe_code)]
 
 mod address;
+mod binary;
+pub mod build_id;
 mod code;
 mod demangle;
 mod dwarf;
 mod frames;
 mod go;
 mod image;
+mod lock;
+mod names;
+mod open;
 mod probe;
 mod relocations;
 mod search;
 mod symbols;
-
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+mod variable;
 
 pub use address::{FileOffset, LinkAddress};
-use code::Accesses;
+pub use binary::Binary;
 pub use code::{Accessed, Flow, Instruction};
-use dwarf::Dwarf;
 pub use frames::FrameEntry;
-use frames::FrameIndexes;
-use go::Go;
-pub use image::{Image, ImageError, Section, open_regular};
-pub use probe::{Location, ProbeError, ProbeSite, ValueKind, ValueType, Variable};
-use search::{DebugFile, Finder};
+pub use image::{Image, ImageError, Section};
+use lock::lock;
+pub use names::{GoFrame, Names, SourceLocation, Symbol};
+pub use open::{PathFd, open_regular};
+pub use probe::{ProbeError, ProbeSite};
 pub use search::{DebugSearch, Download};
-use symbols::Symbols;
-
-/// A function or a variable.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Symbol {
-    /// Its first byte.
-    pub start: LinkAddress,
-    /// Its length in bytes.
-    pub size: u64,
-    /// Its public name, demangled.
-    pub name: String,
-}
-
-/// The source code behind one address.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Names {
-    /// Where the real function starts.
-    pub start: LinkAddress,
-    /// The real function, then each call that is inlined into the one before. Never empty.
-    pub locations: Vec<SourceLocation>,
-}
-
-/// A line in a function.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct SourceLocation {
-    /// The function's name, demangled.
-    pub function: String,
-    /// The path of the source file, as the compiler saw it.
-    pub file: Option<String>,
-    /// The line that runs or that makes the next call; 0 if it is not known.
-    pub line: u32,
-}
-
-/// What Go's tables say about the frame at one address.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-#[doc(hidden)]
-pub struct GoFrame {
-    /// How far the stack pointer has moved down since the function was entered.
-    pub sp_delta: u32,
-    /// The function is the root of a stack, as `runtime.goexit` is.
-    pub is_top: bool,
-    /// The function moves to another stack, so that `sp_delta` may not lead to its caller.
-    pub writes_sp: bool,
-    /// Where the function starts.
-    pub start: LinkAddress,
-}
-
-/// A program or library together with its debug info. Nothing is read until it is asked for.
-pub struct Binary {
-    image: Arc<Image>,
-    finder: Arc<Finder>,
-    separate: OnceLock<Option<DebugFile>>,
-    symbols: OnceLock<Symbols>,
-    dwarf: OnceLock<Option<Dwarf>>,
-    go: OnceLock<Option<Go>>,
-    frame_indexes: FrameIndexes,
-    accesses: Accesses,
-}
-
-impl Binary {
-    /// `path` is where the profiled system had `image`; debug files may lie beside it.
-    pub fn new(image: Image, path: &Path, search: Arc<DebugSearch>) -> Self {
-        Self {
-            image: Arc::new(image),
-            finder: Arc::new(Finder::new(path, search)),
-            separate: OnceLock::new(),
-            symbols: OnceLock::new(),
-            dwarf: OnceLock::new(),
-            go: OnceLock::new(),
-            frame_indexes: FrameIndexes::default(),
-            accesses: Accesses::default(),
-        }
-    }
-
-    /// Offers a debug file of any kind that came with the recording. It is used if it matches,
-    /// and if it arrives before the first lookup that needs it.
-    #[doc(hidden)]
-    pub fn add_debug_file(&self, path: &Path, image: Image) {
-        self.finder.give(path, image);
-    }
-
-    /// The file that ran.
-    pub fn image(&self) -> &Image {
-        &self.image
-    }
-
-    /// The separate debug file of a stripped binary, if there is one.
-    #[doc(hidden)]
-    pub fn debug_image(&self) -> Option<&Image> {
-        self.separate().map(|file| &*file.image)
-    }
-
-    /// The function that covers `address`, by the symbol tables alone.
-    pub fn symbol(&self, address: LinkAddress) -> Option<Symbol> {
-        let LinkAddress(address) = address;
-        self.go()
-            .and_then(|go| go.symbol(&self.image, address))
-            .or_else(|| self.symbols().bounded(address))
-            .or_else(|| self.symbols().unsized_label(address))
-    }
-
-    /// The address of the symbol that the linker knows as `name`.
-    pub fn symbol_address(&self, name: &str) -> Option<LinkAddress> {
-        let in_go = || self.go()?.symbols(&self.image).find(|symbol| symbol.name == name);
-        self.symbols().address_of(name).map(LinkAddress).or_else(|| Some(in_go()?.start))
-    }
-
-    /// The function, file and line at `address`, and with `inline` the calls inlined there.
-    pub fn names(&self, address: LinkAddress, inline: bool) -> Option<Names> {
-        let LinkAddress(address) = address;
-        if let Some(names) = self.go().and_then(|go| go.names(&self.image, address, inline)) {
-            return Some(names);
-        }
-        let symbol = self.symbols().bounded(address);
-        let source = self.dwarf().and_then(|it| it.source(address, inline, symbol.is_none()));
-        let unknown = || vec![SourceLocation { function: String::new(), file: None, line: 0 }];
-        let (start, mut locations) =
-            source.map_or_else(|| (None, unknown()), |it| (it.start, it.locations));
-        let real = locations.first_mut()?;
-        if let Some(start) = start.filter(|_| !real.function.is_empty()) {
-            return Some(Names { start: LinkAddress(start), locations });
-        }
-        let symbol = symbol.or_else(|| self.symbols().unsized_label(address))?;
-        real.function = symbol.name;
-        Some(Names { start: symbol.start, locations })
-    }
-
-    /// The paths of the debug files that this binary uses: separate, dwz's, `.dwp` and `.dwo`.
-    pub fn debug_files(&self) -> Vec<PathBuf> {
-        let others = self.dwarf().map(Dwarf::other_files).unwrap_or_default();
-        let mut paths: Vec<_> =
-            self.separate().into_iter().chain(&others).map(|it| it.path.clone()).collect();
-        paths.sort();
-        paths.dedup();
-        paths
-    }
-
-    /// The static variable that covers `address`.
-    pub fn variable(&self, address: LinkAddress) -> Option<Symbol> {
-        self.symbols().variable(address.0)
-    }
-
-    /// How to find the caller of the Go code at `address`.
-    #[doc(hidden)]
-    pub fn go_frame(&self, address: LinkAddress) -> Option<GoFrame> {
-        self.go()?.frame(&self.image, address.0)
-    }
-
-    fn separate(&self) -> Option<&DebugFile> {
-        let is_stripped = || !self.image.has_section(".debug_info");
-        self.separate
-            .get_or_init(|| is_stripped().then(|| self.finder.separate(&self.image))?)
-            .as_ref()
-    }
-
-    fn go(&self) -> Option<&Go> {
-        self.go.get_or_init(|| Go::find(&self.image)).as_ref()
-    }
-
-    fn dwarf(&self) -> Option<&Dwarf> {
-        let find = || {
-            let own =
-                DebugFile { path: self.finder.binary().to_owned(), image: self.image.clone() };
-            let file = self.separate().cloned().unwrap_or(own);
-            file.image.has_section(".debug_info").then(|| Dwarf::new(file, self.finder.clone()))
-        };
-        self.dwarf.get_or_init(find).as_ref()
-    }
-
-    fn symbols(&self) -> &Symbols {
-        self.symbols.get_or_init(|| {
-            let separate = self.separate().map(|file| &file.image);
-            let mut images = separate.into_iter().chain([&self.image]);
-            let full = images.find(|image| image.has_section(".symtab")).cloned();
-            let rest = full.is_none().then(|| self.mini_debug_info()).flatten();
-            Symbols::new(self.image.clone(), full, rest)
-        })
-    }
-
-    /// The small ELF file with a symbol table that Fedora and others leave in stripped binaries.
-    fn mini_debug_info(&self) -> Option<Image> {
-        let packed = self.image.section(".gnu_debugdata")?.bytes;
-        let unpacked = image::unpack_xz(packed).map_err(ImageError::from);
-        let warn = |error| {
-            let binary = self.finder.binary().display();
-            self.finder.warn(&format!("ignoring the MiniDebugInfo of {binary}: {error}"));
-        };
-        unpacked.and_then(|bytes| Image::from_bytes(bytes.into())).map_err(warn).ok()
-    }
-}
-
-/// Locks `mutex`. What is kept under locks here is whole after every step, even after a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+pub use variable::{Location, ValueKind, ValueType, Variable};

@@ -11,6 +11,7 @@ pub mod embed;
 mod error;
 pub mod events;
 mod open_error;
+mod privilege;
 pub mod record;
 mod stack_method;
 mod sys;

@@ -2,25 +2,14 @@
 
 use std::io;
 
-use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use rustix::process::{Resource, getrlimit};
 use rustix::thread::CapabilitySet;
 
 use crate::Error;
 use crate::events::ResolvedEvent;
+use crate::privilege::{dummy, setting};
 use crate::sys::perf::EventFd;
 use crate::target::Subject;
-
-/// The value of the sysctl `kernel.perf_event_NAME`.
-pub(crate) fn setting(name: &str) -> Option<i64> {
-    let text = std::fs::read_to_string(format!("/proc/sys/kernel/perf_event_{name}")).ok()?;
-    text.trim().parse().ok()
-}
-
-/// Whether the kernel refuses on grounds of privilege.
-pub(crate) fn is_denial(error: &io::Error) -> bool {
-    matches!(error.raw_os_error(), Some(libc::EACCES | libc::EPERM))
-}
 
 /// The error for `event`, which could not be opened for `subject`.
 pub(crate) fn explain(event: &ResolvedEvent, subject: &Subject, error: &io::Error) -> Error {
@@ -103,13 +92,4 @@ fn may_inspect(tid: u32) -> bool {
 /// Whether even an event that counts nothing, on this thread, is refused.
 fn is_refused_everything() -> bool {
     EventFd::open(&dummy(), &Subject::Thread(0), None, None).is_err()
-}
-
-/// An event that counts nothing and needs no privilege.
-pub(crate) fn dummy() -> perf_event_attr {
-    let (type_, config) = (abi::PERF_TYPE_SOFTWARE, abi::PERF_COUNT_SW_DUMMY.into());
-    let mut attr = perf_event_attr { type_, config, ..Default::default() };
-    attr.set_exclude_kernel(1);
-    attr.set_exclude_hv(1);
-    attr
 }

@@ -8,8 +8,8 @@ use perfpipe_formats::text::nearest;
 
 use super::functions::Function;
 use super::lines::{self, Position};
+use super::lookup::{Code, Dwarf};
 use super::unit::{LineProgram, Need};
-use super::{Code, Dwarf};
 
 /// Later rows of a line that are tried to find which function it belongs to.
 const LOOKAHEAD: usize = 8;

@@ -76,7 +76,7 @@ pub(super) struct Root {
     rnglists_base: gimli::DebugRngListsBase,
     dwo_id: Option<gimli::DwoId>,
     pub(super) language: Option<gimli::DwLang>,
-    pub(super) scopes: OnceLock<Scopes>,
+    scopes: OnceLock<Scopes>,
 }
 
 /// One file of DWARF, ready to be read.
@@ -202,6 +202,18 @@ impl<'a> Unit<'a> {
         self.file.sections.die_ranges(&self.inner, entry)
     }
 
+    fn scopes(&self) -> &Scopes {
+        self.root.scopes.get_or_init(|| {
+            let mut scopes = Scopes::default();
+            // Damage leaves later entries without a scope; the walk for functions reports it.
+            let _ = self.walk(None, |depth, offset, abbreviation| {
+                scopes.add(depth, offset, abbreviation);
+                Ok(())
+            });
+            scopes
+        })
+    }
+
     /// Calls `visit` with the depth, offset and abbreviation of `first` and of each entry under
     /// it. Attributes are skipped, which is several times faster than reading them.
     pub(super) fn walk(
@@ -250,6 +262,16 @@ impl<'a> Node<'a> {
             }
             _ => None,
         }
+    }
+
+    /// The namespace, class or function in which it is declared.
+    pub(super) fn scope(&self) -> Option<Self> {
+        Self::new(self.unit.clone(), self.unit.scopes().around(self.entry.offset)?)
+    }
+
+    /// False in a unit built with `-g1`, where a function lists no parameters whatever it takes.
+    pub(super) fn unit_has_types(&self) -> bool {
+        self.unit.scopes().has_types
     }
 
     /// This entry, then those that it is an instance or a definition of.

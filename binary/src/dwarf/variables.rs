@@ -3,9 +3,10 @@
 use gimli::AttributeValue;
 
 use super::locations::Moment;
+use super::lookup::Dwarf;
 use super::spelling::{type_name, without};
+use super::statements::Point;
 use super::unit::{Need, Node};
-use super::{Dwarf, Point};
 use crate::demangle::text;
 use crate::{Location, ValueKind, ValueType, Variable};
 
@@ -108,9 +109,12 @@ fn value_type(declared: Option<Node<'_>>) -> ValueType {
     };
     let inner = without(node.follow(gimli::DW_AT_type), &TRANSPARENT);
     let is_char = |node: &Node<'_>| node.string(gimli::DW_AT_name) == Some(b"char");
+    let points_to_const = name.split('*').next().is_some_and(|target| target.contains("const"));
     let kind = match node.entry.tag {
         gimli::DW_TAG_pointer_type
-            if inner.as_ref().is_some_and(is_char) && !node.entry.has_attr(gimli::DW_AT_name) =>
+            if inner.as_ref().is_some_and(is_char)
+                && points_to_const
+                && !node.entry.has_attr(gimli::DW_AT_name) =>
         {
             ValueKind::CString
         }

@@ -7,7 +7,7 @@ use flate2::{Decompress, FlushDecompress, Status};
 use memmap2::{Advice, MmapMut};
 use object::elf;
 
-use super::{array, word};
+use super::read::{array, word};
 
 /// Bytes in one section once it is decompressed.
 const SECTION_BYTES: u64 = u32::MAX as u64;

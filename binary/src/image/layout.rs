@@ -6,16 +6,18 @@ use std::sync::OnceLock;
 use bytes::Bytes;
 use object::LittleEndian as LE;
 use object::elf::{self, FileHeader32, FileHeader64};
-use object::read::elf::{FileHeader, Note, ProgramHeader, SectionHeader as _};
+use object::read::elf::{FileHeader, ProgramHeader, SectionHeader as _};
 use perfpipe_formats::Arch;
 
 use super::compression::Packing;
-use super::{ImageError, dynamic, slice, string_at};
+use super::dynamic::DynamicSegment;
+use super::error::ImageError;
+use super::read::{slice, string_at};
+use crate::build_id;
 
 /// Headers of each kind that are read. Linked files have a few dozen.
 const HEADERS: usize = 4096;
 const SECTION_NAME_BYTES: usize = 64;
-const BUILD_ID_BYTES: usize = 64;
 
 /// A part of the file that is loaded into memory.
 pub(super) struct Segment {
@@ -43,6 +45,7 @@ pub(super) struct Layout {
     pub(super) entry: u64,
     pub(super) build_id: Vec<u8>,
     pub(super) has_go_note: bool,
+    dynamic_address: Option<u64>,
     pub(super) segments: Vec<Segment>,
     pub(super) sections: Vec<SectionHeader>,
 }
@@ -70,7 +73,6 @@ impl Layout {
         let notes = sections.iter().map(|it| it.notes(LE, file));
         let notes = notes.chain(programs.iter().map(|it| it.notes(LE, file)));
         let notes = notes.flatten().flatten().flat_map(|it| it.map_while(Result::ok));
-        let notes: Vec<_> = notes.take(HEADERS).collect();
         let loaded = programs.iter().filter(|it| it.p_type(LE) == elf::PT_LOAD);
         let mut layout = Self {
             is_64_bit: header.is_type_64(),
@@ -81,8 +83,9 @@ impl Layout {
                 _ => None,
             },
             entry: header.e_entry(LE).into(),
-            build_id: notes.iter().find_map(build_id).unwrap_or_default(),
-            has_go_note: notes.iter().any(|note| note.name() == b"Go"),
+            build_id: build_id::of_bytes(file).unwrap_or_default(),
+            has_go_note: notes.take(HEADERS).any(|note| note.name() == b"Go"),
+            dynamic_address: None,
             segments: loaded.map(segment).collect(),
             sections: sections.iter().map(|it| section::<Elf>(it, names)).collect(),
         };
@@ -90,7 +93,7 @@ impl Layout {
             let Segment { address, file_size, .. } = segment(program);
             match program.p_type(LE) {
                 elf::PT_GNU_EH_FRAME => layout.add_unwind_tables(file, address, file_size),
-                elf::PT_DYNAMIC => _ = dynamic::add_sections(&mut layout, file, address),
+                elf::PT_DYNAMIC => layout.add_dynamic(file, address),
                 _ => {}
             }
         }
@@ -135,6 +138,21 @@ impl Layout {
         });
     }
 
+    pub(super) fn dynamic<'a>(&self, file: &'a [u8]) -> DynamicSegment<'a> {
+        let bytes = self.dynamic_address.map_or(&[][..], |address| self.bytes_at(file, address));
+        DynamicSegment { bytes, is_64_bit: self.is_64_bit }
+    }
+
+    fn add_dynamic(&mut self, file: &[u8], address: u64) {
+        self.dynamic_address = Some(address);
+        if !self.has_section(".dynsym") {
+            let sections = self.dynamic(file).symbol_sections(|at| self.bytes_at(file, at));
+            for (name, address, size) in sections.into_iter().flatten() {
+                self.add_section(file, name, address, size);
+            }
+        }
+    }
+
     fn add_unwind_tables(&mut self, file: &[u8], address: u64, size: u64) {
         self.add_section(file, ".eh_frame_hdr", address, size);
         let header = gimli::EhFrameHdr::new(self.bytes_at(file, address), gimli::LittleEndian);
@@ -177,9 +195,4 @@ fn section<Elf: FileHeader<Endian = LE>>(
         packing,
         unpacked: OnceLock::new(),
     }
-}
-
-fn build_id<Elf: FileHeader<Endian = LE>>(note: &Note<'_, Elf>) -> Option<Vec<u8>> {
-    let is_id = note.n_type(LE) == elf::NT_GNU_BUILD_ID && note.name() == elf::ELF_NOTE_GNU;
-    (is_id && note.desc().len() <= BUILD_ID_BYTES).then(|| note.desc().to_vec())
 }

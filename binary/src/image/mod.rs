@@ -1,14 +1,15 @@
 //! The bytes of one ELF file, found by section name, address or offset.
 
 mod compression;
+mod contents;
 mod dynamic;
+mod error;
 mod layout;
 #[allow(unsafe_code)]
 mod mapping;
-mod source;
+mod read;
 
 use std::fs::File;
-use std::io;
 use std::ops::Range;
 use std::path::Path;
 
@@ -16,30 +17,13 @@ use bytes::Bytes;
 use object::elf;
 use perfpipe_formats::Arch;
 
+use crate::open::open_regular;
 use crate::{FileOffset, LinkAddress};
 pub(super) use compression::unpack_xz;
+use contents::Contents;
+pub use error::ImageError;
 use layout::{Layout, SectionHeader, Segment};
-use source::Source;
-pub use source::open_regular;
-pub(super) use source::open_regular_in;
-
-/// Why a file cannot be used as an [`Image`].
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ImageError {
-    /// The file cannot be opened or read.
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    /// It is something else, such as a script or a JIT's code cache.
-    #[error("not a little-endian ELF file")]
-    NotElf,
-    /// Its headers or a compressed section make no sense.
-    #[error("damaged ELF file: {0}")]
-    Damaged(String),
-    /// It is not the file that was recorded.
-    #[error("it has changed since the recording: its build id differs")]
-    OtherBuild,
-}
+pub(super) use read::{array, slice, string_at, word};
 
 /// The contents of a section, decompressed.
 #[derive(Clone, Copy, Debug)]
@@ -53,7 +37,7 @@ pub struct Section<'a> {
 
 /// An ELF file: a program, a library or a debug file.
 pub struct Image {
-    source: Source,
+    contents: Contents,
     layout: Layout,
 }
 
@@ -65,21 +49,21 @@ impl Image {
 
     /// Reads the headers of `file`; the rest of a large file is mapped and read when needed.
     pub fn from_file(file: File) -> Result<Self, ImageError> {
-        Self::from_source(Source::from_file(file)?)
+        Self::from_contents(Contents::from_file(file)?)
     }
 
     /// Uses a file that is already in memory.
     pub fn from_bytes(bytes: Bytes) -> Result<Self, ImageError> {
-        Self::from_source(Source::Memory(bytes))
+        Self::from_contents(Contents::Memory(bytes))
     }
 
-    fn from_source(source: Source) -> Result<Self, ImageError> {
-        Ok(Self { layout: Layout::parse(source.bytes())?, source })
+    fn from_contents(contents: Contents) -> Result<Self, ImageError> {
+        Ok(Self { layout: Layout::parse(contents.bytes())?, contents })
     }
 
     /// The whole file.
     pub fn bytes(&self) -> &[u8] {
-        self.source.bytes()
+        self.contents.bytes()
     }
 
     /// The GNU build id, which is empty if the file has none.
@@ -101,7 +85,7 @@ impl Image {
     /// it cannot be trusted.
     #[doc(hidden)]
     pub fn has_changed(&self) -> bool {
-        self.source.has_changed()
+        self.contents.has_changed()
     }
 
     /// The address of the byte at `offset`. Past a segment's bytes in the file lies its `.bss`.
@@ -166,6 +150,20 @@ impl Image {
         header.filter(|it| it.unpacked.get().is_none()).map_or(0, |it| it.size)
     }
 
+    /// Whether Go's linker made it.
+    pub fn is_go(&self) -> bool {
+        self.has_section(".go.buildinfo")
+    }
+
+    /// Its `DT_RPATH` and its `DT_RUNPATH`: lists of folders in which the loader looks for
+    /// libraries.
+    pub fn library_folders(&self) -> [&[u8]; 2] {
+        [elf::DT_RPATH, elf::DT_RUNPATH].map(|tag| {
+            let offset = self.layout.dynamic(self.bytes()).value(tag);
+            offset.map_or(&[][..], |offset| string_at(self.contents(".dynstr"), offset as usize))
+        })
+    }
+
     pub(super) fn has_go_note(&self) -> bool {
         self.layout.has_go_note
     }
@@ -207,29 +205,4 @@ impl std::fmt::Debug for Image {
             .field("build_id", &perfpipe_formats::text::hex(self.build_id()))
             .finish_non_exhaustive()
     }
-}
-
-/// `size` bytes at `offset`, both of which come from a file.
-pub(super) fn slice(bytes: &[u8], offset: u64, size: u64) -> Option<&[u8]> {
-    bytes.get(usize::try_from(offset).ok()?..)?.get(..usize::try_from(size).ok()?)
-}
-
-/// The `N` bytes at `offset`, for `from_le_bytes`.
-pub(super) fn array<const N: usize>(bytes: &[u8], offset: usize) -> Option<[u8; N]> {
-    bytes.get(offset..)?.first_chunk().copied()
-}
-
-/// The pointer-sized number at `offset`.
-pub(super) fn word(bytes: &[u8], offset: usize, is_64_bit: bool) -> Option<u64> {
-    match is_64_bit {
-        true => array(bytes, offset).map(u64::from_le_bytes),
-        false => array(bytes, offset).map(|word| u32::from_le_bytes(word).into()),
-    }
-}
-
-/// The NUL-terminated string at `offset`, cut at the limit on names.
-pub(super) fn string_at(bytes: &[u8], offset: usize) -> &[u8] {
-    let rest = bytes.get(offset..).unwrap_or_default();
-    let rest = &rest[..rest.len().min(perfpipe_formats::limits::NAME_BYTES)];
-    &rest[..memchr::memchr(0, rest).unwrap_or(rest.len())]
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use memchr::memmem;
 use perfpipe_formats::text::nearest;
 
-use super::ProbeError;
+use super::error::ProbeError;
 use crate::Binary;
 use crate::demangle::{demangle, demangle_bare, text};
 use crate::symbols::Role;

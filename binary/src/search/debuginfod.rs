@@ -39,7 +39,7 @@ pub(super) type Progress = Box<dyn Fn(Download<'_>) + Send + Sync>;
 
 /// What can be asked for.
 #[derive(Clone, Copy)]
-pub(super) enum Kind {
+pub(super) enum Artifact {
     DebugInfo,
     Executable,
 }
@@ -91,14 +91,14 @@ impl Debuginfod {
     /// The file with `build_id`, from the cache or from the first server that has it.
     pub(super) fn find(
         &self,
-        kind: Kind,
+        artifact: Artifact,
         build_id: &[u8],
         binary: &Path,
         warn: &dyn Fn(&str),
     ) -> Option<(PathBuf, Image)> {
-        let name = match kind {
-            Kind::DebugInfo => format!("{}/debuginfo", hex(build_id)),
-            Kind::Executable => format!("{}/executable", hex(build_id)),
+        let name = match artifact {
+            Artifact::DebugInfo => format!("{}/debuginfo", hex(build_id)),
+            Artifact::Executable => format!("{}/executable", hex(build_id)),
         };
         let path = self.cache.join(&name);
         let request = Request { build_id, binary, name };

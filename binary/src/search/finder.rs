@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
-use super::{DebugSearch, Kind, Place};
+use super::debuginfod::Artifact;
+use super::paths::{Candidate, DebugSearch};
+use crate::build_id::SYSTEM_DEBUG_FOLDER;
 use crate::image::{Image, array, string_at};
 use crate::lock;
 
@@ -54,43 +56,43 @@ impl Finder {
     /// The file into which the debug info of `image` was stripped.
     pub(crate) fn separate(&self, image: &Image) -> Option<DebugFile> {
         let (build_id, link) = (image.build_id(), debug_link(image));
-        let mut places = self.search.by_build_id(build_id);
+        let mut candidates = self.search.by_build_id(build_id);
         if let Some((name, _)) = link {
             let beside = self.folder().join(name);
-            places.extend(self.search.in_named_folders(name));
-            places.push(Place::System(beside.clone()));
-            places.push(Place::System(self.folder().join(".debug").join(name)));
-            places.extend(self.search.in_debug_folders(&beside));
+            candidates.extend(self.search.in_named_folders(name));
+            candidates.push(Candidate::System(beside.clone()));
+            candidates.push(Candidate::System(self.folder().join(".debug").join(name)));
+            candidates.extend(self.search.in_debug_folders(&beside));
         }
         // A link may carry the binary's own name, and then means a file in another folder.
-        places.retain(|place| *place != Place::System(self.binary.clone()));
+        candidates.retain(|candidate| *candidate != Candidate::System(self.binary.clone()));
 
         // Build ids are cheaper than the checksum, and survive the recompression of a debug file.
         let matches = |debug: &Image| match build_id.is_empty() || debug.build_id().is_empty() {
             false => debug.build_id() == build_id,
             true => link.is_some_and(|(_, checksum)| crc32fast::hash(debug.bytes()) == checksum),
         };
-        self.first(&places, matches).or_else(|| self.download(build_id))
+        self.first(&candidates, matches).or_else(|| self.download(build_id))
     }
 
     /// The file into which dwz moved what `debug` shares with other debug files.
     pub(crate) fn shared(&self, debug: &DebugFile) -> Option<DebugFile> {
         let (name, id) = shared_link(&debug.image)?;
-        let mut places = self.search.by_build_id(id);
-        places.extend(self.search.in_named_folders(name));
-        if let Ok(inside) = name.strip_prefix(super::SYSTEM_FOLDER) {
-            places.extend(self.search.in_debug_folders(inside));
+        let mut candidates = self.search.by_build_id(id);
+        candidates.extend(self.search.in_named_folders(name));
+        if let Ok(inside) = name.strip_prefix(SYSTEM_DEBUG_FOLDER) {
+            candidates.extend(self.search.in_debug_folders(inside));
         } else if name.is_absolute() {
-            places.push(Place::System(name.to_owned()));
+            candidates.push(Candidate::System(name.to_owned()));
         } else {
-            places.push(self.search.beside(&debug.path, name));
-            places.push(Place::System(self.folder().join(name)));
+            candidates.push(self.search.beside(&debug.path, name));
+            candidates.push(Candidate::System(self.folder().join(name)));
         }
         let matches = |shared: &Image| {
             let checksum = supplement(shared).filter(|it| it.is_supplement).map(|it| it.checksum);
             checksum.unwrap_or(shared.build_id()) == id
         };
-        let found = self.first(&places, matches).or_else(|| self.download(id));
+        let found = self.first(&candidates, matches).or_else(|| self.download(id));
         if found.is_none() {
             self.warn_of_missing(name);
         }
@@ -100,10 +102,10 @@ impl Finder {
     /// The `.dwp` file that gathers the binary's split DWARF, of which `matches` is the judge.
     pub(crate) fn package(&self, matches: impl Fn(&Image) -> bool) -> Option<DebugFile> {
         let beside = self.binary.with_added_extension("dwp");
-        let mut places = self.search.in_named_folders(&beside);
-        places.push(Place::System(beside.clone()));
-        places.extend(self.search.in_debug_folders(&beside));
-        self.first(&places, matches)
+        let mut candidates = self.search.in_named_folders(&beside);
+        candidates.push(Candidate::System(beside.clone()));
+        candidates.extend(self.search.in_debug_folders(&beside));
+        self.first(&candidates, matches)
     }
 
     /// The `.dwo` file that the compiler wrote to `name` while it ran in `folder`.
@@ -113,12 +115,13 @@ impl Finder {
         name: &Path,
         matches: impl Fn(&Image) -> bool,
     ) -> Option<DebugFile> {
-        let mut places = self.search.in_named_folders(name);
-        places.extend(self.search.folders.iter().map(|named| Place::Here(named.join(name))));
-        places.push(Place::System(self.folder().join(folder).join(name)));
-        places.push(Place::System(self.folder().join(name)));
-        places.push(Place::System(self.folder().join(name.file_name()?)));
-        let found = self.first(&places, matches);
+        let mut candidates = self.search.in_named_folders(name);
+        candidates
+            .extend(self.search.folders.iter().map(|named| Candidate::Local(named.join(name))));
+        candidates.push(Candidate::System(self.folder().join(folder).join(name)));
+        candidates.push(Candidate::System(self.folder().join(name)));
+        candidates.push(Candidate::System(self.folder().join(name.file_name()?)));
+        let found = self.first(&candidates, matches);
         if found.is_none() {
             self.warn_of_missing(&folder.join(name));
         }
@@ -141,14 +144,18 @@ impl Finder {
         self.binary.parent().unwrap_or(Path::new("/"))
     }
 
-    fn first(&self, places: &[Place], matches: impl Fn(&Image) -> bool) -> Option<DebugFile> {
+    fn first(
+        &self,
+        candidates: &[Candidate],
+        matches: impl Fn(&Image) -> bool,
+    ) -> Option<DebugFile> {
         if let Some(given) = lock(&self.given).iter().find(|given| matches(&given.image)) {
             return Some(given.clone());
         }
         let mut stale = None;
-        for place in places {
-            let Some(image) = self.search.read_or_warn(place) else { continue };
-            let path = self.search.path(place);
+        for candidate in candidates {
+            let Some(image) = self.search.read_or_warn(candidate) else { continue };
+            let path = self.search.path(candidate);
             if !CONTENTS.iter().any(|name| image.has_section(name)) {
                 // The section headers come last, so they are the first thing that a cut loses.
                 self.warn(&format!("ignoring {}: it is stripped or cut off", path.display()));
@@ -168,7 +175,7 @@ impl Finder {
     }
 
     fn download(&self, build_id: &[u8]) -> Option<DebugFile> {
-        let (path, image) = self.search.download(Kind::DebugInfo, build_id, &self.binary)?;
+        let (path, image) = self.search.download(Artifact::DebugInfo, build_id, &self.binary)?;
         Some(DebugFile { path, image: Arc::new(image) })
     }
 }

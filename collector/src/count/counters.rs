@@ -1,7 +1,6 @@
 //! The open counters of one run: starts, stops and reads them.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::io;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -9,15 +8,10 @@ use perfpipe_formats::text::counted;
 
 use super::descendants::Descendants;
 use super::measurement::{Measurement, Part, Reading, ReadingSum, State};
-use super::opener::Opener;
-use super::{Settings, Split};
+use super::open_counter::{CounterFd, OpenCounter, PossibleTime};
 use crate::Error;
-use crate::events::Selection;
 use crate::sys::perf::EventFd;
-use crate::target::{Run, Stop, Subject, tasks};
-
-/// For how long counters are opened anew because threads started meanwhile.
-const ATTACH_PATIENCE: Duration = Duration::from_millis(100);
+use crate::target::{Run, Stop};
 
 const DRAIN_INTERVAL: Duration = Duration::from_millis(20);
 
@@ -33,75 +27,10 @@ pub(super) struct Counters {
     pub(super) notices: Vec<String>,
 }
 
-/// A descriptor, and whether it waits for us to enable it.
-pub(super) struct CounterFd {
-    pub(super) fd: EventFd,
-    pub(super) is_manual: bool,
-}
-
-/// One event on one thread or CPU.
-pub(super) struct OpenCounter {
-    pub(super) event: usize,
-    pub(super) part: Part,
-    /// Several if a thread moves between kinds of core.
-    pub(super) fds: Vec<CounterFd>,
-    pub(super) possible: PossibleTime,
-    pub(super) last: Reading,
-}
-
-/// Where to find how long a counter could have counted. The kernel's enabled time of a thread's
-/// counter for one CPU includes the thread's time on all others.
-#[derive(Clone, Copy)]
-pub(super) enum PossibleTime {
-    Enabled,
-    /// It is never multiplexed.
-    Running,
-    Timer(usize),
-}
-
 impl Counters {
-    /// Forks the command, if there is one, and opens everything disabled.
-    pub(super) fn open(
-        run: &mut Run,
-        selection: &Selection,
-        settings: &Settings,
-    ) -> Result<Self, Error> {
-        let mut subjects = run.prepare()?;
-        let target = run.target();
-        if settings.split == Split::Thread && target.is_cpu_wide() {
-            if !target.cgroups.is_empty() {
-                return Err(Error::Refused("--per-thread does not work with -G; use -p".into()));
-            }
-            let threads = tasks::processes().into_iter().flat_map(tasks::threads_of);
-            subjects = threads.map(Subject::Thread).collect();
-        }
-        // A thread that starts meanwhile may or may not have inherited, and a count cannot tell.
-        let began = Instant::now();
-        loop {
-            let mut counters = Opener::new(run, selection, settings)?.open_all(&subjects)?;
-            let tid = |subject: &Subject| match subject {
-                Subject::Thread(tid) => Some(*tid),
-                _ => None,
-            };
-            let known: BTreeSet<_> = subjects.iter().filter_map(tid).collect();
-            let threads = target.threads();
-            if threads.iter().all(|tid| known.contains(tid)) {
-                return Ok(counters);
-            }
-            if began.elapsed() > ATTACH_PATIENCE {
-                counters.notices.push(
-                    "threads started while the counters were opened, so a few may be missing"
-                        .into(),
-                );
-                return Ok(counters);
-            }
-            subjects = threads.into_iter().map(Subject::Thread).collect();
-        }
-    }
-
     fn manual(&self) -> impl DoubleEndedIterator<Item = &EventFd> {
         let all = self.open_counters.iter().flat_map(|counter| &counter.fds).chain(&self.timers);
-        all.filter(|switch| switch.is_manual).map(|switch| &switch.fd)
+        all.filter(|counter| counter.is_manual).map(|counter| &counter.fd)
     }
 
     pub(super) fn enable(&self) -> Result<(), Error> {
@@ -147,10 +76,10 @@ impl Counters {
     /// Each counter's reading with the counter's index and part, or several if it is split by
     /// thread.
     fn by_part(&mut self, readings: &[Reading]) -> Vec<(usize, Part, Reading)> {
-        let of_lane = |(index, counter): (usize, &OpenCounter)| {
+        let unsplit = |(index, counter): (usize, &OpenCounter)| {
             (index, counter.part.clone(), readings[index])
         };
-        let mut parts: Vec<_> = self.open_counters.iter().enumerate().map(of_lane).collect();
+        let mut parts: Vec<_> = self.open_counters.iter().enumerate().map(unsplit).collect();
         if let Some(descendants) = &mut self.descendants {
             let (split, merged) = descendants.split(readings);
             parts.retain(|(_, part, _)| *part == Part::Whole);
@@ -167,25 +96,4 @@ impl Counters {
         }
         parts
     }
-}
-
-impl OpenCounter {
-    fn read(&self, timers: &[CounterFd]) -> io::Result<Reading> {
-        let mut readings = self.fds.iter().map(|switch| read(&switch.fd));
-        let joined = readings
-            .try_fold(Reading::default(), |sum, one| one.map(|one| sum.or_elsewhere(one)))?;
-        let enabled_ns = match self.possible {
-            PossibleTime::Enabled | PossibleTime::Running => joined.enabled_ns,
-            PossibleTime::Timer(index) => read(&timers[index].fd)?.running_ns,
-        };
-        Ok(Reading { enabled_ns, ..joined })
-    }
-}
-
-fn read(fd: &EventFd) -> io::Result<Reading> {
-    Ok(match fd.read(1)?[..] {
-        [count, enabled_ns, running_ns] => Reading { count, enabled_ns, running_ns },
-        // A pinned event that could not have its counter.
-        _ => Reading { enabled_ns: 1, ..Reading::default() },
-    })
 }

@@ -10,9 +10,9 @@ use perf_event_open_sys::bindings as abi;
 use perfpipe_formats::kernel::{Head, Layout, Parser};
 use perfpipe_formats::raw::Record;
 
-use super::counters::OpenCounter;
 use super::measurement::{Part, Reading};
-use crate::open_error::dummy;
+use super::open_counter::OpenCounter;
+use crate::privilege::dummy;
 use crate::sys::perf::{EventFd, attr_bytes};
 use crate::sys::ring::Ring;
 use crate::target::Subject;
@@ -123,9 +123,9 @@ impl Descendants {
             rests[counter] = rests[counter].since(reading);
         }
         let names = self.names();
-        let first_lane = self.exits.first().map_or(0, |(counter, _)| *counter);
+        let first_counter = self.exits.first().map_or(0, |(counter, _)| *counter);
         let is_merged =
-            |tid: &&u32| **tid != self.first_thread && !own.contains_key(&(first_lane, **tid));
+            |tid: &&u32| **tid != self.first_thread && !own.contains_key(&(first_counter, **tid));
         let merged = names.keys().filter(is_merged).count();
         let rests = rests
             .into_iter()

@@ -2,7 +2,6 @@
 
 use perfpipe_formats::Event;
 
-use super::Row;
 use crate::events::{Generic, ResolvedEvent};
 
 /// An event, the one that it is divided by, a factor, and what the result is.
@@ -30,17 +29,8 @@ pub struct Figure {
     pub unit: &'static str,
 }
 
-/// Fills in the figures of one part's rows.
-pub(super) fn derive(rows: &mut [(&ResolvedEvent, Row)], elapsed_ns: f64) {
-    let value = |row: &Row| row.count.as_ref().ok().map(|count| count.value.mean);
-    let counts: Vec<_> =
-        rows.iter().filter_map(|(event, row)| Some((*event, value(row)?))).collect();
-    for (event, row) in rows {
-        row.figure = value(row).and_then(|count| figure(event, count, &counts, elapsed_ns));
-    }
-}
-
-fn figure(
+/// The figure for `count` of `event`, given `all` counts of the same part.
+pub(super) fn figure(
     event: &ResolvedEvent,
     count: f64,
     all: &[(&ResolvedEvent, f64)],

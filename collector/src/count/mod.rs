@@ -1,11 +1,14 @@
 //! Counts events without sampling them: the work of `pstat`.
 
+mod attach;
 mod counters;
 mod descendants;
 mod figures;
 mod measurement;
+mod open_counter;
 mod opener;
 mod report;
+mod settings;
 
 use std::io;
 use std::time::{Duration, Instant};
@@ -15,42 +18,12 @@ pub use figures::Figure;
 use measurement::Measurement;
 pub use measurement::Part;
 pub use report::{Count, Mean, Report, Row};
+pub use settings::{Settings, Split};
 
 use crate::Error;
 use crate::events::Selection;
 use crate::sys::usage::children_times;
 use crate::target::{Run, Stop};
-
-/// How to count.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Settings {
-    /// What gets a row of its own.
-    pub split: Split,
-    /// How long to wait before counting.
-    pub delay: Option<Duration>,
-    /// How long to count at most.
-    pub duration: Option<Duration>,
-    /// Report this often, and not once at the end.
-    pub interval: Option<Duration>,
-    /// How many runs to make after the first.
-    pub repeats: u32,
-    /// Leave out the threads and children that the target starts.
-    pub no_inherit: bool,
-}
-
-/// What gets a row of its own for each event.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Split {
-    /// The whole target.
-    #[default]
-    None,
-    /// Each CPU.
-    Cpu,
-    /// Each thread.
-    Thread,
-}
 
 /// Counts `selection` over `run`, and gives the command's exit status: the first that is not 0.
 ///
@@ -69,7 +42,7 @@ pub fn count(
     let mut runs = Vec::new();
     let mut status = 0;
     for run_index in 0..=settings.repeats {
-        let mut counters = Counters::open(run, selection, settings)?;
+        let mut counters = attach::open(run, selection, settings)?;
         if run_index == 0 {
             counters.notices.drain(..).for_each(|notice| say(&notice));
         }

@@ -1,16 +1,19 @@
 //! Opens a counter for each event on each thread or CPU, and notes the events that cannot be had.
 
+use std::collections::BTreeSet;
 use std::io;
 
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 
-use super::counters::{CounterFd, Counters, OpenCounter, PossibleTime};
+use super::counters::Counters;
 use super::descendants::Descendants;
 use super::measurement::{Part, Reading, State};
-use super::{Settings, Split};
+use super::open_counter::{CounterFd, OpenCounter, PossibleTime};
+use super::settings::{Settings, Split};
 use crate::Error;
 use crate::events::{ResolvedEvent, Scope, Selection};
-use crate::open_error::{self, is_denial};
+use crate::open_error;
+use crate::privilege::{dummy, is_denial, open_or_user_mode};
 use crate::sys::perf::EventFd;
 use crate::target::{Run, Subject};
 
@@ -33,8 +36,8 @@ struct CounterTarget<'a> {
     cpu: Option<u32>,
     part: Part,
     timer: Option<usize>,
-    /// The counters from here on are this place's.
-    first_lane: usize,
+    /// The counters from here on are this target's.
+    first_counter: usize,
 }
 
 impl<'a> Opener<'a> {
@@ -64,16 +67,16 @@ impl<'a> Opener<'a> {
             }
             if by_cpu || self.settings.split == Split::Cpu {
                 for cpu in self.cpus.clone() {
-                    self.open_place(subject, Some(cpu), false)?;
+                    self.open_target(subject, Some(cpu), false)?;
                 }
             } else {
-                self.open_place(subject, None, false)?;
+                self.open_target(subject, None, false)?;
             }
         }
         let uncore = self.selection.events.iter().filter(|event| event.scope == Scope::PmuWide);
         let cpus = uncore.flat_map(|event| &event.counters).flat_map(|c| c.cpus.iter().flatten());
-        for &cpu in cpus.collect::<std::collections::BTreeSet<_>>() {
-            self.open_place(&Subject::Everything, Some(cpu), true)?;
+        for &cpu in cpus.collect::<BTreeSet<_>>() {
+            self.open_target(&Subject::Everything, Some(cpu), true)?;
         }
         self.settle()?;
         if let (true, [Subject::Thread(command)]) = (self.splits_command(), subjects) {
@@ -114,7 +117,7 @@ impl<'a> Opener<'a> {
         Ok(())
     }
 
-    fn open_place(
+    fn open_target(
         &mut self,
         subject: &Subject,
         cpu: Option<u32>,
@@ -127,19 +130,19 @@ impl<'a> Opener<'a> {
             }
             _ => Part::Whole,
         };
-        let mut place = CounterTarget {
+        let mut target = CounterTarget {
             subject,
             cpu,
             part,
             timer: None,
-            first_lane: self.counters.open_counters.len(),
+            first_counter: self.counters.open_counters.len(),
         };
         for (index, event) in self.selection.events.iter().enumerate() {
             let is_refused = matches!(self.counters.states[index], State::Refused(_));
             if is_refused || (event.scope == Scope::PmuWide) != uncore {
                 continue;
             }
-            let Err(error) = self.open_event(index, &mut place) else { continue };
+            let Err(error) = self.open_event(index, &mut target) else { continue };
             let explained = open_error::explain(event, subject, &error);
             match error.raw_os_error() {
                 Some(libc::ESRCH) => {}
@@ -160,32 +163,32 @@ impl<'a> Opener<'a> {
         }
     }
 
-    fn open_event(&mut self, index: usize, place: &mut CounterTarget<'_>) -> io::Result<()> {
+    fn open_event(&mut self, index: usize, target: &mut CounterTarget<'_>) -> io::Result<()> {
         let event = &self.selection.events[index];
         // The kernel gives an inherited counter a ring only if it is bound to one CPU.
-        let cpus = match place.cpu {
+        let cpus = match target.cpu {
             None if self.splits_command() => self.cpus.iter().copied().map(Some).collect(),
             cpu => vec![cpu],
         };
         let mut fds = Vec::new();
         for cpu in cpus {
             for counter in event.counters.iter().filter(|c| cpu.is_none_or(|cpu| c.covers(cpu))) {
-                let leader = self.leader(event, place, fds.len());
-                let (switch, state) =
-                    self.open_counter(event, counter.attr, place.subject, cpu, leader)?;
+                let leader = self.leader(event, target, fds.len());
+                let (fd, state) =
+                    self.open_counter(event, counter.attr, target.subject, cpu, leader)?;
                 self.counters.states[index] = state;
-                fds.push(switch);
+                fds.push(fd);
             }
         }
-        let possible = self.possible_time(event, place)?;
+        let possible = self.possible_time(event, target)?;
         let counter = |fds| OpenCounter {
             event: index,
-            part: place.part.clone(),
+            part: target.part.clone(),
             fds,
             possible,
             last: Reading::default(),
         };
-        match place.cpu {
+        match target.cpu {
             // On one CPU, several counters are instances of an uncore PMU, which run side by side.
             Some(_) => {
                 self.counters.open_counters.extend(fds.into_iter().map(|fd| counter(vec![fd])))
@@ -200,11 +203,11 @@ impl<'a> Opener<'a> {
     fn leader(
         &self,
         event: &ResolvedEvent,
-        place: &CounterTarget<'_>,
+        target: &CounterTarget<'_>,
         position: usize,
     ) -> Option<&EventFd> {
         let group = Some(event.description.group).filter(|&group| group != 0)?;
-        let open_counters = &self.counters.open_counters[place.first_lane..];
+        let open_counters = &self.counters.open_counters[target.first_counter..];
         let is_member = |counter: &&OpenCounter| {
             self.selection.events[counter.event].description.group == group
         };
@@ -213,7 +216,7 @@ impl<'a> Opener<'a> {
             .iter()
             .filter(|counter| counter.event == leading)
             .flat_map(|counter| &counter.fds);
-        leaders.take(position + 1).last().map(|switch| &switch.fd)
+        leaders.take(position + 1).last().map(|leader| &leader.fd)
     }
 
     fn open_counter(
@@ -224,21 +227,11 @@ impl<'a> Opener<'a> {
         cpu: Option<u32>,
         leader: Option<&EventFd>,
     ) -> io::Result<(CounterFd, State)> {
-        let (mut attr, is_manual) = self.for_counting(attr, subject, leader.is_none());
-        let (fd, state) = match EventFd::open(&attr, subject, cpu, leader) {
-            Err(denial) if is_denial(&denial) && !event.modes_given => {
-                attr.set_exclude_kernel(1);
-                attr.set_exclude_hv(1);
-                match EventFd::open(&attr, subject, cpu, leader) {
-                    // A PMU that cannot leave the kernel out stays forbidden.
-                    Err(error) if error.kind() == io::ErrorKind::InvalidInput => {
-                        return Err(denial);
-                    }
-                    again => (again?, State::UserOnly),
-                }
-            }
-            outcome => (outcome?, State::AsAsked),
-        };
+        let (attr, is_manual) = self.for_counting(attr, subject, leader.is_none());
+        let open = |attr: &perf_event_attr| EventFd::open(attr, subject, cpu, leader);
+        let (fd, is_user_only) =
+            if event.modes_given { (open(&attr)?, false) } else { open_or_user_mode(attr, open)? };
+        let state = if is_user_only { State::UserOnly } else { State::AsAsked };
         event.filter.iter().try_for_each(|filter| fd.set_filter(filter))?;
         Ok((CounterFd { fd, is_manual }, state))
     }
@@ -267,7 +260,7 @@ impl<'a> Opener<'a> {
     fn possible_time(
         &mut self,
         event: &ResolvedEvent,
-        place: &mut CounterTarget<'_>,
+        target: &mut CounterTarget<'_>,
     ) -> io::Result<PossibleTime> {
         let group = event.description.group;
         let mut together = self
@@ -278,16 +271,16 @@ impl<'a> Opener<'a> {
         if !needs_hardware(event) && !together.any(needs_hardware) {
             return Ok(PossibleTime::Running);
         }
-        if !matches!((place.subject, place.cpu), (Subject::Thread(_), Some(_))) {
+        if !matches!((target.subject, target.cpu), (Subject::Thread(_), Some(_))) {
             return Ok(PossibleTime::Enabled);
         }
-        if place.timer.is_none() {
-            let (attr, is_manual) = self.for_counting(open_error::dummy(), place.subject, true);
-            let fd = EventFd::open(&attr, place.subject, place.cpu, None)?;
-            place.timer = Some(self.counters.timers.len());
+        if target.timer.is_none() {
+            let (attr, is_manual) = self.for_counting(dummy(), target.subject, true);
+            let fd = EventFd::open(&attr, target.subject, target.cpu, None)?;
+            target.timer = Some(self.counters.timers.len());
             self.counters.timers.push(CounterFd { fd, is_manual });
         }
-        Ok(place.timer.map_or(PossibleTime::Enabled, PossibleTime::Timer))
+        Ok(target.timer.map_or(PossibleTime::Enabled, PossibleTime::Timer))
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use perfpipe_formats::Event;
 
-use super::figures::{self, Figure};
+use super::figures::{Figure, figure};
 use super::measurement::{Measurement, Part, State};
 use crate::events::ResolvedEvent;
 
@@ -89,14 +89,14 @@ impl Report {
         for part in parts.collect::<BTreeSet<_>>() {
             let row = |(index, event)| Some((event, row(event, index, part, runs)?));
             let mut of_part: Vec<_> = events.iter().enumerate().filter_map(row).collect();
-            figures::derive(&mut of_part, elapsed_ns.mean);
+            add_figures(&mut of_part, elapsed_ns.mean);
             rows.extend(of_part.into_iter().map(|(_, row)| row));
         }
         let is_split = rows.iter().any(|row| row.part != Part::Whole);
         for (index, state) in runs[0].states.iter().enumerate() {
             if let State::Refused(reason) = state {
-                let place = if is_split { rows.len() } else { index.min(rows.len()) };
-                rows.insert(place, Row::new(&events[index], &Part::Whole, Err(reason.clone())));
+                let position = if is_split { rows.len() } else { index.min(rows.len()) };
+                rows.insert(position, Row::new(&events[index], &Part::Whole, Err(reason.clone())));
             }
         }
         let times: Option<Vec<_>> = runs.iter().map(|run| run.command_times).collect();
@@ -124,6 +124,16 @@ impl Row {
     /// Whether the value is a time in nanoseconds.
     pub(crate) fn is_time(&self) -> bool {
         self.unit == Event::NANOSECONDS
+    }
+}
+
+/// Fills in the figures of one part's rows.
+fn add_figures(rows: &mut [(&ResolvedEvent, Row)], elapsed_ns: f64) {
+    let value = |row: &Row| row.count.as_ref().ok().map(|count| count.value.mean);
+    let counts: Vec<_> =
+        rows.iter().filter_map(|(event, row)| Some((*event, value(row)?))).collect();
+    for (event, row) in rows {
+        row.figure = value(row).and_then(|count| figure(event, count, &counts, elapsed_ns));
     }
 }
 

@@ -5,23 +5,22 @@
 //! exit of the process. The embedder sees the records in time order, and sends each thing just
 //! before the first sample that needs it.
 
-mod elf;
+mod emit;
 mod file_time;
 mod files;
 mod jit;
 mod ksyms;
-mod open;
 mod perf_data;
 mod prefetcher;
 mod processes;
 mod vdso;
 
-use std::fs::File;
 use std::io;
-use std::path::{Path, PathBuf};
 
 use perfpipe_formats::raw::{Mapping, Record};
 
+use emit::Emit;
+pub use files::DebugFiles;
 use files::{FileTable, Policy};
 use jit::JitProcesses;
 use ksyms::KernelSymbols;
@@ -31,12 +30,6 @@ pub(crate) use prefetcher::Prefetcher;
 use processes::Processes;
 
 use crate::Clock;
-
-/// Takes the records that leave an [`Embedder`].
-pub(crate) type Emit<'a> = &'a mut dyn FnMut(Record) -> io::Result<()>;
-
-/// Lists the files that hold debug info for an open binary, given the path that it was mapped from.
-pub type DebugFiles = Box<dyn Fn(&File, &Path) -> Vec<PathBuf> + Send>;
 
 /// What an [`Embedder`] puts in the stream.
 pub(crate) struct Options {

@@ -12,14 +12,15 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
+use perfpipe_binary::{build_id, open_regular};
 use perfpipe_formats::raw::{DeferredStack, KernelImage, Mapping, Record, Source, Step};
-use perfpipe_formats::text::hex;
 use perfpipe_formats::{End, Error, Header};
 use rustc_hash::FxHashMap;
 
+use super::emit::Emit;
 use super::jit::{self, JitProcesses, PerfMapLocation};
 use super::ksyms::{self, KernelSymbols};
-use super::{Emit, elf, files, open, vdso};
+use super::{files, vdso};
 use crate::sys::loaded;
 
 /// Adds kernel names, the vDSO, perf maps and jitdumps to the records of a perf.data.
@@ -148,7 +149,7 @@ impl Additions {
         if mapping.is_anonymous() || mapping.path.starts_with(b"/memfd:") {
             self.jit.add_code(mapping.pid, location());
         } else if jit::is_dump(&mapping.path) {
-            if let Ok(dump) = open::regular(OsStr::from_bytes(&mapping.path)) {
+            if let Ok(dump) = open_regular(OsStr::from_bytes(&mapping.path).as_ref()) {
                 self.jit.add_dump(mapping.pid, dump, location());
             }
         } else if mapping.path == vdso::NAME {
@@ -185,20 +186,19 @@ impl Additions {
         let is_the_one = if mapping.build_id.is_empty() {
             ksyms::is_running_image(&self.image, &self.header)
         } else {
-            elf::build_id(image)? == mapping.build_id
+            build_id::of_bytes(image)? == mapping.build_id
         };
         is_the_one.then(|| Bytes::from_static(image))
     }
 
     fn saved_vdso(&self, build_id: &[u8]) -> Option<Bytes> {
-        let (first, rest) = build_id.split_at_checked(1)?;
-        let folder = self.cache.as_ref()?.join(".build-id").join(hex(first)).join(hex(rest));
+        let folder = self.cache.as_ref()?.join(build_id::link(build_id)?);
         let mut image = Vec::new();
-        open::regular(folder.join("vdso"))
+        open_regular(&folder.join("vdso"))
             .ok()?
             .take(vdso::MOST_BYTES)
             .read_to_end(&mut image)
             .ok()?;
-        (elf::build_id(&image[..])? == build_id).then(|| image.into())
+        (build_id::of_bytes(&image)? == build_id).then(|| image.into())
     }
 }

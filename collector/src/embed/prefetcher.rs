@@ -38,13 +38,13 @@ pub(crate) struct Prefetcher {
 
 #[derive(Default)]
 struct Tables {
-    /// What was caught for the mappings that are still in the sorter.
+    /// What was prefetched for the mappings that are still in the sorter.
     in_flight: BTreeMap<MappingKey, Prefetched>,
     files: FxHashMap<FileKey, Weak<PinnedFile>>,
     /// The 64-bit and the 32-bit one.
     vdsos: [Option<Arc<PinnedFile>>; 2],
-    /// A JIT compiler maps code all the time, so that a process's home is reused for a second.
-    homes: FxHashMap<u32, (u64, Arc<PerfMapLocation>)>,
+    /// A JIT compiler maps code all the time, so that a process's location is reused for a second.
+    locations: FxHashMap<u32, (u64, Arc<PerfMapLocation>)>,
     last_number: u64,
     tidied_ns: u64,
 }
@@ -52,7 +52,7 @@ struct Tables {
 /// A mapping's process, address, inode and time.
 type MappingKey = (u32, u64, u64, u64);
 
-fn flight(mapping: &Mapping, time_ns: u64) -> MappingKey {
+fn mapping_key(mapping: &Mapping, time_ns: u64) -> MappingKey {
     (mapping.pid, mapping.start, mapping.inode, time_ns)
 }
 
@@ -65,20 +65,20 @@ impl Prefetcher {
     }
 
     /// Opens the file of `mapping`, which later goes through
-    /// [`Embedder::pass`](super::Keeper::pass).
+    /// [`Embedder::pass`](super::Embedder::pass).
     pub(crate) fn prefetch(&self, mapping: &Mapping) {
         if !mapping.data {
-            let caught = self.examine(mapping);
-            self.tables().in_flight.insert(flight(mapping, mapping.time_ns), caught);
+            let prefetched = self.examine(mapping);
+            self.tables().in_flight.insert(mapping_key(mapping, mapping.time_ns), prefetched);
         }
     }
 
-    /// What was caught for `mapping`, or else what can be caught now.
+    /// What was prefetched for `mapping`, or else what can be prefetched now.
     pub(super) fn claim(&self, mapping: &Mapping) -> Prefetched {
         // The sorter moves a record that comes late to a later time.
-        let flights = flight(mapping, 0)..=flight(mapping, mapping.time_ns);
-        let caught = self.tables().in_flight.extract_if(flights, |_, _| true).next();
-        caught.map_or_else(|| self.examine(mapping), |(_, caught)| caught)
+        let keys = mapping_key(mapping, 0)..=mapping_key(mapping, mapping.time_ns);
+        let prefetched = self.tables().in_flight.extract_if(keys, |_, _| true).next();
+        prefetched.map_or_else(|| self.examine(mapping), |(_, prefetched)| prefetched)
     }
 
     /// Drops what belongs to records that were lost on the way, and to files that were released.
@@ -88,7 +88,7 @@ impl Prefetcher {
         if tables.tidied_ns < past_ns {
             tables.tidied_ns = stream_ns;
             tables.in_flight.retain(|&(.., time_ns), _| time_ns >= past_ns);
-            tables.homes.retain(|_, (time_ns, _)| *time_ns >= past_ns);
+            tables.locations.retain(|_, (time_ns, _)| *time_ns >= past_ns);
             tables.files.retain(|_, pinned| pinned.strong_count() > 0);
         }
     }
@@ -147,7 +147,7 @@ impl Prefetcher {
     }
 
     fn location(&self, mapping: &Mapping) -> Arc<PerfMapLocation> {
-        if let Some((time_ns, location)) = self.tables().homes.get(&mapping.pid)
+        if let Some((time_ns, location)) = self.tables().locations.get(&mapping.pid)
             && time_ns.abs_diff(mapping.time_ns) < SECOND
         {
             return location.clone();
@@ -156,7 +156,7 @@ impl Prefetcher {
             mapping.pid,
             file_time::wall_ns(self.clock, mapping.time_ns),
         ));
-        self.tables().homes.insert(mapping.pid, (mapping.time_ns, location.clone()));
+        self.tables().locations.insert(mapping.pid, (mapping.time_ns, location.clone()));
         location
     }
 

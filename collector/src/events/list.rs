@@ -6,16 +6,16 @@ use perfpipe_formats::{EventKind, Field};
 
 use super::error::{Error, Result};
 use super::generic::{self, Generic};
-use super::probe::ProbeSpec;
+use super::probe_spec::ProbeSpec;
 use super::resolver::Resolver;
 use super::syntax::Term;
 use super::{breakpoint, trial};
-use crate::open_error::is_denial;
+use crate::privilege::is_denial;
 
 /// One line of `--list`.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Listed {
+pub struct ListedEvent {
     /// What to give to `-e`.
     pub name: String,
     /// `hardware`, `cache`, `software`, `pmu`, `vendor`, `breakpoint`, `tracepoint` or `probe`.
@@ -32,12 +32,12 @@ pub struct Listed {
 #[non_exhaustive]
 pub struct Listing {
     /// The events that match and can be opened.
-    pub events: Vec<Listed>,
+    pub events: Vec<ListedEvent>,
     /// Why others are missing, one line each.
     pub omissions: Vec<String>,
 }
 
-impl Listed {
+impl ListedEvent {
     pub(super) fn new(
         name: impl Into<String>,
         kind: &'static str,
@@ -48,12 +48,12 @@ impl Listed {
 }
 
 /// A glob, a kind of event, or else any part of a name; in any case.
-struct Wanted {
+struct ListPattern {
     text: String,
     glob: Option<glob::Pattern>,
 }
 
-impl Wanted {
+impl ListPattern {
     fn new(pattern: &str) -> Self {
         let text = match pattern {
             "hw" => "hardware".to_owned(),
@@ -75,15 +75,15 @@ impl Wanted {
     }
 }
 
-impl Resolver<'_> {
-    /// The events that match `pattern`; for a probe, its places and the variables there.
+impl Resolver {
+    /// The events that match `pattern`; for a probe, its sites and the variables there.
     pub fn list(&mut self, pattern: &str) -> Result<Listing> {
         if ProbeSpec::is_one(pattern) {
             let events = ProbeSpec::parse(pattern).and_then(|spec| self.list_probe(&spec, pattern));
             let events = events.map_err(|error| error.about(pattern))?;
             return Ok(Listing { events, omissions: std::mem::take(&mut self.selection.notices) });
         }
-        let wanted = Wanted::new(pattern);
+        let wanted = ListPattern::new(pattern);
         let mut listing = Listing::default();
         self.list_counters(&wanted, &mut listing);
         if let Err(error) = self.list_traced(&wanted, &mut listing) {
@@ -96,9 +96,17 @@ impl Resolver<'_> {
         Ok(listing)
     }
 
-    fn list_counters(&self, wanted: &Wanted, listing: &mut Listing) {
+    /// One line for each site of a probe, with the variables that can be read there.
+    fn list_probe(&mut self, spec: &ProbeSpec<'_>, text: &str) -> Result<Vec<ListedEvent>> {
+        let sites = self.probed_code(spec)?.describe(spec.is_return())?.into_iter();
+        Ok(sites
+            .map(|(about, fields)| ListedEvent { fields, ..ListedEvent::new(text, "probe", about) })
+            .collect())
+    }
+
+    fn list_counters(&self, wanted: &ListPattern, listing: &mut Listing) {
         let (mut seen, mut refused) = (HashSet::new(), Vec::new());
-        let mut offer = |listed: Listed, resolve: &dyn Fn() -> Result<_>| {
+        let mut offer = |listed: ListedEvent, resolve: &dyn Fn() -> Result<_>| {
             if !wanted.matches(&listed.name, listed.kind) || !seen.insert(listed.name.clone()) {
                 return;
             }
@@ -111,35 +119,35 @@ impl Resolver<'_> {
         for (name, others) in generic::all() {
             let kind = Generic::named(&name).map_or("", Generic::kind);
             let also = others.iter().map(|other| format!("also {other}")).collect::<String>();
-            offer(Listed::new(&name, kind, also), &|| self.catalog.resolve(&name, &[]));
+            offer(ListedEvent::new(&name, kind, also), &|| self.catalog.resolve(&name, &[]));
         }
         for pmu in &self.catalog.pmus {
             for alias in pmu.aliases() {
                 let term = [Term { key: &alias.name, value: None }];
                 let listed =
-                    Listed::new(format!("{}/{}/", pmu.name, alias.name), "pmu", &alias.terms);
+                    ListedEvent::new(format!("{}/{}/", pmu.name, alias.name), "pmu", &alias.terms);
                 offer(listed, &|| self.catalog.resolve(&pmu.name, &term));
             }
             for alias in self.catalog.vendor_aliases(pmu) {
-                let listed = Listed::new(&alias.name, "vendor", &alias.description);
+                let listed = ListedEvent::new(&alias.name, "vendor", &alias.description);
                 offer(listed, &|| self.catalog.resolve(&alias.name, &[]));
             }
         }
-        let listed = Listed::new("mem:ADDRESS[/LENGTH][:ACCESS]", "breakpoint", "");
+        let listed = ListedEvent::new("mem:ADDRESS[/LENGTH][:ACCESS]", "breakpoint", "");
         offer(listed, &|| breakpoint::resolve("0x10000/8:w").map(Some));
         listing.explain(&refused);
     }
 
-    fn list_traced(&mut self, wanted: &Wanted, listing: &mut Listing) -> Result<()> {
+    fn list_traced(&mut self, wanted: &ListPattern, listing: &mut Listing) -> Result<()> {
         let tracefs = self.tracefs()?;
-        for (prefix, place) in [("u", "PATH:FUNCTION"), ("k", "FUNCTION")] {
+        for (prefix, target) in [("u", "PATH:FUNCTION"), ("k", "FUNCTION")] {
             if super::probe::may_define(&tracefs, prefix) {
                 let names = [
-                    format!("{prefix}probe:{place}[(ARGUMENTS)]"),
-                    format!("{prefix}retprobe:{place}"),
+                    format!("{prefix}probe:{target}[(ARGUMENTS)]"),
+                    format!("{prefix}retprobe:{target}"),
                 ];
                 let names = names.into_iter().filter(|name| wanted.matches(name, "probe"));
-                listing.events.extend(names.map(|name| Listed::new(name, "probe", "")));
+                listing.events.extend(names.map(|name| ListedEvent::new(name, "probe", "")));
             }
         }
         // Closing a tracepoint takes tens of milliseconds, so one stands for its class: the kernel
@@ -153,7 +161,9 @@ impl Resolver<'_> {
             let class = &mut permitted[usize::from(name.contains("syscalls:"))];
             if *class.get_or_insert_with(|| !trial::sample(&event).is_err_and(|e| is_denial(&e))) {
                 let fields = event.description.fields;
-                listing.events.push(Listed { fields, ..Listed::new(name, "tracepoint", "") });
+                listing
+                    .events
+                    .push(ListedEvent { fields, ..ListedEvent::new(name, "tracepoint", "") });
             } else {
                 refused.push(true);
             }

@@ -8,7 +8,7 @@ use super::error::{Result, refuse};
 use super::pmu::Pmu;
 use super::resolver::Resolver;
 use super::{ResolvedEvent, Role, Scope, UserState, trial};
-use crate::open_error::is_denial;
+use crate::privilege::is_denial;
 
 const SYSCALLS: [&str; 2] = ["raw_syscalls:sys_enter", "raw_syscalls:sys_exit"];
 const SCHED: [&str; 4] = [
@@ -24,7 +24,7 @@ const FIRST_PID_NAMESPACE: u64 = 0xefff_fffc;
 /// Loads that take fewer cycles than this hit the first-level cache, and say nothing of sharing.
 const LEAST_LOAD_LATENCY: u32 = 30;
 
-impl Resolver<'_> {
+impl Resolver {
     /// Adds every system call's entry and exit.
     pub fn add_syscalls(&mut self) -> Result<()> {
         self.add_paired(&SYSCALLS, Scope::Target)

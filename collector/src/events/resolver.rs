@@ -1,7 +1,5 @@
 //! Gathers the events of one run, from the user's text to a [`Selection`].
 
-use std::ffi::OsString;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use perfpipe_formats::EventKind;
@@ -9,53 +7,30 @@ use perfpipe_formats::EventKind;
 use super::counters::Catalog;
 use super::error::{Error, Result, refuse};
 use super::modifiers::Modifiers;
-use super::probe::{Locator, Probes};
+use super::probe::ProbedCode;
+use super::probe_spec::ProbeSpec;
 use super::syntax::{self, Body, Entry, Spec};
 use super::tracefs::Tracefs;
-use super::{ResolvedEvent, Role, Selection, breakpoint, filter, terms};
+use super::{ResolvedEvent, Role, SearchPaths, Selection, breakpoint, filter, terms};
 
 const SEE_LIST: &str = "`pcollect --list` shows what there is";
 
-/// What names are looked up in.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct SearchPaths {
-    /// The folder that has the machine's `sys` and `proc`.
-    pub root: PathBuf,
-    /// A folder of vendor event tables.
-    pub pmu_events: Option<PathBuf>,
-    /// The target's processes, whose libraries a short name means first.
-    pub pids: Vec<u32>,
-    /// The program that will be started, likewise.
-    pub program: Option<OsString>,
-}
-
-impl Default for SearchPaths {
-    fn default() -> Self {
-        Self { root: "/".into(), pmu_events: None, pids: Vec::new(), program: None }
-    }
-}
-
 /// Resolves events one `-e` at a time.
-pub struct Resolver<'a> {
+pub struct Resolver {
     pub(super) search_paths: SearchPaths,
-    pub(super) locator: &'a dyn Locator,
     pub(super) catalog: Catalog,
     pub(super) selection: Selection,
-    pub(super) probes: Probes,
     tracefs: Option<Arc<Tracefs>>,
     groups: u32,
 }
 
-impl<'a> Resolver<'a> {
-    /// `locator` reads the programs that uprobes name.
-    pub fn new(search_paths: SearchPaths, locator: &'a dyn Locator) -> Result<Self> {
+impl Resolver {
+    /// Reads what PMUs the machine has.
+    pub fn new(search_paths: SearchPaths) -> Result<Self> {
         Ok(Self {
             catalog: Catalog::load(&search_paths.root, search_paths.pmu_events.as_deref())?,
             search_paths,
-            locator,
             selection: Selection::default(),
-            probes: Probes::default(),
             tracefs: None,
             groups: 0,
         })
@@ -74,13 +49,18 @@ impl<'a> Resolver<'a> {
 
     /// The events, for counting.
     pub fn finish_for_counting(mut self) -> Selection {
-        self.anchor_uprobes();
-        Selection { _probes: self.probes, ..self.selection }
+        if let Some((anchor, notice)) = self.selection.probes.anchor() {
+            self.selection.anchor = Some(anchor);
+            self.selection.notices.extend(notice);
+        }
+        self.selection
     }
 
     /// The events, with those that `psym` needs beside them.
     pub fn finish_for_recording(mut self) -> Result<Selection> {
-        self.pair_return_probes()?;
+        if let Some(tracefs) = &self.tracefs {
+            self.selection.probes.pair_return_probes(&mut self.selection.events, tracefs)?;
+        }
         Ok(self.finish_for_counting())
     }
 
@@ -138,11 +118,26 @@ impl<'a> Resolver<'a> {
         let mut event = match &spec.body {
             Body::Tracepoint(pattern) => return self.tracepoints(pattern, spec.text),
             Body::Name(name) => self.counter(name, spec)?,
-            Body::Breakpoint(place) => breakpoint::resolve(place)?,
+            Body::Breakpoint(address) => breakpoint::resolve(address)?,
             Body::Probe(probe) => self.probe(probe)?,
         };
         spec.text.clone_into(&mut event.description.name);
         Ok(vec![event])
+    }
+
+    pub(super) fn probed_code(&mut self, spec: &ProbeSpec<'_>) -> Result<ProbedCode> {
+        ProbedCode::find(spec, &self.search_paths.clone(), &mut |text| self.notice(text))
+    }
+
+    fn probe(&mut self, spec: &ProbeSpec<'_>) -> Result<ResolvedEvent> {
+        let code = self.probed_code(spec)?;
+        if spec.is_return() && code.is_go {
+            refuse!(
+                "a return probe would crash a Go program, whose stacks move; probe the line of its return"
+            );
+        }
+        let tracefs = self.tracefs()?;
+        self.selection.probes.add(code, spec, &tracefs)
     }
 
     fn counter(&mut self, name: &str, spec: &Spec<'_>) -> Result<ResolvedEvent> {

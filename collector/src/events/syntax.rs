@@ -2,7 +2,7 @@
 
 use super::error::{Result, refuse};
 use super::modifiers::Modifiers;
-use super::probe::ProbeSpec;
+use super::probe_spec::ProbeSpec;
 
 /// One item of a comma list.
 #[derive(Debug)]
@@ -138,8 +138,8 @@ fn body(head: &str) -> Result<(Body<'_>, &str)> {
     };
     let body = if head.is_empty() {
         refuse!("an event's name is missing");
-    } else if let Some(place) = head.strip_prefix("mem:") {
-        Body::Breakpoint(place)
+    } else if let Some(address) = head.strip_prefix("mem:") {
+        Body::Breakpoint(address)
     } else if ProbeSpec::is_one(head) {
         Body::Probe(ProbeSpec::parse(head)?)
     } else if head.contains(':') {
@@ -175,7 +175,7 @@ pub(super) fn terms<'a>(mut text: &'a str) -> Vec<Term<'a>> {
     terms
 }
 
-/// The place of the first `wanted` outside single quotes.
+/// The index of the first `wanted` outside single quotes.
 fn unquoted(text: &str, wanted: char) -> Option<usize> {
     let mut quoted = false;
     text.find(|c| {

@@ -1,12 +1,10 @@
 //! Resolves events on made-up machines: sysfs trees of processors that are not at hand.
 
 use std::fs;
-use std::path::Path;
 
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use tempfile::TempDir;
 
-use super::probe::{Locator, ProbeTarget, Site};
 use super::{Rate, ResolvedEvent, Resolver, Role, Scope, SearchPaths, Selection, UserState};
 
 const INTEL_FORMATS: &str = "format/event=config:0-7 format/umask=config:8-15 \
@@ -14,14 +12,6 @@ const INTEL_FORMATS: &str = "format/event=config:0-7 format/umask=config:8-15 \
     format/ldlat=config1:0-15 format/offcore_rsp=config1:0-63";
 const PEBS: &str = "caps/max_precise=3 events/mem-loads=event=0xcd,umask=0x1,ldlat=3 \
     events/mem-stores=event=0xcd,umask=0x2";
-
-struct NoPrograms;
-
-impl Locator for NoPrograms {
-    fn sites(&self, _: &Path, _: ProbeTarget<'_>) -> Result<Vec<Site>, String> {
-        Err("this machine has no programs".to_owned())
-    }
-}
 
 struct Machine(TempDir);
 
@@ -64,12 +54,12 @@ impl Machine {
     /// It has vendor tables if anything was written to `tables`.
     fn select(
         &self,
-        add: impl FnOnce(&mut Resolver<'_>) -> Result<(), super::Error>,
+        add: impl FnOnce(&mut Resolver) -> Result<(), super::Error>,
     ) -> Result<Selection, String> {
         let root = self.0.path().to_owned();
         let pmu_events = Some(root.join("tables")).filter(|folder| folder.exists());
         let search_paths = SearchPaths { root, pmu_events, ..SearchPaths::default() };
-        let mut resolver = Resolver::new(search_paths, &NoPrograms).map_err(|e| e.to_string())?;
+        let mut resolver = Resolver::new(search_paths).map_err(|e| e.to_string())?;
         add(&mut resolver).map_err(|error| error.to_string())?;
         Ok(resolver.finish_for_counting())
     }

@@ -13,7 +13,7 @@ use super::error::{Error, Result, refuse};
 use super::{Counter, ResolvedEvent};
 use crate::directory::names_in;
 
-const USUAL_PLACES: [&str; 2] = ["sys/kernel/tracing", "sys/kernel/debug/tracing"];
+const MOUNT_POINTS: [&str; 2] = ["sys/kernel/tracing", "sys/kernel/debug/tracing"];
 
 /// The function tracer's own record types, which `perf_event_open` does not deliver.
 const TRACER_SUBSYSTEM: &str = "ftrace";
@@ -29,8 +29,8 @@ pub(super) struct Tracefs {
 
 impl Tracefs {
     pub(super) fn open(root: &Path) -> Result<Self> {
-        let mut places = USUAL_PLACES.iter().map(|place| root.join(place));
-        if let Some(root) = places.find(|place| fs::read_dir(place.join("events")).is_ok()) {
+        let mut folders = MOUNT_POINTS.iter().map(|folder| root.join(folder));
+        if let Some(root) = folders.find(|folder| fs::read_dir(folder.join("events")).is_ok()) {
             return Ok(Self { root, _private_mount: None });
         }
         match private_mount() {

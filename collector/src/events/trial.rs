@@ -5,7 +5,7 @@ use std::io;
 use perf_event_open_sys::bindings::perf_event_attr;
 
 use super::{ResolvedEvent, Scope};
-use crate::open_error::is_denial;
+use crate::privilege::open_or_user_mode;
 use crate::sys::perf::EventFd;
 use crate::target::Subject;
 
@@ -33,14 +33,6 @@ fn with_period(event: &ResolvedEvent, period: u64) -> io::Result<()> {
             let cpu = counter.cpus.iter().flatten().next().copied();
             return EventFd::open(&attr, &Subject::Everything, cpu, None).map(drop);
         }
-        open(&attr).or_else(|error| {
-            attr.set_exclude_kernel(1);
-            attr.set_exclude_hv(1);
-            match is_denial(&error).then(|| open(&attr)) {
-                // A PMU that cannot leave the kernel out stays forbidden.
-                Some(Err(again)) if again.kind() == io::ErrorKind::InvalidInput => Err(error),
-                again => again.unwrap_or(Err(error)),
-            }
-        })
+        open_or_user_mode(attr, open).map(drop)
     })
 }

@@ -4,9 +4,6 @@ use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 
-use object::NativeEndian;
-use object::elf::FileHeader64;
-
 use super::bpf::{LICENCE, MAP_CREATE, MAP_UPDATE_ELEM, PROG_LOAD, bpf, create};
 
 const PROG_RUN: u32 = 10;
@@ -29,10 +26,9 @@ pub(crate) fn own_vdso() -> Option<&'static [u8]> {
         return None;
     }
     // SAFETY: the kernel maps an ELF image at this page-aligned address for the process's life.
-    let header = unsafe { &*start.cast::<FileHeader64<NativeEndian>>() };
-    let table = usize::from(header.e_shnum.get(NativeEndian))
-        * usize::from(header.e_shentsize.get(NativeEndian));
-    let length = header.e_shoff.get(NativeEndian) as usize + table;
+    let header = unsafe { &*start.cast::<libc::Elf64_Ehdr>() };
+    let table = usize::from(header.e_shnum) * usize::from(header.e_shentsize);
+    let length = header.e_shoff as usize + table;
     // SAFETY: the whole image is mapped, read-only, and its section table is part of it.
     Some(unsafe { std::slice::from_raw_parts(start, length) })
 }

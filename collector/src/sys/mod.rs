@@ -8,4 +8,5 @@ pub(crate) mod perf;
 pub(crate) mod probe_cleanup;
 pub(crate) mod ring;
 pub(crate) mod spawn;
+pub(crate) mod subject;
 pub(crate) mod usage;

@@ -7,7 +7,7 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use perf_event_open_sys::ioctls;
 
-use crate::target::Subject;
+use crate::sys::subject::Subject;
 
 /// One open event. Closing it ends the copies that threads have inherited too.
 #[derive(Debug)]

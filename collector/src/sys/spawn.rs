@@ -141,7 +141,7 @@ impl OrphanNotifier {
 
 impl Drop for OrphanNotifier {
     fn drop(&mut self) {
-        // Either fails only if the witness has gone already.
+        // Either fails only if the notifier has gone already.
         let _ = self.alive.write_all(&[0]);
         let _ = waitpid(Some(self.pid), WaitOptions::empty());
     }

@@ -25,7 +25,6 @@ pub struct Command {
 
 /// Where a command's stdout goes.
 #[derive(Debug)]
-#[non_exhaustive]
 pub enum CommandOutput {
     /// To this process's stdout.
     Stdout,
@@ -62,7 +61,7 @@ pub(super) struct Child {
     program: String,
     gate: Option<ExecGate>,
     status: Option<u8>,
-    _witness: OrphanNotifier,
+    _orphan_notifier: OrphanNotifier,
 }
 
 impl Child {
@@ -78,8 +77,8 @@ impl Child {
         let program = command.arguments[0].to_string_lossy();
         let program = perfpipe_formats::text::printable(&program).into_owned();
         let message = format!("perfpipe was killed, and leaves {program} (pid {pid}) running\n");
-        let _witness = OrphanNotifier::new(pid, message.as_bytes())?;
-        Ok(Self { pid, program, gate: Some(gate), status: None, _witness })
+        let _orphan_notifier = OrphanNotifier::new(pid, message.as_bytes())?;
+        Ok(Self { pid, program, gate: Some(gate), status: None, _orphan_notifier })
     }
 
     pub(super) fn pid(&self) -> u32 {

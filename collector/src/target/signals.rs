@@ -12,7 +12,7 @@ use signal_hook::iterator::{Handle, SignalsInfo};
 use crate::sys::spawn::was_ignored_at_start;
 
 /// `timeout` and `sudo` can deliver one request twice: to the process, and to its group.
-const ECHO: Duration = Duration::from_millis(50);
+const DUPLICATE_WITHIN: Duration = Duration::from_millis(50);
 
 /// A reason to look at the run again.
 pub(super) enum Wake {
@@ -62,7 +62,7 @@ fn listen(mut signals: SignalsInfo<WithRawSiginfo>, wakes: &Sender<Wake>) {
                 })
             }
             (Some(signal), Some(first)) => {
-                if first.elapsed() > ECHO && signal != Signal::HUP {
+                if first.elapsed() > DUPLICATE_WITHIN && signal != Signal::HUP {
                     // It returns only for signals that end nothing.
                     let _ = signal_hook::low_level::emulate_default_handler(info.si_signo);
                 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use perfpipe_collector::events::{Listed, Listing};
+use perfpipe_collector::events::{ListedEvent, Listing};
 use perfpipe_formats::Field;
 use perfpipe_reporter::table::{Cell, Column, Table};
 use serde_json::json;
@@ -33,7 +33,7 @@ pub(super) fn print(listing: &Listing, format: Format) -> io::Result<()> {
     table.write(io::stdout().lock(), style)
 }
 
-fn details(listed: &Listed) -> String {
+fn details(listed: &ListedEvent) -> String {
     let declaration = |field: &Field| {
         let gap = if field.declared_type.ends_with(" *") { "" } else { " " };
         format!("{}{gap}{}", field.declared_type, field.name)

@@ -2,7 +2,6 @@
 
 mod list;
 mod requests;
-mod sites;
 
 use std::ffi::OsStr;
 use std::path::PathBuf;
@@ -31,12 +30,12 @@ impl NamedEventArgs {
         &self,
         pids: &[u32],
         program: Option<&OsStr>,
-    ) -> anyhow::Result<Resolver<'static>> {
+    ) -> anyhow::Result<Resolver> {
         let mut search_paths = SearchPaths::default();
         search_paths.pmu_events.clone_from(&self.pmu_events);
         search_paths.pids = pids.to_vec();
         search_paths.program = program.map(OsStr::to_owned);
-        let mut resolver = Resolver::new(search_paths, &sites::Binaries)?;
+        let mut resolver = Resolver::new(search_paths)?;
         for (text, filters) in &self.requests.0 {
             resolver.add(text, filters)?;
         }

@@ -4,15 +4,19 @@ use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use perfpipe_binary::open_regular;
 use perfpipe_formats::Notice;
 use perfpipe_formats::limits::FILE_BYTES;
 use perfpipe_formats::raw::{FileChunk, Record};
 
 use super::pinned::{Contents, OnDisk, PinnedFile};
-use crate::embed::{DebugFiles, Emit, open};
+use crate::embed::emit::Emit;
+
+/// Lists the files that hold debug info for an open binary, given the path that it was mapped from.
+pub type DebugFiles = Box<dyn Fn(&File, &Path) -> Vec<PathBuf> + Send>;
 
 const CHUNK_BYTES: usize = 256 << 10;
 
@@ -56,7 +60,7 @@ fn send_debug_files(
         paths.retain(|path| path != own_path);
         send_file(number, file, own_path, true, emit)?;
     }
-    paths.iter().try_for_each(|path| match open::regular(path) {
+    paths.iter().try_for_each(|path| match open_regular(path) {
         Ok(file) => send_file(number, &file, path, true, emit),
         Err(error) => give_up(path, &error.to_string(), emit),
     })

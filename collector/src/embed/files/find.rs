@@ -7,11 +7,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use perfpipe_binary::{PathFd, build_id};
 use perfpipe_formats::raw::Mapping;
 use rustix::fs::{fstatfs, major, minor};
 
-use crate::embed::open::PathFd;
-use crate::embed::{elf, file_time};
+use crate::embed::file_time;
 
 /// overlayfs, btrfs and bcachefs, whose `stat` gives another device than a mapping does.
 const SYNTHETIC_DEVICES: [u32; 3] = [0x794c_7630, 0x9123_683e, 0xca45_1a4e];
@@ -74,7 +74,7 @@ pub(super) fn find(mapping: &Mapping, mapped_ns: u64) -> Result<MappedFile, Miss
         if route == Route::Path && own_device(mapping).is_some_and(|own| own != metadata.dev()) {
             continue;
         }
-        let build_id = elf::build_id_of_file(&file);
+        let build_id = build_id::of_file(&file);
         let is_proven = if mapping.build_id.is_empty() {
             has_inode(mapping, &file, &metadata) && is_as_mapped(mapping, mapped_ns, &metadata)
         } else {
@@ -104,26 +104,26 @@ pub(in crate::embed) fn own_device(mapping: &Mapping) -> Option<u64> {
     if mapping.device >> 32 != 0 || mapping.inode == 0 {
         return None;
     }
-    let place = PathFd::root_of(mapping.pid).ok()?.resolve(path_of(mapping)).ok()?;
-    let metadata = place.metadata().ok()?;
+    let located = PathFd::root_of(mapping.pid).ok()?.resolve(path_of(mapping)).ok()?;
+    let metadata = located.metadata().ok()?;
     has_inode_number(mapping, &metadata).then(|| metadata.dev())
 }
 
 fn follow(route: Route, mapping: &Mapping) -> io::Result<(File, Metadata)> {
     let &Mapping { pid, start, length, .. } = mapping;
     let end = start.saturating_add(length);
-    let place = match route {
+    let located = match route {
         Route::Path => PathFd::at(path_of(mapping)),
         Route::MapFiles => PathFd::at(format!("/proc/{pid}/map_files/{start:x}-{end:x}")),
         Route::Executable => PathFd::at(format!("/proc/{pid}/exe")),
         Route::Root => PathFd::root_of(pid)?.resolve(path_of(mapping)),
         Route::Descriptor => descriptor(mapping),
     }?;
-    let metadata = place.metadata()?;
+    let metadata = located.metadata()?;
     if mapping.inode != 0 && !has_inode_number(mapping, &metadata) {
         return Err(io::ErrorKind::NotFound.into());
     }
-    Ok((place.open()?, metadata))
+    Ok((located.open()?, metadata))
 }
 
 fn descriptor(mapping: &Mapping) -> io::Result<PathFd> {

@@ -6,6 +6,7 @@ mod pinned;
 mod policy;
 mod table;
 
+pub use chunks::DebugFiles;
 pub(super) use chunks::send_bytes;
 pub(super) use find::{Miss, find_growing, own_device};
 pub(super) use pinned::PinnedFile;

@@ -9,14 +9,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use bytes::Bytes;
+use perfpipe_binary::{PathFd, build_id, open_regular};
 use perfpipe_formats::raw::Mapping;
-use perfpipe_formats::text::hex;
 use rustix::process::{Resource, getrlimit};
 
 use super::Policy;
 use super::find::{self, MappedFile, Miss, Route};
-use crate::embed::open::{self, PathFd};
-use crate::embed::{elf, file_time};
+use crate::embed::file_time;
 
 /// The memory that all snapshots together may take. Past it, files are only held open.
 const SNAPSHOT_BUDGET: u64 = 64 << 20;
@@ -36,8 +35,8 @@ pub(super) enum Contents {
 
 pub(super) struct OnDisk {
     pub(super) path: PathBuf,
-    pub(super) stamp: FileVersion,
-    /// `None` where the path is way enough.
+    pub(super) version: FileVersion,
+    /// `None` where the path is enough to open it later.
     file: Option<File>,
     snapshot: Mutex<Option<Snapshot>>,
     /// Debug info from the process's own root, where the collector's may have none.
@@ -80,13 +79,14 @@ impl PinnedFile {
         policy: Policy,
     ) -> Result<Self, Miss> {
         let MappedFile { file, metadata, build_id, route } = find::find(mapping, mapped_ns)?;
-        let (path, stamp) = (find::path_of(mapping).to_owned(), FileVersion::of(&metadata));
+        let (path, version) = (find::path_of(mapping).to_owned(), FileVersion::of(&metadata));
         let is_at_path = route == Route::Path;
-        let snapshot = policy.copies_early(&path, stamp.size).then(|| Snapshot::of(&file, stamp));
+        let snapshot =
+            policy.copies_early(&path, version.size).then(|| Snapshot::of(&file, version));
         let stays_open = !is_at_path || policy.may_embed_any() && descriptors_are_plenty(&file);
         let disk = OnDisk {
             path,
-            stamp,
+            version,
             file: stays_open.then_some(file),
             snapshot: Mutex::new(snapshot.flatten()),
             debug_file: if is_at_path { None } else { debug_file_in_root(mapping.pid, &build_id) },
@@ -96,7 +96,7 @@ impl PinnedFile {
 
     /// Holds an image that is in no file.
     pub(in crate::embed) fn in_memory(image: Bytes, number: u64) -> Self {
-        let build_id = elf::build_id(&image[..]).unwrap_or_default();
+        let build_id = build_id::of_bytes(&image).unwrap_or_default();
         Self { number, build_id, contents: Contents::Memory(image) }
     }
 
@@ -104,7 +104,7 @@ impl PinnedFile {
     pub(in crate::embed) fn is_untouched(&self) -> bool {
         let Contents::Disk(disk) = &self.contents else { return true };
         let metadata = disk.file.as_ref().map_or_else(|| fs::metadata(&disk.path), File::metadata);
-        metadata.is_ok_and(|metadata| FileVersion::of(&metadata) == disk.stamp)
+        metadata.is_ok_and(|metadata| FileVersion::of(&metadata) == disk.version)
     }
 
     /// Fills in what `psym` needs to recognise the file.
@@ -113,26 +113,26 @@ impl PinnedFile {
         mapping.build_id.clone_from(&self.build_id);
         (mapping.size, mapping.modified_ns) = match &self.contents {
             Contents::Memory(image) => (image.len() as u64, 0),
-            Contents::Disk(disk) => (disk.stamp.size, disk.stamp.modified_ns),
+            Contents::Disk(disk) => (disk.version.size, disk.version.modified_ns),
         };
     }
 
     /// Whether `file` has the bytes that were mapped.
     pub(super) fn is_intact(&self, disk: &OnDisk, file: &File) -> bool {
         // A copy can keep the size and the time of what it overwrites.
-        disk.stamp.holds_for(file.metadata())
-            && elf::build_id_of_file(file).as_ref() == Some(&self.build_id)
+        disk.version.holds_for(file.metadata())
+            && build_id::of_file(file).as_ref() == Some(&self.build_id)
     }
 }
 
 impl OnDisk {
     /// Whether `psym` would find this version at the path.
     pub(super) fn is_at_path(&self) -> bool {
-        self.stamp.holds_for(fs::metadata(&self.path))
+        self.version.holds_for(fs::metadata(&self.path))
     }
 
     pub(super) fn open(&self) -> io::Result<File> {
-        self.file.as_ref().map_or_else(|| open::regular(&self.path), File::try_clone)
+        self.file.as_ref().map_or_else(|| open_regular(&self.path), File::try_clone)
     }
 
     /// Gives up the early copy, if there is one.
@@ -145,12 +145,12 @@ impl OnDisk {
 struct Snapshot(Bytes);
 
 impl Snapshot {
-    fn of(file: &File, stamp: FileVersion) -> Option<Self> {
-        let reserve = |used| Some(used + stamp.size).filter(|&used| used <= SNAPSHOT_BUDGET);
+    fn of(file: &File, version: FileVersion) -> Option<Self> {
+        let reserve = |used| Some(used + version.size).filter(|&used| used <= SNAPSHOT_BUDGET);
         SNAPSHOT_BYTES.fetch_update(Relaxed, Relaxed, reserve).ok()?;
-        let mut bytes = vec![0; stamp.size as usize];
+        let mut bytes = vec![0; version.size as usize];
         let is_whole = file.read_exact_at(&mut bytes, 0).is_ok();
-        Some(Self(bytes.into())).filter(|_| is_whole && stamp.holds_for(file.metadata()))
+        Some(Self(bytes.into())).filter(|_| is_whole && version.holds_for(file.metadata()))
     }
 }
 
@@ -166,9 +166,7 @@ fn descriptors_are_plenty(newest: &File) -> bool {
 }
 
 fn debug_file_in_root(pid: u32, build_id: &[u8]) -> Option<(PathBuf, File)> {
-    let (first, rest) = build_id.split_at_checked(1)?;
-    let name = format!("/usr/lib/debug/.build-id/{}/{}.debug", hex(first), hex(rest));
-    let path = PathBuf::from(name);
+    let path = build_id::system_debug_file(build_id)?;
     let file = PathFd::root_of(pid).ok()?.resolve(&path).ok()?.open().ok()?;
-    (elf::build_id_of_file(&file)? == build_id).then_some((path, file))
+    (build_id::of_file(&file)? == build_id).then_some((path, file))
 }

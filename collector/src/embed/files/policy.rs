@@ -85,7 +85,7 @@ fn is_open_to(user: Option<u32>, path: &Path) -> bool {
 }
 
 /// The stages of a pipeline share a session. Where all of it is root's, `psym` can read anything,
-/// and a toolchain in root's home need not travel.
+/// and a toolchain in root's home need not be embedded.
 fn session_has_other_users() -> bool {
     static ANSWER: OnceLock<bool> = OnceLock::new();
     *ANSWER.get_or_init(|| {

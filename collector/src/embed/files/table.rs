@@ -7,9 +7,9 @@ use perfpipe_formats::raw::{Record, Release};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::pinned::Contents;
-use super::{PinnedFile, Policy, chunks};
+use super::{DebugFiles, PinnedFile, Policy, chunks};
+use crate::embed::emit::Emit;
 use crate::embed::file_time::SECOND;
-use crate::embed::{DebugFiles, Emit};
 
 /// For this long after a file is mapped, `psym` may not have opened it yet.
 const UNOPENED_NS: u64 = 3 * SECOND;
@@ -39,7 +39,7 @@ struct Entry {
     /// When it was last mapped anew.
     mapped_ns: u64,
     /// It is unsent or sent, and not left to `psym`.
-    travels: bool,
+    is_embedded: bool,
 }
 
 impl FileTable {
@@ -64,17 +64,17 @@ impl FileTable {
     /// Notes that a process maps `pinned`.
     pub(in crate::embed) fn add(&mut self, pinned: &Arc<PinnedFile>, time_ns: u64) {
         let entry = self.entries.entry(pinned.number).or_insert_with(|| {
-            let travels = match &pinned.contents {
+            let is_embedded = match &pinned.contents {
                 Contents::Memory(_) => true,
                 Contents::Disk(disk) => {
-                    !disk.is_at_path() || self.policy.embeds(&disk.path, disk.stamp.size)
+                    !disk.is_at_path() || self.policy.embeds(&disk.path, disk.version.size)
                 }
             };
-            self.unsent.extend(travels.then_some(pinned.number));
-            Entry { pinned: pinned.clone(), mapped_ns: 0, travels }
+            self.unsent.extend(is_embedded.then_some(pinned.number));
+            Entry { pinned: pinned.clone(), mapped_ns: 0, is_embedded }
         });
         entry.mapped_ns = time_ns.max(self.started_ns);
-        if self.policy.live && !entry.travels && time_ns > self.started_ns {
+        if self.policy.live && !entry.is_embedded && time_ns > self.started_ns {
             self.watched.insert(pinned.number);
         }
     }
@@ -112,16 +112,16 @@ impl FileTable {
         Ok(())
     }
 
-    /// A file that leaves its path before `psym` can have opened it must travel after all.
+    /// A file that leaves its path before `psym` can have opened it must be embedded after all.
     fn check_watched(&mut self, now_ns: u64) {
         self.watched.retain(|number| {
             let Some(entry) = self.entries.get_mut(number) else { return false };
             if matches!(&entry.pinned.contents, Contents::Disk(disk) if !disk.is_at_path()) {
-                entry.travels = true;
+                entry.is_embedded = true;
                 self.unsent.insert(*number);
                 self.generation += 1;
             }
-            !entry.travels && now_ns < entry.mapped_ns + UNOPENED_NS
+            !entry.is_embedded && now_ns < entry.mapped_ns + UNOPENED_NS
         });
     }
 

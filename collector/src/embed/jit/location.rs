@@ -5,12 +5,12 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
+use perfpipe_binary::PathFd;
 use perfpipe_formats::raw::JitFormat;
 use rustix::process::geteuid;
 
-use super::Tail;
+use super::tail::Tail;
 use crate::embed::file_time;
-use crate::embed::open::PathFd;
 use crate::target::tasks::{Stat, Status};
 
 /// The times of files and the start of a process are both known only to a tick.
@@ -22,7 +22,7 @@ pub(super) enum Rejection {
     #[error("it belongs to user {0}, who may have planted it; if you trust it, chown it to root")]
     Owner(u32),
     #[error("it is a link, or not a regular file")]
-    Kind,
+    NotRegular,
     #[error("{0}")]
     Unreadable(io::Error),
 }
@@ -41,7 +41,7 @@ pub(in crate::embed) struct PerfMapLocation {
 }
 
 impl PerfMapLocation {
-    /// The home of a process that ran at the wall-clock time `seen_ns`. If it has gone, it is
+    /// The `/tmp` of a process that ran at the wall-clock time `seen_ns`. If it has gone, it is
     /// taken to share ours.
     pub(in crate::embed) fn of(pid: u32, seen_ns: u64) -> Self {
         Self::of_living(pid)
@@ -71,7 +71,7 @@ impl PerfMapLocation {
         })
     }
 
-    /// The same place for another process, of which only the pid is known.
+    /// The same `/tmp` for another process, of which only the pid is known.
     pub(in crate::embed) fn for_child(&self, pid: u32) -> Self {
         Self { pid, is_certain: false, ..self.clone() }
     }
@@ -88,8 +88,8 @@ impl PerfMapLocation {
     /// Opens the process's perf map, if it has one and that is not `known`.
     pub(super) fn new_map(&self, known: Option<&Tail>) -> Result<Option<Tail>, Rejection> {
         let name = format!("perf-{}.map", self.pid);
-        let Some(Ok(place)) = self.tmp.as_ref().map(|tmp| tmp.entry(name)) else { return Ok(None) };
-        let metadata = place.metadata().map_err(Rejection::Unreadable)?;
+        let Some(Ok(entry)) = self.tmp.as_ref().map(|tmp| tmp.entry(name)) else { return Ok(None) };
+        let metadata = entry.metadata().map_err(Rejection::Unreadable)?;
         let modified_ns = file_time::nanoseconds(metadata.mtime(), metadata.mtime_nsec());
         let is_stale = modified_ns.saturating_add(TICK_NS) < self.started_ns;
         if is_stale || known.is_some_and(|known| known.is(&metadata)) {
@@ -97,10 +97,10 @@ impl PerfMapLocation {
         }
         // A hard link would pass off any file of root's as a map.
         if !metadata.is_file() || metadata.nlink() > 1 {
-            return Err(Rejection::Kind);
+            return Err(Rejection::NotRegular);
         }
         self.admit(metadata.uid())?;
-        let file = place.open().map_err(Rejection::Unreadable)?;
+        let file = entry.open().map_err(Rejection::Unreadable)?;
         Ok(Some(Tail::new(file, &metadata, JitFormat::PerfMap)))
     }
 }

@@ -11,7 +11,7 @@ use perfpipe_formats::Notice;
 use perfpipe_formats::raw::{Fork, JitFormat, Record};
 use rustc_hash::FxHashMap;
 
-use super::Emit;
+use super::emit::Emit;
 use crate::Clock;
 pub(super) use location::PerfMapLocation;
 use location::Rejection;
@@ -34,7 +34,7 @@ pub(super) struct JitProcesses {
 struct JitProcess {
     location: Arc<PerfMapLocation>,
     /// `location` is that of the parent, from which it has its code.
-    home_is_inherited: bool,
+    location_is_inherited: bool,
     map: Option<Tail>,
     dump: Option<Tail>,
     /// What the files held at this time has been sent. `None` until the process is sampled.
@@ -55,20 +55,20 @@ impl JitProcesses {
 
     /// Notes that a process has memory for generated code.
     pub(super) fn add_code(&mut self, pid: u32, location: Arc<PerfMapLocation>) {
-        let follower = self.by_pid.entry(pid).or_insert_with(|| JitProcess::new(location.clone()));
+        let process = self.by_pid.entry(pid).or_insert_with(|| JitProcess::new(location.clone()));
         if location.is_certain() {
-            (follower.location, follower.home_is_inherited) = (location, false);
+            (process.location, process.location_is_inherited) = (location, false);
         }
     }
 
     /// Notes that a process writes the jitdump `file`.
     pub(super) fn add_dump(&mut self, pid: u32, file: File, location: Arc<PerfMapLocation>) {
         self.add_code(pid, location);
-        let Some(follower) = self.by_pid.get_mut(&pid) else { return };
+        let Some(process) = self.by_pid.get_mut(&pid) else { return };
         let Ok(metadata) = file.metadata() else { return };
-        if !follower.dump.as_ref().is_some_and(|dump| dump.is(&metadata)) {
-            follower.dump = Some(Tail::new(file, &metadata, JitFormat::Jitdump));
-            follower.polled_ns = follower.polled_ns.map(|_| 0);
+        if !process.dump.as_ref().is_some_and(|dump| dump.is(&metadata)) {
+            process.dump = Some(Tail::new(file, &metadata, JitFormat::Jitdump));
+            process.polled_ns = process.polled_ns.map(|_| 0);
         }
     }
 
@@ -79,7 +79,7 @@ impl JitProcesses {
             Record::Fork(fork) if fork.pid != fork.parent_pid => self.fork(fork, emit),
             Record::Comm(comm) if comm.exec => self.forget(comm.pid, emit),
             Record::Exit(exit) if exit.pid == exit.tid => match self.by_pid.get_mut(&exit.pid) {
-                Some(follower) => follower.poll_if_sampled(exit.pid, emit),
+                Some(process) => process.poll_if_sampled(exit.pid, emit),
                 None => Ok(()),
             },
             _ => Ok(()),
@@ -88,33 +88,33 @@ impl JitProcesses {
 
     /// Reads a process's files a last time, and closes them.
     pub(super) fn forget(&mut self, pid: u32, emit: Emit<'_>) -> io::Result<()> {
-        self.by_pid.remove(&pid).map_or(Ok(()), |mut follower| follower.poll_if_sampled(pid, emit))
+        self.by_pid.remove(&pid).map_or(Ok(()), |mut process| process.poll_if_sampled(pid, emit))
     }
 
     /// Closes the files of a process that has exited, if they have been read.
     pub(super) fn forget_if_sampled(&mut self, pid: u32) {
-        if self.by_pid.get(&pid).is_some_and(|follower| follower.polled_ns.is_some()) {
+        if self.by_pid.get(&pid).is_some_and(|process| process.polled_ns.is_some()) {
             self.by_pid.remove(&pid);
         }
     }
 
     /// Sends all that sampled processes have written by now.
     pub(super) fn poll_all(&mut self, emit: Emit<'_>) -> io::Result<()> {
-        self.by_pid.iter_mut().try_for_each(|(&pid, follower)| follower.poll_if_sampled(pid, emit))
+        self.by_pid.iter_mut().try_for_each(|(&pid, process)| process.poll_if_sampled(pid, emit))
     }
 
     /// Records lag behind the clock, so that one look at the files serves a whole batch of samples.
     fn catch_up(&mut self, pid: u32, time_ns: u64, emit: Emit<'_>) -> io::Result<()> {
-        let Some(follower) = self.by_pid.get_mut(&pid) else { return Ok(()) };
-        if follower.polled_ns.is_some_and(|polled_ns| time_ns <= polled_ns) {
+        let Some(process) = self.by_pid.get_mut(&pid) else { return Ok(()) };
+        if process.polled_ns.is_some_and(|polled_ns| time_ns <= polled_ns) {
             return Ok(());
         }
-        if std::mem::take(&mut follower.home_is_inherited) {
+        if std::mem::take(&mut process.location_is_inherited) {
             let own = self.clock.and_then(|_| PerfMapLocation::of_living(pid));
-            follower.location = Arc::new(own.unwrap_or_else(|| follower.location.for_child(pid)));
+            process.location = Arc::new(own.unwrap_or_else(|| process.location.for_child(pid)));
         }
-        follower.polled_ns = Some(self.clock.map_or(u64::MAX, Clock::now_ns));
-        follower.poll_if_sampled(pid, emit)
+        process.polled_ns = Some(self.clock.map_or(u64::MAX, Clock::now_ns));
+        process.poll_if_sampled(pid, emit)
     }
 
     /// A child starts with its parent's code, and so with the names that the parent has given.
@@ -122,8 +122,10 @@ impl JitProcesses {
         self.forget(fork.pid, emit)?;
         self.catch_up(fork.parent_pid, fork.time_ns, emit)?;
         if let Some(parent) = self.by_pid.get(&fork.parent_pid) {
-            let child =
-                JitProcess { home_is_inherited: true, ..JitProcess::new(parent.location.clone()) };
+            let child = JitProcess {
+                location_is_inherited: true,
+                ..JitProcess::new(parent.location.clone())
+            };
             self.by_pid.insert(fork.pid, child);
         }
         Ok(())
@@ -133,7 +135,7 @@ impl JitProcesses {
 impl JitProcess {
     fn new(location: Arc<PerfMapLocation>) -> Self {
         let (map, dump, polled_ns) = (None, None, None);
-        Self { location, home_is_inherited: false, map, dump, polled_ns, was_refused: false }
+        Self { location, location_is_inherited: false, map, dump, polled_ns, was_refused: false }
     }
 
     fn poll_if_sampled(&mut self, pid: u32, emit: Emit<'_>) -> io::Result<()> {

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use perfpipe_formats::Notice;
 use perfpipe_formats::raw::{JitData, JitFormat, Record};
 
-use crate::embed::Emit;
+use crate::embed::emit::Emit;
 
 const PIECE_BYTES: u64 = 256 << 10;
 const MOST_BYTES: u64 = 1 << 30;

@@ -2,6 +2,7 @@
 
 mod bpf;
 mod kallsyms;
+mod name_source;
 mod proc;
 mod running;
 mod saved;
@@ -9,42 +10,21 @@ mod saved;
 use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use perfpipe_formats::Header;
 use perfpipe_formats::raw::{KernelImage, KernelSymbol, Mode, Record, Sample};
 use rustc_hash::FxHashSet;
 
-use super::Emit;
+use super::emit::Emit;
 use bpf::BpfNames;
+use name_source::{NameSource, RECHECK};
 use proc::ProcNames;
 use saved::SavedNames;
 pub(super) use saved::is_running_image;
 
 /// How many addresses are remembered as named already.
 const SETTLED_ADDRESSES: usize = 1 << 17;
-
-/// How often the modules and BPF programs that were named are checked for being there still.
-const RECHECK: Duration = Duration::from_secs(1);
-
-/// Where names come from.
-trait NameSource: Send {
-    /// The function of the kernel proper that covers `address`.
-    fn core_symbol(&mut self, address: u64) -> Option<KernelSymbol>;
-
-    /// The function of a module or of generated code that covers `address`.
-    fn loaded_symbol(&mut self, address: u64) -> Option<KernelSymbol>;
-
-    fn module(&self, name: &str) -> Option<KernelImage>;
-
-    /// Takes note of a module that the recording mentions.
-    fn add_module(&mut self, _module: KernelImage) {}
-
-    /// Catches up with code that was loaded or unloaded, and tells whether there was any.
-    fn reload(&mut self) -> bool {
-        false
-    }
-}
 
 pub(super) struct KernelSymbols {
     names: Box<dyn NameSource>,
@@ -73,13 +53,6 @@ fn addresses(sample: &Sample) -> impl Iterator<Item = u64> {
     ip.into_iter().chain(sample.kernel_chain.iter().copied()).chain(in_upper_half)
 }
 
-/// `symbol`, cut to the end of its module, if `address` is in that.
-fn confine(module: &KernelImage, symbol: KernelSymbol, address: u64) -> Option<KernelSymbol> {
-    let end = module.address.saturating_add(module.length);
-    (module.address <= symbol.address && address < end)
-        .then(|| KernelSymbol { length: symbol.length.min(end - symbol.address), ..symbol })
-}
-
 fn covers(sent: &BTreeMap<u64, u64>, address: u64) -> bool {
     sent.range(..=address).next_back().is_some_and(|(start, length)| address - start < *length)
 }
@@ -89,7 +62,7 @@ impl KernelSymbols {
         let mut symbols = running::kallsyms();
         let image = running::image(&mut symbols);
         match image.unnamed_because.is_empty().then(|| BpfNames::new(image.address)).flatten() {
-            Some(asked) => Self::new(image, Box::new(asked)),
+            Some(by_bpf) => Self::new(image, Box::new(by_bpf)),
             None => Self::new(image, Box::new(ProcNames::new(symbols))),
         }
     }

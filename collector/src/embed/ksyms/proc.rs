@@ -5,7 +5,8 @@ use std::time::{Duration, Instant};
 use perfpipe_formats::raw::{KernelImage, KernelSymbol};
 
 use super::kallsyms::{Kallsyms, is_generated};
-use super::{NameSource, confine, running};
+use super::name_source::{NameSource, confine};
+use super::running;
 
 /// Looking for new modules may take this long, and a two-hundredth of the time that has passed.
 const ALLOWANCE: Duration = Duration::from_millis(300);

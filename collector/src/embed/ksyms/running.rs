@@ -3,10 +3,10 @@
 use std::fs::{self, File};
 use std::io::BufReader;
 
+use perfpipe_binary::build_id;
 use perfpipe_formats::raw::KernelImage;
 
 use super::kallsyms::Kallsyms;
-use crate::embed::elf;
 
 const HIDDEN: &str = "this user may not see kernel addresses: record as root, or run `sudo sysctl \
                       kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`";
@@ -37,12 +37,12 @@ pub(super) fn kallsyms() -> Kallsyms {
 
 /// The build id of the running kernel, or nothing.
 pub(super) fn build_id() -> Vec<u8> {
-    elf::build_id_of_notes(&fs::read("/sys/kernel/notes").unwrap_or_default())
+    build_id::of_notes(&fs::read("/sys/kernel/notes").unwrap_or_default())
 }
 
 pub(super) fn module_build_id(name: &str) -> Vec<u8> {
     let notes = fs::read(format!("/sys/module/{name}/notes/.note.gnu.build-id"));
-    elf::build_id_of_notes(&notes.unwrap_or_default())
+    build_id::of_notes(&notes.unwrap_or_default())
 }
 
 /// The module called `name`, with its build id.

@@ -3,6 +3,7 @@
 use std::io::BufReader;
 use std::path::Path;
 
+use perfpipe_binary::open_regular;
 use perfpipe_formats::Header;
 use perfpipe_formats::raw::{KernelImage, KernelSymbol};
 use perfpipe_formats::text::hex;
@@ -10,8 +11,8 @@ use rustc_hash::FxHashMap;
 
 use super::bpf::BpfNames;
 use super::kallsyms::Kallsyms;
-use super::{NameSource, confine, running};
-use crate::embed::open;
+use super::name_source::{NameSource, confine};
+use super::running;
 
 const PAGE: u64 = 4096;
 
@@ -28,7 +29,7 @@ pub(in crate::embed) struct SavedNames {
     displacement: u64,
     is_running: bool,
     /// A quicker way to the same names, if the kernel is running.
-    asked: Option<BpfNames>,
+    by_bpf: Option<BpfNames>,
     /// Each recorded module, and whether the list has it in the same place, once that is known.
     modules: FxHashMap<String, (KernelImage, Option<bool>)>,
 }
@@ -49,7 +50,7 @@ impl SavedNames {
     }
 
     fn new(symbols: Kallsyms, displacement: u64, is_running: bool) -> Self {
-        Self { symbols, displacement, is_running, asked: None, modules: FxHashMap::default() }
+        Self { symbols, displacement, is_running, by_bpf: None, modules: FxHashMap::default() }
     }
 
     fn running(kernel: &KernelImage, header: &Header) -> Option<Self> {
@@ -59,7 +60,7 @@ impl SavedNames {
         let mut symbols = running::kallsyms();
         let (_, address) = symbols.first_of(&[&kernel.anchor])?;
         (address == kernel.address)
-            .then(|| Self { asked: BpfNames::new(address), ..Self::new(symbols, 0, true) })
+            .then(|| Self { by_bpf: BpfNames::new(address), ..Self::new(symbols, 0, true) })
     }
 
     /// perf saves the list once for each build id, so that it can be that of another boot.
@@ -69,7 +70,7 @@ impl SavedNames {
         }
         let folder = cache.join("[kernel.kallsyms]").join(hex(&kernel.build_id));
         let mut symbols =
-            Kallsyms::new(BufReader::new(open::regular(folder.join("kallsyms")).ok()?));
+            Kallsyms::new(BufReader::new(open_regular(&folder.join("kallsyms")).ok()?));
         let (_, address) = symbols.first_of(&[&kernel.anchor])?;
         (address != 0).then(|| Self::new(symbols, kernel.address.wrapping_sub(address), false))
     }
@@ -88,8 +89,8 @@ pub(in crate::embed) fn is_running_image(kernel: &KernelImage, header: &Header) 
 
 impl NameSource for SavedNames {
     fn core_symbol(&mut self, address: u64) -> Option<KernelSymbol> {
-        if let Some(asked) = &mut self.asked {
-            return asked.core_symbol(address);
+        if let Some(by_bpf) = &mut self.by_bpf {
+            return by_bpf.core_symbol(address);
         }
         let symbol = self.symbols.core_symbol(address.wrapping_sub(self.displacement))?;
         Some(KernelSymbol { address: symbol.address.wrapping_add(self.displacement), ..symbol })

@@ -1,8 +1,9 @@
 //! Turns the arguments that a user lists after a probe into what the kernel fetches at each hit.
 
+use perfpipe_binary::{Location, ProbeSite, ValueKind, ValueType, Variable};
 use perfpipe_formats::{Arch, Field, FieldKind};
 
-use super::{Location, Site, Type, Variable, registers};
+use super::registers;
 use crate::events::error::{Error, Result, refuse};
 
 /// The field in which a return probe records the function's result.
@@ -25,44 +26,45 @@ pub(super) struct Fetch {
 
 impl Fetch {
     /// `text` is `[NAME=]SOURCE[:TYPE]`, where the source is a variable, `argN` or a register.
-    pub(super) fn argument(text: &str, site: &Site) -> Result<Self> {
+    pub(super) fn argument(text: &str, site: &ProbeSite) -> Result<Self> {
         let (text, cast) = text.split_once(':').map_or((text, None), |(t, cast)| (t, Some(cast)));
         let (name, source) = text.split_once('=').unwrap_or((text, text));
         let (location, type_) = find(source, site)?;
         let mut type_ = cast.map_or(Ok(type_), cast_type)?;
         // A 64-bit kernel follows a pointer in memory by reading eight bytes of it.
         let is_out_of_reach = site.arch == Arch::X86 && !matches!(location, Location::Register(_));
-        if type_.kind == Some(FieldKind::Text) && is_out_of_reach {
+        if type_.kind == ValueKind::CString && is_out_of_reach {
             if cast.is_some() {
                 refuse!("in a 32-bit program, a probe reads a string only through a register");
             }
-            type_.kind = Some(FieldKind::Pointer);
+            type_.kind = ValueKind::Pointer;
         }
-        let place = notation(location, site.arch);
-        if place.is_none() && type_.kind.is_some() {
+        let fetched = notation(location, site);
+        if fetched.is_none() && is_readable(&type_) {
             refuse!(
                 "{source} is optimised out in {}; try a register or another line",
                 site.function
             );
         }
-        Self::new(name, place.unwrap_or_default(), type_)
+        Self::new(name, fetched.unwrap_or_default(), type_)
     }
 
     /// `text` is `retval[:TYPE]`.
-    pub(super) fn return_value(text: &str, site: &Site) -> Result<Self> {
+    pub(super) fn return_value(text: &str, site: &ProbeSite) -> Result<Self> {
         let type_ = match text.trim_start_matches('$').strip_prefix(RETURN_VALUE) {
-            Some("") => site.returns.clone().filter(|type_| type_.kind.is_some()),
+            Some("") => site.returns.clone().filter(is_readable),
             Some(cast) if cast.starts_with(':') => Some(cast_type(&cast[1..])?),
             _ => {
                 refuse!("arguments are gone when a function returns; give them to its entry probe")
             }
         };
-        let unknown = || word(site.arch, FieldKind::Signed);
+        let unknown = || word(site.arch, ValueKind::Signed);
         Self::new(RETURN_VALUE, "$retval".to_owned(), type_.unwrap_or_else(unknown))
     }
 
-    fn new(name: &str, source: String, type_: Type) -> Result<Self> {
-        let Some(kind) = type_.kind.filter(|_| matches!(type_.size, 1 | 2 | 4 | 8)) else {
+    fn new(name: &str, source: String, type_: ValueType) -> Result<Self> {
+        let Some(kind) = field_kind(type_.kind).filter(|_| matches!(type_.size, 1 | 2 | 4 | 8))
+        else {
             refuse!("{name} is a {}, and a probe reads integers, pointers and strings", type_.name);
         };
         let fetch = Self {
@@ -136,7 +138,7 @@ pub(super) fn check_agreement(by_site: &[Vec<Fetch>]) -> Result<()> {
 ///
 /// At a function's first instruction its locals do not exist yet, and a parameter that has not
 /// reached its place in the frame is still where the caller put it.
-pub(super) fn variables_at(site: &Site) -> Vec<Variable> {
+pub(super) fn variables_at(site: &ProbeSite) -> Vec<Variable> {
     let mut variables = site.variables.clone();
     if !site.is_entry {
         return variables;
@@ -145,52 +147,51 @@ pub(super) fn variables_at(site: &Site) -> Vec<Variable> {
     let mut slot = (!site.is_clone).then(|| hidden_slots(site));
     for parameter in variables.iter_mut().filter(|variable| variable.is_parameter) {
         if parameter.location == Location::Unavailable {
-            let passed = slot.filter(|_| parameter.type_.kind.is_some());
+            let passed = slot.filter(|_| is_readable(&parameter.value_type));
             parameter.location =
                 passed.map_or(Location::Unavailable, |slot| registers::argument(site.arch, slot));
         }
-        slot = slot.zip(slots(&parameter.type_, site.arch)).map(|(slot, taken)| slot + taken);
+        slot = slot.zip(slots(&parameter.value_type, site.arch)).map(|(slot, taken)| slot + taken);
     }
     variables
 }
 
 /// On x86 the address for a large result comes before the arguments.
-fn hidden_slots(site: &Site) -> usize {
+fn hidden_slots(site: &ProbeSite) -> usize {
     let in_registers = if site.arch == Arch::X86 { 0 } else { 16 };
-    let is_large =
-        |type_: &Type| type_.kind.is_none() && !type_.is_float && type_.size > in_registers;
+    let is_large = |type_: &ValueType| type_.kind == ValueKind::Other && type_.size > in_registers;
     usize::from(site.arch != Arch::Aarch64 && site.returns.as_ref().is_some_and(is_large))
 }
 
 /// How many of the integer arguments' places a parameter takes, if its type tells.
-fn slots(type_: &Type, arch: Arch) -> Option<usize> {
+fn slots(type_: &ValueType, arch: Arch) -> Option<usize> {
     match arch {
         Arch::X86 => Some(type_.size.div_ceil(4) as usize),
-        _ if type_.is_float => Some(0),
-        _ => (type_.kind.is_some() && type_.size <= 8).then_some(1),
+        _ if type_.kind == ValueKind::Float => Some(0),
+        _ => (is_readable(type_) && type_.size <= 8).then_some(1),
     }
 }
 
-fn find(source: &str, site: &Site) -> Result<(Location, Type)> {
+fn find(source: &str, site: &ProbeSite) -> Result<(Location, ValueType)> {
     let variables = variables_at(site);
-    let place = |variable: &Variable| (variable.location, variable.type_.clone());
+    let located = |variable: &Variable| (variable.location, variable.value_type.clone());
     if let Some(variable) = variables.iter().find(|variable| variable.name == source) {
-        return Ok(place(variable));
+        return Ok(located(variable));
     }
     if let Some(position) = source.strip_prefix("arg").and_then(|n| n.parse::<u8>().ok()) {
         let Some(index) = usize::from(position).checked_sub(1) else {
             refuse!("positions start at arg1");
         };
         return match variables.iter().filter(|variable| variable.is_parameter).nth(index) {
-            Some(parameter) => Ok(place(parameter)),
+            Some(parameter) => Ok(located(parameter)),
             None if site.is_entry => {
-                Ok((registers::argument(site.arch, index), word(site.arch, FieldKind::Unsigned)))
+                Ok((registers::argument(site.arch, index), word(site.arch, ValueKind::Unsigned)))
             }
             None => refuse!("{source} is known only at the start of {}", site.function),
         };
     }
     if let Some((number, size)) = registers::parse(site.arch, source) {
-        return Ok((Location::Register(number), integer(FieldKind::Unsigned, size)));
+        return Ok((Location::Register(number), integer(ValueKind::Unsigned, size)));
     }
     let names: Vec<_> = variables.iter().map(|variable| variable.name.as_str()).collect();
     let advice = match names.is_empty() {
@@ -203,110 +204,60 @@ fn find(source: &str, site: &Site) -> Result<(Location, Type)> {
 }
 
 /// The kernel's notation for `location`, if a probe can reach it.
-pub(super) fn notation(location: Location, arch: Arch) -> Option<String> {
+fn notation(location: Location, site: &ProbeSite) -> Option<String> {
+    let arch = site.arch;
     Some(match location {
         Location::Register(number) => format!("%{}", registers::name(arch, number)?),
-        Location::Memory(number, offset) => {
-            format!("{offset:+}(%{})", registers::name(arch, number)?)
+        Location::Memory { register, offset } => {
+            format!("{offset:+}(%{})", registers::name(arch, register)?)
         }
-        Location::Static(offset) => format!("@+{}", offset as i64),
+        Location::Static(address) => {
+            // The kernel adds this to the site's address less the site's file offset.
+            let offset = address.0.wrapping_sub(site.address.0).wrapping_add(site.file_offset.0);
+            format!("@+{}", offset as i64)
+        }
         Location::Constant(value) => format!("\\{value}"),
         Location::Unavailable => return None,
     })
 }
 
-fn word(arch: Arch, kind: FieldKind) -> Type {
+/// How a value is recorded; `None` for what a probe cannot read.
+fn field_kind(kind: ValueKind) -> Option<FieldKind> {
+    match kind {
+        ValueKind::Signed => Some(FieldKind::Signed),
+        ValueKind::Unsigned => Some(FieldKind::Unsigned),
+        ValueKind::Pointer => Some(FieldKind::Pointer),
+        ValueKind::CString => Some(FieldKind::Text),
+        ValueKind::Float | ValueKind::Other => None,
+    }
+}
+
+fn is_readable(type_: &ValueType) -> bool {
+    field_kind(type_.kind).is_some()
+}
+
+fn word(arch: Arch, kind: ValueKind) -> ValueType {
     integer(kind, registers::word_bytes(arch))
 }
 
-fn integer(kind: FieldKind, size: u32) -> Type {
+fn integer(kind: ValueKind, size: u32) -> ValueType {
     let letter = match kind {
-        FieldKind::Signed => 's',
-        FieldKind::Pointer => 'x',
-        _ => 'u',
+        ValueKind::Signed => 's',
+        ValueKind::Pointer => 'x',
+        ValueKind::Unsigned | ValueKind::CString | ValueKind::Float | ValueKind::Other => 'u',
     };
-    Type { name: format!("{letter}{}", size * 8), size, kind: Some(kind), is_float: false }
+    ValueType { name: format!("{letter}{}", size * 8), size, kind }
 }
 
-fn cast_type(cast: &str) -> Result<Type> {
+fn cast_type(cast: &str) -> Result<ValueType> {
     if cast == "string" {
-        return Ok(Type { name: cast.to_owned(), ..integer(FieldKind::Text, 8) });
+        return Ok(ValueType { name: cast.to_owned(), ..integer(ValueKind::CString, 8) });
     }
-    let kinds = [FieldKind::Unsigned, FieldKind::Signed, FieldKind::Pointer].into_iter();
+    let kinds = [ValueKind::Unsigned, ValueKind::Signed, ValueKind::Pointer].into_iter();
     let mut types = kinds.flat_map(|kind| [1, 2, 4, 8].map(|size| integer(kind, size)));
     let unknown = || Error::new("a type is string, or one of u, s and x with 8, 16, 32 or 64");
     types.find(|type_| type_.name == cast).ok_or_else(unknown)
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// `f(int first, double scale, const char *last)`, built without optimisation.
-    fn unoptimised(arch: Arch) -> Site {
-        let parameter = |name: &str, type_name: &str, size, kind| Variable {
-            name: name.to_owned(),
-            is_parameter: true,
-            type_: Type { name: type_name.to_owned(), size, kind, is_float: type_name == "double" },
-            location: Location::Unavailable,
-        };
-        let variables = vec![
-            parameter("first", "int", 4, Some(FieldKind::Signed)),
-            parameter("scale", "double", 8, None),
-            parameter("last", "const char *", registers::word_bytes(arch), Some(FieldKind::Text)),
-        ];
-        Site {
-            file_offset: 0,
-            function: "f".into(),
-            is_entry: true,
-            is_clone: false,
-            arch,
-            variables,
-            returns: None,
-        }
-    }
-
-    fn definition(text: &str, site: &Site) -> String {
-        Fetch::argument(text, site).map_or_else(|error| error.to_string(), |f| f.definition())
-    }
-
-    #[test]
-    fn at_the_entry_parameters_are_where_the_convention_puts_them() {
-        for (arch, expected) in [
-            (Arch::X86_64, "last=+0(%si):string"),
-            (Arch::Aarch64, "last=+0(%x1):string"),
-            (Arch::X86, "last=+16(%sp):u32"),
-        ] {
-            assert_eq!(definition("last", &unoptimised(arch)), expected);
-        }
-        let mut site = unoptimised(Arch::X86_64);
-        site.returns =
-            Some(Type { name: "struct big".into(), size: 24, kind: None, is_float: false });
-        assert_eq!(definition("arg1", &site), "arg1=%si:s32");
-        site.variables[0].location = Location::Memory(6, -20);
-        assert_eq!(definition("first", &site), "first=-20(%bp):s32");
-    }
-
-    #[test]
-    fn positions_and_registers_need_no_debug_information() {
-        let site = Site { variables: Vec::new(), ..unoptimised(Arch::X86_64) };
-        for (text, expected) in [
-            ("arg4", "arg4=%cx:u64"),
-            ("arg7:s16", "arg7=+8(%sp):s16"),
-            ("%rdi", "rdi=%di:u64"),
-            ("fd=edi", "fd=%di:u32"),
-            ("arg0", "positions start at arg1"),
-        ] {
-            assert_eq!(definition(text, &site), expected);
-        }
-    }
-
-    #[test]
-    fn what_cannot_be_read_is_refused() {
-        let mut site = unoptimised(Arch::X86_64);
-        assert!(definition("frist", &site).contains("did you mean first"));
-        assert!(definition("scale", &site).contains("scale is a double"));
-        site.is_clone = true;
-        assert!(definition("first", &site).contains("optimised out"));
-    }
-}
+mod tests;

@@ -65,14 +65,14 @@ impl Definitions {
         })
     }
 
-    /// Defines one probe that fires at all of `places`, each with its arguments, and gives its name
+    /// Defines one probe that fires at all of `sites`, each with its arguments, and gives its name
     /// as a tracepoint. `form` is `p` for an entry probe, and `r…` for a return probe.
     pub(super) fn add(
         &mut self,
         tracefs: &Tracefs,
         space: &str,
         form: &str,
-        places: &[String],
+        sites: &[String],
     ) -> Result<String> {
         let mut file = appending(tracefs, &format!("{space}probe_events"))?;
         if self.count == ProbeCleanup::MOST_LINES {
@@ -81,9 +81,9 @@ impl Definitions {
         let (group, name) = (&self.group, format!("p{}", self.count));
         self.count += 1;
         self.cleanup.leave(&removal(group, &name)).map_err(Error::new)?;
-        for place in places {
+        for site in sites {
             let head = format!("{form}:{group}/{name} ");
-            if let Err(error) = file.write_all(format!("{head}{place}\n").as_bytes()) {
+            if let Err(error) = file.write_all(format!("{head}{site}\n").as_bytes()) {
                 let cause = logged_cause(tracefs, &head).unwrap_or_else(|| error.to_string());
                 refuse!("the kernel refuses the probe: {cause}");
             }

@@ -1,17 +1,21 @@
 //! Describes a kernel function to probe, from the kernel's own type information (BTF).
 
-use perfpipe_formats::{Arch, FieldKind};
+use perfpipe_binary::{
+    FileOffset, LinkAddress, Location, ProbeSite, ValueKind, ValueType, Variable,
+};
+use perfpipe_formats::Arch;
 
-use super::{Location, ProbeTarget, Site, Type, Variable};
 use crate::btf::{Btf, Shape};
 use crate::events::error::{Error, Result, refuse};
+use crate::events::probe_spec::ProbeTarget;
 use crate::events::syntax::number;
 
 const ARCH: Arch = if cfg!(target_arch = "aarch64") { Arch::Aarch64 } else { Arch::X86_64 };
 
-/// `place` is `FUNCTION` or `FUNCTION+OFFSET`. Without BTF the site has no variables.
-pub(super) fn site(place: ProbeTarget<'_>) -> Result<Site> {
-    let ProbeTarget::Function(text) = place else {
+/// `target` is `FUNCTION` or `FUNCTION+OFFSET`. The site's offset and address count from the
+/// function's start. Without BTF it has no variables.
+pub(super) fn site(target: ProbeTarget<'_>) -> Result<ProbeSite> {
+    let ProbeTarget::Function(text) = target else {
         refuse!("a kprobe goes on FUNCTION or FUNCTION+OFFSET, not on a line");
     };
     let (name, offset) = text.split_once('+').unwrap_or((text, "0"));
@@ -24,11 +28,12 @@ pub(super) fn site(place: ProbeTarget<'_>) -> Result<Site> {
     let parameter = |&(name, shape): &(&str, Shape)| Variable {
         name: name.to_owned(),
         is_parameter: true,
-        type_: type_of(shape),
+        value_type: type_of(shape),
         location: Location::Unavailable,
     };
-    Ok(Site {
-        file_offset: offset,
+    Ok(ProbeSite {
+        file_offset: FileOffset(offset),
+        address: LinkAddress(offset),
         function: name.to_owned(),
         is_entry: offset == 0,
         is_clone: false,
@@ -58,17 +63,15 @@ pub(super) fn check_exists(name: &str) -> Result<()> {
 }
 
 /// In the kernel a `char *` is most often a buffer, so it is a string only on request.
-fn type_of(shape: Shape) -> Type {
+fn type_of(shape: Shape) -> ValueType {
     let (name, size, kind) = match shape {
         Shape::Integer { bytes, signed: true } => {
-            (format!("s{}", bytes * 8), bytes, Some(FieldKind::Signed))
+            (format!("s{}", bytes * 8), bytes, ValueKind::Signed)
         }
-        Shape::Integer { bytes, .. } => {
-            (format!("u{}", bytes * 8), bytes, Some(FieldKind::Unsigned))
-        }
-        Shape::Pointer => ("void *".to_owned(), 8, Some(FieldKind::Pointer)),
-        Shape::String => ("char *".to_owned(), 8, Some(FieldKind::Pointer)),
-        Shape::Other { bytes } => ("structure".to_owned(), bytes, None),
+        Shape::Integer { bytes, .. } => (format!("u{}", bytes * 8), bytes, ValueKind::Unsigned),
+        Shape::Pointer => ("void *".to_owned(), 8, ValueKind::Pointer),
+        Shape::String => ("char *".to_owned(), 8, ValueKind::Pointer),
+        Shape::Other { bytes } => ("structure".to_owned(), bytes, ValueKind::Other),
     };
-    Type { name, size, kind, is_float: false }
+    ValueType { name, size, kind }
 }

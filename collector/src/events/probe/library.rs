@@ -1,13 +1,11 @@
 //! Finds the file that a uprobe names, such as `libc`, much as the dynamic loader would.
 
 use std::ffi::OsStr;
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::{env, iter};
 
-use object::read::elf::{Dyn, ElfFile64, SectionHeader};
-use object::{Endianness, Object, ReadCache, elf};
+use perfpipe_binary::{Image, build_id, open_regular};
 
 use crate::directory::names_in;
 use crate::events::SearchPaths;
@@ -40,12 +38,6 @@ pub(super) fn find(name: &str, search_paths: &SearchPaths) -> Result<PathBuf> {
     })
 }
 
-/// Go's runtime moves stacks, and dies when it meets a return address that a probe has replaced.
-pub(super) fn is_go(file: &File) -> bool {
-    let cache = ReadCache::new(file);
-    object::File::parse(&cache).is_ok_and(|elf| elf.section_by_name(".go.buildinfo").is_some())
-}
-
 /// The name that the file had when it was mapped, or else its own.
 fn short_name(file: &Path) -> String {
     let is_mapping = file.parent().is_some_and(|folder| folder.ends_with("map_files"));
@@ -66,10 +58,7 @@ fn answers_to(file: &str, name: &str) -> bool {
 }
 
 fn is_elf(file: &Path) -> bool {
-    let mut magic = [0; 4];
-    let has_start =
-        file.is_file() && File::open(file).and_then(|mut f| f.read_exact(&mut magic)).is_ok();
-    has_start && magic == *b"\x7fELF"
+    open_regular(file).is_ok_and(|file| build_id::of_file(&file).is_some())
 }
 
 /// These paths lead to the very files that are mapped, even deleted ones and a container's.
@@ -88,18 +77,13 @@ fn program_path(name: &OsStr) -> Option<PathBuf> {
 }
 
 fn library_folders(program: Option<&Path>) -> Vec<PathBuf> {
-    let built_in = |tag| program.and_then(|program| run_path(program, tag)).unwrap_or_default();
+    let [rpath, runpath] = program.and_then(built_in_folders).unwrap_or_default();
     let configured = names_in("/etc/ld.so.conf.d".as_ref())
         .into_iter()
         .filter_map(|name| fs::read_to_string(format!("/etc/ld.so.conf.d/{name}")).ok());
     let native =
         format!("/usr/lib/{0}-linux-gnu:/lib/{0}-linux-gnu:/usr/lib64:/lib64", env::consts::ARCH);
-    let lists = [
-        built_in(elf::DT_RPATH),
-        env::var("LD_LIBRARY_PATH").unwrap_or_default(),
-        built_in(elf::DT_RUNPATH),
-        native,
-    ];
+    let lists = [rpath, env::var("LD_LIBRARY_PATH").unwrap_or_default(), runpath, native];
     let lists = lists
         .into_iter()
         .chain(configured)
@@ -112,18 +96,14 @@ fn library_folders(program: Option<&Path>) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The list of folders in the dynamic entry `tag`, with `$ORIGIN` filled in.
-fn run_path(program: &Path, tag: elf::DynamicTag) -> Option<String> {
-    let cache = ReadCache::new(File::open(Some(program).filter(|file| file.is_file())?).ok()?);
-    let file = ElfFile64::<Endianness, _>::parse(&cache).ok()?;
-    let (endian, sections) = (file.endian(), file.elf_section_table());
-    let (entries, link) =
-        sections.iter().find_map(|section| section.dynamic(endian, &cache).ok()?)?;
-    let entry = entries.iter().find(|entry| entry.d_tag(endian) == tag)?;
-    let list = entry.string(endian, sections.strings(endian, &cache, link).ok()?).ok()?;
+/// The program's `DT_RPATH` and `DT_RUNPATH`, with `$ORIGIN` filled in.
+fn built_in_folders(program: &Path) -> Option<[String; 2]> {
+    let image = Image::open(program).ok()?;
     let program = program.canonicalize().ok()?;
     let origin = program.parent()?.to_str()?;
-    Some(String::from_utf8_lossy(list).replace("${ORIGIN}", origin).replace("$ORIGIN", origin))
+    Some(image.library_folders().map(|list| {
+        String::from_utf8_lossy(list).replace("${ORIGIN}", origin).replace("$ORIGIN", origin)
+    }))
 }
 
 #[cfg(test)]

@@ -1,9 +1,8 @@
 //! The registers of each architecture as the kernel's probes name them, and the calling
 //! conventions.
 
+use perfpipe_binary::Location;
 use perfpipe_formats::Arch;
-
-use super::Location;
 
 /// By DWARF number.
 const X86_64: [&str; 17] = [
@@ -52,11 +51,11 @@ pub(super) fn argument(arch: Arch, index: usize) -> Location {
         Arch::X86_64 => match X86_64_ARGUMENTS.get(index) {
             Some(&register) => Location::Register(register),
             // The return address takes the first slot.
-            None => Location::Memory(X86_64_SP, 8 * (slot - 5)),
+            None => Location::Memory { register: X86_64_SP, offset: 8 * (slot - 5) },
         },
-        Arch::X86 => Location::Memory(X86_SP, 4 * (slot + 1)),
+        Arch::X86 => Location::Memory { register: X86_SP, offset: 4 * (slot + 1) },
         Arch::Aarch64 if index < 8 => Location::Register(index as u16),
-        Arch::Aarch64 => Location::Memory(AARCH64_SP, 8 * (slot - 8)),
+        Arch::Aarch64 => Location::Memory { register: AARCH64_SP, offset: 8 * (slot - 8) },
         _ => Location::Unavailable,
     }
 }

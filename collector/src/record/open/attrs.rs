@@ -5,7 +5,7 @@ use perfpipe_formats::CallGraph;
 
 use crate::Clock;
 use crate::events::{ResolvedEvent, Role, UserState};
-use crate::open_error::dummy;
+use crate::privilege::dummy;
 use crate::record::host::{ARCH, REGISTERS};
 
 /// What all descriptors of a recording have in common.

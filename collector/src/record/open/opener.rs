@@ -11,7 +11,8 @@ use super::cpu_events::{CpuEvents, Descriptor, Purpose, Start};
 use super::plan::lbr_refusal;
 use crate::capture::Capture;
 use crate::events::{ResolvedEvent, Role, Scope};
-use crate::open_error::{explain, is_denial, setting};
+use crate::open_error::explain;
+use crate::privilege::{is_denial, keep_to_user_mode, setting};
 use crate::record::host::ARCH;
 use crate::sys::perf::{EventFd, attr_bytes};
 use crate::target::Subject;
@@ -205,10 +206,7 @@ impl Opener {
                  kernel.perf_event_paranoid at 1 or below (it is {paranoid})"
             ));
         } else if is_denial(error) && attr.exclude_kernel() == 0 && works_in_user_mode(event) {
-            for attr in event.attrs_mut() {
-                attr.set_exclude_kernel(1);
-                attr.set_exclude_hv(1);
-            }
+            event.attrs_mut().for_each(keep_to_user_mode);
             self.findings[index].kernel_denied = true;
             self.notices.push(format!(
                 "sampling user mode only; the kernel needs sudo or kernel.perf_event_paranoid at 1 \

@@ -4,7 +4,7 @@ use perf_event_open_sys::bindings as abi;
 use perfpipe_formats::{CallGraph, Event, EventKind};
 
 use crate::events::{Counter, Rate, ResolvedEvent, Role, UserState};
-use crate::open_error::setting;
+use crate::privilege::setting;
 use crate::record::Settings;
 use crate::record::host::ARCH;
 use crate::target::Target;

@@ -4,7 +4,6 @@ use crate::LinkAddress;
 
 /// A parameter or local variable that is in scope at a probe.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Variable {
     /// Its name in the source.
     pub name: String,
@@ -18,7 +17,6 @@ pub struct Variable {
 
 /// The type of a variable or of a return value.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct ValueType {
     /// Its name in the source, such as `size_t`.
     pub name: String,
@@ -30,7 +28,6 @@ pub struct ValueType {
 
 /// How the bytes of a value are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum ValueKind {
     /// An integer with a sign.
     Signed,
@@ -38,7 +35,8 @@ pub enum ValueKind {
     Unsigned,
     /// A pointer or a reference.
     Pointer,
-    /// A pointer to `char`.
+    /// A pointer to `const char`. One that may be written through is most often a buffer with no
+    /// text in it yet, and so is a [`Self::Pointer`].
     CString,
     /// A floating-point number, which calls do not pass in general registers.
     Float,
@@ -48,7 +46,6 @@ pub enum ValueKind {
 
 /// Where a variable is. Registers have their DWARF numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Location {
     /// In a register.
     Register(u16),

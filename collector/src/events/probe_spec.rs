@@ -1,8 +1,8 @@
-//! The syntax of a probe: `uprobe:PATH:PLACE(ARGUMENTS)` or `kprobe:FUNCTION(ARGUMENTS)`.
+//! The syntax of a probe: `uprobe:PATH:TARGET(ARGUMENTS)` or `kprobe:FUNCTION(ARGUMENTS)`.
 
 use perfpipe_formats::EventKind;
 
-use crate::events::error::{Result, refuse};
+use super::error::{Result, refuse};
 
 const PREFIXES: [(&str, EventKind); 4] = [
     ("uprobe:", EventKind::Uprobe),
@@ -12,20 +12,19 @@ const PREFIXES: [(&str, EventKind); 4] = [
 ];
 
 #[derive(Debug, PartialEq)]
-pub(in crate::events) struct ProbeSpec<'a> {
+pub(super) struct ProbeSpec<'a> {
     pub(super) kind: EventKind,
     /// All between the kind and the arguments.
     pub(super) label: &'a str,
     /// `None` in the kernel.
     pub(super) file: Option<&'a str>,
-    pub(super) place: ProbeTarget<'a>,
+    pub(super) target: ProbeTarget<'a>,
     pub(super) arguments: Vec<&'a str>,
 }
 
 /// Where in a program a probe goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum ProbeTarget<'a> {
+pub(super) enum ProbeTarget<'a> {
     /// At the first instruction of the function with this name.
     Function(&'a str),
     /// At this line of the source file whose path ends like this.
@@ -33,27 +32,27 @@ pub enum ProbeTarget<'a> {
 }
 
 impl<'a> ProbeSpec<'a> {
-    pub(in crate::events) fn is_one(text: &str) -> bool {
+    pub(super) fn is_one(text: &str) -> bool {
         PREFIXES.iter().any(|(prefix, _)| text.starts_with(prefix))
     }
 
-    pub(in crate::events) fn parse(text: &'a str) -> Result<Self> {
+    pub(super) fn parse(text: &'a str) -> Result<Self> {
         let split = |&(prefix, kind)| Some((kind, text.strip_prefix::<&str>(prefix)?));
         let Some((kind, text)) = PREFIXES.iter().find_map(split) else { refuse!("it is no probe") };
         let (label, arguments) = split_arguments(text)?;
-        let (file, place) = match (kind, label.split_once(':')) {
+        let (file, target) = match (kind, label.split_once(':')) {
             (EventKind::Kprobe | EventKind::Kretprobe, _) => (None, label),
-            (_, Some((file, place))) if !file.is_empty() => (Some(file), place),
+            (_, Some((file, target))) if !file.is_empty() => (Some(file), target),
             _ => refuse!("name the file and the function, as in uprobe:libc:malloc"),
         };
         let line =
-            place.rsplit_once(':').and_then(|(source, line)| Some((source, line.parse().ok()?)));
-        let place = match line {
+            target.rsplit_once(':').and_then(|(source, line)| Some((source, line.parse().ok()?)));
+        let target = match line {
             Some((source, line)) => ProbeTarget::Line(source, line),
-            None if place.is_empty() => refuse!("the function's name is missing"),
-            None => ProbeTarget::Function(place),
+            None if target.is_empty() => refuse!("the function's name is missing"),
+            None => ProbeTarget::Function(target),
         };
-        let spec = Self { kind, label, file, place, arguments };
+        let spec = Self { kind, label, file, target, arguments };
         if spec.is_return() && line.is_some() {
             refuse!("a return probe goes on a function, not on a line");
         }
