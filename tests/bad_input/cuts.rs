@@ -41,6 +41,7 @@ fn psym_passes_on_the_whole_records_and_the_cut() {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn a_longer_part_of_a_real_recording_never_has_fewer_samples() {
     let scratch = Scratch::new();
     scratch.ok("$CC shares.c -o w; pcollect -o raw -- ./w 400");

@@ -26,6 +26,7 @@ fn oversized_records() -> [(Vec<u8>, &'static str); 2] {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn ordinary_input_needs_less_than_a_gigabyte() {
     let scratch = Scratch::new();
     scratch

@@ -32,6 +32,7 @@ fn assert_has(text: &str, parts: &[&str]) {
 }
 
 #[test]
+#[ignore = "needs Go"]
 fn go_tool_pprof_reads_units_lines_inline_frames_and_labels() {
     let scratch = profile();
     scratch.ok("pconvert --to pprof -o p.pb.gz p");
@@ -71,6 +72,7 @@ fn pprof_comes_back_with_its_stacks_threads_and_labels() {
 }
 
 #[test]
+#[ignore = "needs Go"]
 fn a_profile_that_go_wrote_is_read_as_pprof_reads_it() {
     let scratch = Scratch::new();
     scratch.ok("go build -o profiled profiled.go && ./profiled > cpu.pb.gz");
@@ -103,6 +105,7 @@ fn folded_text_comes_back_unchanged() {
 }
 
 #[test]
+#[ignore = "needs Chromium and speedscope"]
 fn speedscope_loads_its_own_format_and_folded_text() {
     let scratch = profile();
     scratch
@@ -128,6 +131,7 @@ fn speedscope_loads_its_own_format_and_folded_text() {
 }
 
 #[test]
+#[ignore = "needs the Firefox Profiler"]
 fn the_firefox_profiler_loads_threads_weights_and_inline_frames() {
     let scratch = profile();
     let cli = project().join("target/tools/node_modules/.bin/profiler-cli");

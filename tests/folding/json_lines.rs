@@ -107,6 +107,7 @@ fn frame(id: FrameId, tables: &Tables) -> String {
 }
 
 #[test]
+#[ignore = "needs jq"]
 fn nothing_is_lost_when_jq_changes_nothing() {
     let scratch = everything();
     let original = contents(&scratch.read("p"));
@@ -124,6 +125,7 @@ fn nothing_is_lost_when_jq_changes_nothing() {
 }
 
 #[test]
+#[ignore = "needs root and jq"]
 fn a_real_recording_survives_too() {
     let scratch = Scratch::new();
     scratch.ok(
@@ -137,6 +139,7 @@ fn a_real_recording_survives_too() {
 }
 
 #[test]
+#[ignore = "needs jq"]
 fn samples_stand_alone_and_can_be_edited() {
     let scratch = everything();
     let through = |program: &str, flags: &str| {
@@ -161,6 +164,7 @@ fn samples_stand_alone_and_can_be_edited() {
 }
 
 #[test]
+#[ignore = "needs DuckDB"]
 fn duckdb_queries_the_lines_and_writes_them_back() {
     let scratch = everything();
     scratch.ok("pconvert --to jsonl p > p.jsonl");

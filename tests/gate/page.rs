@@ -84,6 +84,7 @@ fn by_id(id: &str) -> String {
 
 /// One browser serves all of these, since starting it costs more than they do.
 #[test]
+#[ignore = "needs Chromium"]
 fn every_control_works() {
     let scratch = Scratch::new();
     scratch.write("run", two_phases().bytes());
@@ -166,6 +167,7 @@ fn darkening(page: &Page) {
 }
 
 #[test]
+#[ignore = "needs Chromium"]
 fn names_stay_text_and_odd_profiles_open() {
     let name = "</script><!--<img src=x onerror=\"document.title=1\">{{data}}&amp\\'`${1}`";
     let scratch = Scratch::new();

@@ -37,6 +37,7 @@ fn verdict(scratch: &Scratch) -> String {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn a_marker_in_the_environment_is_in_no_artifact() {
     let scratch = Scratch::new();
     scratch.ok(&format!("$CC -o app secret.c && SECRET={MARKER} pcollect -o control.raw -- ./app"));
@@ -62,6 +63,7 @@ fn a_marker_in_the_environment_is_in_no_artifact() {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn a_regression_fails_the_job_and_is_in_the_summary() {
     let scratch = Scratch::new();
     let outcome =
@@ -71,6 +73,7 @@ fn a_regression_fails_the_job_and_is_in_the_summary() {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn a_poor_profile_or_a_failed_command_is_trouble_and_leaves_nothing_stale() {
     let scratch = Scratch::new();
     scratch.ok(&format!("$CC -o app shares.c && {RECIPE} --min-samples 10 -- ./app 50"));
@@ -85,8 +88,13 @@ fn a_poor_profile_or_a_failed_command_is_trouble_and_leaves_nothing_stale() {
     assert!(!scratch.path("profile/report.html").exists());
 }
 
-#[test]
-fn the_github_job_passes_actionlint() {
-    let outcome = Scratch::new().run("actionlint $PROJECT/docs/examples/github-actions.yml");
-    assert_eq!(outcome.status, 0, "{outcome:?}");
+mod matrix {
+    use crate::support::Scratch;
+
+    #[test]
+    #[ignore = "needs actionlint"]
+    fn the_github_job_passes_actionlint() {
+        let outcome = Scratch::new().run("actionlint $PROJECT/docs/examples/github-actions.yml");
+        assert_eq!(outcome.status, 0, "{outcome:?}");
+    }
 }

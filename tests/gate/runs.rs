@@ -6,6 +6,7 @@ use crate::files::named;
 use crate::support::Scratch;
 
 #[test]
+#[ignore = "needs perf events"]
 fn more_work_in_small_is_found_across_two_builds() {
     let scratch = Scratch::new();
     scratch.ok("$CC -o old shares.c && $CC -no-pie -o new shares.c");
@@ -20,6 +21,7 @@ fn more_work_in_small_is_found_across_two_builds() {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn the_commands_take_turns_and_their_output_stays_out_of_the_table() {
     let scratch = Scratch::new();
     scratch.ok("$CC -o app shares.c");
@@ -30,6 +32,7 @@ fn the_commands_take_turns_and_their_output_stays_out_of_the_table() {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn a_command_that_fails_is_trouble() {
     let scratch = Scratch::new();
     scratch.ok("$CC -o app shares.c");

@@ -18,6 +18,7 @@ fn recording() -> Scratch {
 }
 
 #[test]
+#[ignore = "needs perf events and Python"]
 fn it_rebuilds_the_same_stack_copies_from_a_raw_stream() {
     let scratch = recording();
     let header = &decode(&scratch, "run.raw", "Header")[0];
@@ -51,6 +52,7 @@ fn it_rebuilds_the_same_stack_copies_from_a_raw_stream() {
 }
 
 #[test]
+#[ignore = "needs perf events and Python"]
 fn it_finds_the_same_stacks_in_a_named_stream() {
     let scratch = recording();
     let Folded(mut folded) = scratch.folded("psym run.raw -o run.named && pfold run.named");
@@ -68,6 +70,7 @@ fn it_finds_the_same_stacks_in_a_named_stream() {
 }
 
 #[test]
+#[ignore = "needs perf events and Python"]
 fn it_reports_a_cut() {
     let outcome = recording().run("head -c -3 run.raw | python3 $PROJECT/scripts/decode");
     assert_eq!(outcome.status, 2);

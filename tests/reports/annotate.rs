@@ -7,6 +7,7 @@ use crate::support::Scratch;
 use crate::{number, row, rows};
 
 #[test]
+#[ignore = "needs perf events"]
 fn lines_inline_origins_and_jumps_are_shown_and_stale_files_are_said() {
     let scratch = Scratch::new();
     scratch.ok("mkdir src && mv inline.c spin.h src && $CC src/inline.c -o inline
@@ -41,6 +42,7 @@ fn lines_inline_origins_and_jumps_are_shown_and_stale_files_are_said() {
 }
 
 #[test]
+#[ignore = "needs clang"]
 fn aarch64_code_is_decoded_and_cold_stretches_are_folded() {
     let scratch = Scratch::new();
     scratch.write(

@@ -24,6 +24,7 @@ fn collapse(script: &str) -> Folded {
 }
 
 #[test]
+#[ignore = "needs root and perf"]
 fn functions_modules_and_instructions_have_perfs_counts() {
     let scratch = Scratch::new();
     scratch.ok("$CC shares.c -o shares
@@ -64,6 +65,7 @@ fn functions_modules_and_instructions_have_perfs_counts() {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn inferno_collapses_a_script_to_what_pfold_gives() {
     let scratch = Scratch::new();
     scratch.ok(

@@ -14,6 +14,7 @@ fn estimate(flags: &str) -> serde_json::Value {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn neighbouring_counters_rank_first_until_they_are_padded_apart() {
     let table = estimate("");
     assert_eq!(project(&table, "variable sharing offsets")[0], "counters false [0,8]");
@@ -30,11 +31,13 @@ fn neighbouring_counters_rank_first_until_they_are_padded_apart() {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn one_counter_for_both_is_true_sharing() {
     assert_eq!(project(&estimate("-DSHARED"), "variable sharing offsets")[0], "counters true [0]");
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn breakpoints_confirm_a_known_line() {
     let table = Scratch::new().json(
         "$CC -no-pie neighbours.c -o neighbours -pthread

@@ -15,6 +15,7 @@ fn commands() -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs root, perf and tmux"]
 fn every_example_runs() {
     let (scratch, commands) = (Scratch::new(), commands());
     assert!(commands.len() > 30, "{commands:?}");

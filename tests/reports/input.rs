@@ -59,7 +59,7 @@ fn cut_off_input_is_shown_with_status_2() {
 #[test]
 fn each_refusal_names_its_cure() {
     let scratch = flawed();
-    scratch.ok("pcollect -o raw -- true; printf PERFILE2 > perf.data");
+    scratch.ok("cp $PROJECT/tests/golden/cpu.raw raw; printf PERFILE2 > perf.data");
     for (arguments, cure) in [
         ("raw", "psym"),
         ("tree perf.data", "psym"),
@@ -112,6 +112,7 @@ fn a_closed_pipe_ends_every_format_quietly() {
 }
 
 #[test]
+#[ignore = "needs tmux"]
 fn a_terminal_gets_the_first_rows_within_its_width() {
     let (scratch, mut stream) = (Scratch::new(), Stream::new([clock(1000)]));
     (0..50).for_each(|number| _ = stream.burn(1, &format!("head{:_>200}tail", number)));

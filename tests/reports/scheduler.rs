@@ -7,6 +7,7 @@ use crate::support::Scratch;
 use crate::{number, project, row};
 
 #[test]
+#[ignore = "needs root"]
 fn two_spinners_on_one_cpu_wait_half_the_time() {
     let scratch = Scratch::new();
     scratch.ok("$CC rivals.c -o rivals -pthread");
@@ -81,6 +82,7 @@ fn a_wait_at_the_end_counts_and_a_run_whose_start_was_lost_does_not() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn switches_that_are_seen_from_one_side_are_refused() {
     let record = "pcollect -e sched:sched_switch -- python3 -c 'import time; [time.sleep(0.001) for _ in range(50)]'";
     let outcome = Scratch::new().run(&format!("{record} | psym | preport sched"));

@@ -23,6 +23,7 @@ fn first_row(screen: &str) -> &str {
 }
 
 #[test]
+#[ignore = "needs tmux"]
 fn keys_sort_search_expand_and_switch_and_a_resize_refits() {
     let scratch = two_events();
     let terminal = Terminal::open(&scratch, (110, 20));
@@ -54,6 +55,7 @@ fn keys_sort_search_expand_and_switch_and_a_resize_refits() {
 }
 
 #[test]
+#[ignore = "needs tmux"]
 fn the_terminal_is_restored_on_every_exit() {
     let scratch = two_events();
     let terminal = Terminal::open(&scratch, (80, 20));
@@ -74,6 +76,7 @@ fn the_terminal_is_restored_on_every_exit() {
 }
 
 #[test]
+#[ignore = "needs perf events and tmux"]
 fn a_live_pipe_is_shown_paused_annotated_and_suspended() {
     let scratch = Scratch::new();
     scratch.ok("$CC shares.c -o shares");
@@ -98,6 +101,7 @@ fn a_live_pipe_is_shown_paused_annotated_and_suspended() {
 }
 
 #[test]
+#[ignore = "needs tmux"]
 fn the_browser_ends_with_its_terminal() {
     let scratch = two_events();
     let terminal = Terminal::open(&scratch, (80, 20));

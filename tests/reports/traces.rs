@@ -13,6 +13,7 @@ const READS_AND_WRITES: &str =
     "-e syscalls:sys_enter_read,syscalls:sys_enter_write --command-output /dev/null";
 
 #[test]
+#[ignore = "needs root"]
 fn a_gigabyte_through_tail_is_counted_exactly() {
     let scratch = Scratch::new();
     scratch.ok(&format!(
@@ -29,6 +30,7 @@ fn a_gigabyte_through_tail_is_counted_exactly() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn buffers_are_told_apart_and_lead_to_their_code() {
     let scratch = Scratch::new();
     // Each of these stacks takes 64 KiB in the ring, which must hold them all on a busy machine.
@@ -77,6 +79,7 @@ fn buckets_double_and_sampled_counts_are_called_estimates() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn system_calls_and_errors_equal_straces() {
     let scratch = Scratch::new();
     let pattern = regex::Regex::new(r"(?m)^ *(\d+) +(?:(\d+) +)?([a-z]\w+)$").unwrap();
@@ -105,6 +108,7 @@ fn system_calls_and_errors_equal_straces() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn single_calls_from_perf_are_paired_and_either_end_can_be_filtered() {
     let scratch = Scratch::new();
     scratch.ok("$CC errands.c -o errands
@@ -137,6 +141,7 @@ fn call_names_follow_the_recorded_architecture() {
 }
 
 #[test]
+#[ignore = "needs root"]
 fn nested_probes_form_a_tree_with_durations() {
     let scratch = Scratch::new();
     let probes =

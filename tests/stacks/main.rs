@@ -4,6 +4,7 @@
 mod support;
 
 mod known;
+mod matrix;
 mod native;
 mod oracle;
 mod programs;

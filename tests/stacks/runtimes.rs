@@ -36,31 +36,12 @@ fn java_is_named_by_the_map_that_it_writes_at_exit() {
 }
 
 #[test]
-fn python_functions_stand_between_the_interpreters_frames() {
-    // The stubs of the first keep no frame pointer, and those of the second do.
-    for python in ["python3.12", "python3.15"] {
-        let folded = profile("true", &format!("{OWN_TMP} {python} -X perf parse.py 12"));
-        let stack = ";Py_BytesMain;.*;py::work:[^;]*;_PyEval_EvalFrameDefault;.*;py::count_nodes:";
-        assert_whole(&folded, stack, 0.5);
-        assert_eq!(folded.weight(";py::work:.*;py::work:|;py::[^;]*;py::"), 0, "{python}");
-    }
-}
-
-#[test]
-fn a_chain_of_frame_pointers_passes_through_pythons_stubs() {
-    let record = format!("pcollect --call-graph fp -- {OWN_TMP} python3.15 -X perf parse.py 6");
-    let folded = Scratch::new().folded(&format!("{record} | psym | pfold"));
-    folded.assert_share(";py::work:.*;py::count_nodes:", 0.3);
-}
-
-#[test]
 fn a_runtime_without_its_flag_is_told_the_flag() {
     let scratch = Scratch::new();
     scratch.ok("javac Hot.java");
     for (command, flag) in [
         ("node calls.js 150", "`--perf-basic-prof"),
         ("timeout 2 java Hot", "`-XX:+PreserveFramePointer -XX:+Unlock"),
-        ("python3.12 parse.py 3", "`-X perf`"),
     ] {
         let said = scratch.run(&format!("pcollect -- {command} | psym > /dev/null")).stderr;
         assert!(said.contains(flag), "{said}");

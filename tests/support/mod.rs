@@ -8,8 +8,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-/// gcc with debug info and without frame pointers; scripts have it as `$CC`.
-const CC: &str = "gcc -O2 -g -fomit-frame-pointer";
+/// The C compiler, with debug info and without frame pointers; scripts have it as `$CC`.
+const CC: &str = "cc -O2 -g -fomit-frame-pointer";
 pub(crate) const TOOLS: [&str; 8] =
     ["pcollect", "pstat", "psym", "pfold", "flamegraph", "preport", "pconvert", "pdiff"];
 const NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";

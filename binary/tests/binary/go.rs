@@ -39,10 +39,8 @@ fn assert_names_agree(workshop: &Workshop) {
 }
 
 #[test]
-fn each_release_of_go_is_named() {
-    for go in ["go1.18", "go", "go1.26"] {
-        assert_names_agree(&build(go, "", ""));
-    }
+fn debians_go_is_named() {
+    assert_names_agree(&build("go", "", ""));
 }
 
 #[test]
@@ -52,30 +50,6 @@ fn other_linkers_and_architectures_are_named() {
     }
     for go in ["GOARCH=arm64 go", "GOARCH=386 go"] {
         assert_names_agree(&build(go, "", ""));
-    }
-}
-
-#[test]
-fn frames_agree_with_the_unwind_table() {
-    for go in ["go1.18", "go1.26"] {
-        let workshop = build(go, "", "");
-        let binary = workshop.open("w");
-        let table =
-            workshop.run("readelf -wF whole | awk '$2 ~ /^rsp\\+/ { print $1, substr($2, 5) }'");
-        let rows = table.lines().filter_map(|row| row.split_once(' ')).step_by(7);
-        let rows: Vec<_> = rows.map(|(at, cfa)| (hex(at), cfa.parse::<u32>().unwrap())).collect();
-        let known =
-            rows.iter().filter_map(|&(at, cfa)| Some((binary.go_frame(LinkAddress(at))?, cfa)));
-        let agreeing = known.inspect(|(frame, cfa)| assert_eq!(frame.sp_delta + 8, *cfa)).count();
-        assert!(agreeing > 500 && agreeing * 10 > rows.len() * 7, "{agreeing} of {}", rows.len());
-
-        let flags = |name| {
-            let frame = binary.go_frame(binary.symbol_address(name).unwrap()).unwrap();
-            (frame.is_top, frame.writes_sp)
-        };
-        assert_eq!(flags("runtime.goexit"), (true, false));
-        assert_eq!(flags("runtime.mcall"), (false, true));
-        assert_eq!(flags("main.outer"), (false, false));
     }
 }
 
@@ -96,4 +70,45 @@ fn the_tables_are_found_without_section_headers() {
 fn other_programs_have_no_go_frames() {
     let binary = Workshop::with("gcc $SRC/inline.c -o w").open("w");
     assert!(spread(binary.image(), 100).into_iter().all(|it| binary.go_frame(it).is_none()));
+}
+
+mod matrix {
+    use super::*;
+
+    #[test]
+    fn old_and_new_releases_are_named() {
+        for go in ["go1.18", "go1.26"] {
+            assert_names_agree(&build(go, "", ""));
+        }
+    }
+
+    #[test]
+    fn frames_agree_with_the_unwind_table() {
+        for go in ["go1.18", "go1.26"] {
+            let workshop = build(go, "", "");
+            let binary = workshop.open("w");
+            let table = workshop
+                .run("readelf -wF whole | awk '$2 ~ /^rsp\\+/ { print $1, substr($2, 5) }'");
+            let rows = table.lines().filter_map(|row| row.split_once(' ')).step_by(7);
+            let rows: Vec<_> =
+                rows.map(|(at, cfa)| (hex(at), cfa.parse::<u32>().unwrap())).collect();
+            let known =
+                rows.iter().filter_map(|&(at, cfa)| Some((binary.go_frame(LinkAddress(at))?, cfa)));
+            let agreeing =
+                known.inspect(|(frame, cfa)| assert_eq!(frame.sp_delta + 8, *cfa)).count();
+            assert!(
+                agreeing > 500 && agreeing * 10 > rows.len() * 7,
+                "{agreeing} of {}",
+                rows.len()
+            );
+
+            let flags = |name| {
+                let frame = binary.go_frame(binary.symbol_address(name).unwrap()).unwrap();
+                (frame.is_top, frame.writes_sp)
+            };
+            assert_eq!(flags("runtime.goexit"), (true, false));
+            assert_eq!(flags("runtime.mcall"), (false, true));
+            assert_eq!(flags("main.outer"), (false, false));
+        }
+    }
 }
