@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use perfpipe_formats::named::{
-    Frame, FrameId, Location, Mode, ModuleKind, Sample, StackEnd, State, Thread, ThreadId, Writer,
+    Frame, FrameId, Location, Mode, ModuleKind, Sample, StackEnd, Thread, ThreadId, Writer,
 };
 use perfpipe_formats::{End, Header, Ledger, Lost, Notice};
 use perfpipe_profile::{Marker, Measure};
@@ -99,7 +99,8 @@ impl<W: Write> Stream<W> {
     }
 
     /// Adds `count` samples like `sample`, which share its period. Markers among `frames`
-    /// (outermost first) become again what they stand for.
+    /// (outermost first) become again what they stand for. `[lost]` is a count of lost samples if
+    /// it has one and no thread, and otherwise a gap.
     pub(crate) fn add_counted(
         &mut self,
         mut sample: Sample,
@@ -107,27 +108,29 @@ impl<W: Write> Stream<W> {
         count: u64,
     ) -> io::Result<()> {
         let tables = self.writer.tables();
-        let is = |id: &FrameId, marker: Marker| {
-            tables.string(tables.frame(*id).locations[0].function) == marker.name()
-        };
-        if matches!(frames, [only] if is(only, Marker::Lost)) {
+        let marker =
+            |id: &FrameId| Marker::named(tables.string(tables.frame(*id).locations[0].function));
+        let leaf = frames.last().and_then(marker);
+        if leaf == Some(Marker::Lost) && frames.len() == 1 && sample.thread == 0 && count > 0 {
             let is_counted = tables.event(sample.event).unit == Measure::SAMPLES;
             let count = if is_counted { sample.period } else { count };
             return self.writer.lost(&Lost { event: sample.event, count, ..Lost::default() });
         }
-        if frames.first().is_some_and(|id| is(id, Marker::Truncated)) {
+        if frames.first().and_then(marker) == Some(Marker::Truncated) {
             sample.set_end(StackEnd::Unknown);
             frames = &frames[1..];
         }
-        let leaves = [
-            (Marker::Blocked, Mode::Kernel, State::Blocked),
-            (Marker::Runnable, Mode::Kernel, State::Runnable),
-            (Marker::Guest, Mode::Guest, State::Cpu),
-        ];
         if let Some((last, rest)) = frames.split_last() {
-            if let Some(&(_, mode, state)) = leaves.iter().find(|(marker, ..)| is(last, *marker)) {
-                sample.set_mode(mode);
+            if let Some(gap) = leaf.and_then(Marker::gap) {
+                sample.set_gap(gap);
+                sample.stack = self.writer.stack(0, rest)?;
+                return self.writer.sample(&sample);
+            } else if let Some(state) = leaf.and_then(Marker::wait) {
+                sample.set_mode(Mode::Kernel);
                 sample.set_state(state);
+                frames = rest;
+            } else if leaf == Some(Marker::Guest) {
+                sample.set_mode(Mode::Guest);
                 frames = rest;
             } else if tables.frame_kind(*last) == ModuleKind::Kernel {
                 sample.set_mode(Mode::Kernel);

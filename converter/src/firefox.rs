@@ -5,7 +5,6 @@
 
 use std::io::{self, Write};
 
-use perfpipe_formats::Event;
 use perfpipe_formats::named::ModuleKind;
 use perfpipe_profile::{Measure, NodeId, Numbering, Strings, Summary};
 use rustc_hash::FxHashMap;
@@ -73,8 +72,7 @@ struct StackTable {
 
 fn meta(profile: &Profile, summary: &Summary) -> Value {
     let main = summary.main_measure().map(|index| &summary.measures[index]);
-    let interval_ns =
-        main.filter(|m| m.unit == Event::NANOSECONDS).map_or(1e6, Measure::mean_period);
+    let interval_ns = main.and_then(Measure::interval_ns).unwrap_or(1e6);
     let category =
         |(name, color)| json!({"name": name, "color": color, "subcategories": ["Other"]});
     let entry = |label, value: String| json!({"label": label, "format": "string", "value": value});
@@ -133,23 +131,25 @@ fn identity(profile: &Profile, lane: Lane, summary: &Summary, ids: &mut Ids) -> 
     })
 }
 
-/// Weights are milliseconds where there are waits, and mean samples elsewhere.
+/// Weights are milliseconds where there are waits or gaps, which the viewer must not count as
+/// samples, and mean samples elsewhere.
 fn samples(tables: &mut Tables<'_>, entries: &[Entry], measure: &Measure) -> Samples {
     let entries = by_time(entries);
     let start_ns = tables.profile.span_ns.unwrap_or_default().0;
-    let (weight_type, unit) = if measure.has_waits && measure.is_time() {
-        ("tracing-ms", 1e6)
-    } else {
-        ("samples", measure.mean_period())
+    let has_time = measure.is_time() || measure.is_timed_cycles();
+    let weighs_time = has_time && (measure.has_waits || measure.has_gaps);
+    let weight = |entry: &&Entry| match weighs_time {
+        true => milliseconds(entry.duration_ns),
+        false => entry.period as f64 / measure.mean_period(),
     };
-    let cpu_ns = entries.iter().map(|entry| if entry.is_wait { 0 } else { entry.period });
+    let cpu_ns = entries.iter().map(|entry| if entry.is_wait { 0 } else { entry.duration_ns });
     Samples {
-        cpu_ns: measure.is_time().then(|| cpu_ns.collect()),
+        cpu_ns: has_time.then(|| cpu_ns.collect()),
         length: entries.len(),
         stack: entries.iter().map(|entry| tables.stack(entry.stack)).collect(),
         time: entries.iter().map(|e| milliseconds(e.time_ns.saturating_sub(start_ns))).collect(),
-        weight: entries.iter().map(|entry| entry.period as f64 / unit).collect(),
-        weight_type,
+        weight: entries.iter().map(weight).collect(),
+        weight_type: if weighs_time { "tracing-ms" } else { "samples" },
     }
 }
 

@@ -38,7 +38,11 @@ pub(crate) fn import(
     for (node, weight) in stacks.entries() {
         let names = stacks.names(node);
         let (thread, functions) = match names.split_first() {
-            Some((&first, rest)) if has_threads && first != Marker::Lost.name() => (first, rest),
+            Some((&first, rest))
+                if has_threads && Marker::named(first).and_then(Marker::gap).is_none() =>
+            {
+                (first, rest)
+            }
             _ => ("", &names[..]),
         };
         frames.clear();

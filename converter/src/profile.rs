@@ -58,8 +58,11 @@ pub(crate) struct Entry {
     pub(crate) time_ns: u64,
     pub(crate) stack: NodeId,
     pub(crate) is_wait: bool,
+    /// Its samples; a gap has none.
     pub(crate) count: u64,
     pub(crate) period: u64,
+    /// The same as time, if its event measures any.
+    pub(crate) duration_ns: u64,
 }
 
 /// A thread's number, and a measure's.
@@ -101,7 +104,11 @@ impl Visitor for Profile {
         let lane = (self.thread(hit.sample.thread, tables), hit.measure);
         let time_ns = wall_time(hit.sample.time_ns, tables);
         let is_wait = hit.sample.state() != State::Cpu;
-        self.add(lane, Entry { time_ns, stack, is_wait, count: 1, period: hit.period });
+        let Hit { period, duration_ns, .. } = hit;
+        self.add(
+            lane,
+            Entry { time_ns, stack, is_wait, count: hit.samples(), period, duration_ns },
+        );
         Ok(())
     }
 
@@ -130,14 +137,17 @@ impl Profile {
 
     /// Adds the stack `[lost]`, in a thread of its own at the end of time.
     pub(crate) fn add_losses(&mut self, summary: &Summary) {
-        for (index, measure) in summary.measures.iter().enumerate().filter(|(_, m)| m.lost > 0) {
+        for (index, measure) in
+            summary.measures.iter().enumerate().filter(|(_, m)| m.lost_period > 0)
+        {
             let origin = self.origins.number(Origin::default());
             let name = self.strings.number(Marker::Lost.name());
             let thread = Thread { origin, name, process_name: name, ..Thread::default() };
             let (lane, stack) =
                 ((self.threads.number(thread), index), self.marked(Tree::ROOT, Marker::Lost));
             let (time_ns, period) = (self.span_ns.unwrap_or_default().1, measure.lost_period);
-            self.add(lane, Entry { time_ns, stack, is_wait: false, count: measure.lost, period });
+            let (count, duration_ns) = (measure.lost, measure.lost_ns());
+            self.add(lane, Entry { time_ns, stack, is_wait: false, count, period, duration_ns });
         }
     }
 
@@ -181,6 +191,7 @@ impl Profile {
             Some(sum) => {
                 sum.count = sum.count.saturating_add(entry.count);
                 sum.period = sum.period.saturating_add(entry.period);
+                sum.duration_ns = sum.duration_ns.saturating_add(entry.duration_ns);
             }
             None => entries.push(entry),
         }

@@ -1,6 +1,6 @@
 //! The first record of every stream: where, when and how it was recorded.
 
-use crate::Field;
+use crate::{ASSUMED_GIGAHERTZ, Field};
 
 /// Describes one recording. `psym` copies it from the raw stream to the named one.
 #[derive(Clone, PartialEq, prost::Message)]
@@ -47,9 +47,54 @@ pub struct Header {
     /// The bits of a user code address that hold a pointer authentication code.
     #[prost(uint64, tag = "14")]
     pub pointer_auth_mask: u64,
+    /// What the recorder and `psym` were run with. See [`Header::setup`].
+    #[prost(message, optional, tag = "15")]
+    pub setup: Option<Setup>,
+}
+
+/// What a recording was made and named with, so that advice does not propose it again.
+#[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
+pub struct Setup {
+    /// The recorder was allowed to sample the kernel.
+    #[prost(bool, tag = "1")]
+    pub privileged: bool,
+    /// It wrote to a file, and not to a pipe.
+    #[prost(bool, tag = "2")]
+    pub to_file: bool,
+    /// It had `--self-contained`.
+    #[prost(bool, tag = "3")]
+    pub self_contained: bool,
+    /// `psym` had `--debug-dir` or `--sysroot`.
+    #[prost(bool, tag = "4")]
+    pub debug_dirs: bool,
+    /// `psym` had `DEBUGINFOD_URLS`.
+    #[prost(bool, tag = "5")]
+    pub debuginfod: bool,
+    /// `psym` had `--vmlinux`.
+    #[prost(bool, tag = "6")]
+    pub vmlinux: bool,
+}
+
+impl Setup {
+    /// Adds what `other` used.
+    pub fn merge(&mut self, other: Self) {
+        self.privileged |= other.privileged;
+        self.to_file |= other.to_file;
+        self.self_contained |= other.self_contained;
+        self.debug_dirs |= other.debug_dirs;
+        self.debuginfod |= other.debuginfod;
+        self.vmlinux |= other.vmlinux;
+    }
 }
 
 impl Header {
+    /// The setup. A recording of the kernel was privileged, whether or not its header says so.
+    pub fn setup(&self) -> Setup {
+        let mut setup = self.setup.unwrap_or_default();
+        setup.privileged |= self.events.iter().any(|event| !event.excludes_kernel);
+        setup
+    }
+
     /// The architecture, if it is one whose registers perfpipe knows.
     pub fn architecture(&self) -> Option<Arch> {
         match self.arch.as_str() {
@@ -163,6 +208,36 @@ impl Event {
     /// Whether every hit was recorded, so that counts of samples are exact and not estimates.
     pub fn records_every_hit(&self) -> bool {
         self.frequency == 0 && self.period == 1
+    }
+
+    /// Whether its periods are time, or cycles that a [`crate::CycleClock`] can turn into time. The
+    /// cycles of a converted profile have no rate and no timestamps.
+    pub fn measures_time(&self) -> bool {
+        self.unit == Self::NANOSECONDS
+            || self.unit == Self::CYCLES && self.frequency.max(self.period) > 0
+    }
+
+    /// Whether its samples stand for time on a CPU.
+    pub fn is_cpu_clock(&self) -> bool {
+        self.measures_time() && self.kind() != EventKind::OffCpu && !self.internal
+    }
+
+    /// The name without the kind of core. perf records one event for each kind of core of a hybrid
+    /// CPU, and they count the same thing.
+    pub fn counter(&self) -> &str {
+        let pmus = ["cpu_core/", "cpu_atom/"];
+        pmus.iter().find_map(|pmu| self.name.strip_prefix(pmu)).unwrap_or(&self.name)
+    }
+
+    /// The time between samples that was asked for, if the event is a CPU clock. Single samples
+    /// differ from it widely, so it serves only where there are none.
+    pub fn nominal_time_ns(&self) -> Option<u64> {
+        let period_ns = match self.unit.as_str() {
+            Self::CYCLES => (self.period as f64 / ASSUMED_GIGAHERTZ) as u64,
+            _ => self.period,
+        };
+        self.is_cpu_clock()
+            .then(|| 1_000_000_000u64.checked_div(self.frequency).unwrap_or(period_ns))
     }
 
     /// The CPU time that a sample with this period stands for, if the event measures CPU time.

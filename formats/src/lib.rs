@@ -5,13 +5,13 @@
 
 #![forbid(unsafe_code)]
 
+mod cycles;
 mod error;
 mod field;
 pub mod folded;
 mod framing;
 mod header;
 pub mod kernel;
-mod ledger;
 pub mod limits;
 pub mod lines;
 pub mod named;
@@ -22,8 +22,9 @@ pub mod text;
 pub mod tracepoint;
 
 pub use bytes::Bytes;
+pub use cycles::{ASSUMED_GIGAHERTZ, CycleClock};
 pub use error::{Error, InputKind};
 pub use field::{Field, FieldKind, FieldPlace, Value};
-pub use header::{Arch, CallGraph, Event, EventKind, Header, Label};
-pub use ledger::{EventLedger, Ledger};
+pub use header::{Arch, CallGraph, Event, EventKind, Header, Label, Setup};
+pub use named::{EventLedger, Flaw, Ledger, Share};
 pub use notes::{End, Lost, Notice, Throttle, Total};

@@ -5,7 +5,6 @@ use perfpipe_formats::named::{FrameId, Gap, Mode, ModuleKind, Sample, StackId, S
 
 /// A frame that stands for something other than a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Marker {
     /// The callers that are missing from a stack that did not reach its root.
     Truncated,
@@ -28,6 +27,45 @@ pub enum Marker {
 }
 
 impl Marker {
+    const ALL: [Self; 9] = [
+        Self::Truncated,
+        Self::Guest,
+        Self::Blocked,
+        Self::Runnable,
+        Self::OffCpu,
+        Self::Unsampled,
+        Self::KernelNotSampled,
+        Self::Lost,
+        Self::NoStack,
+    ];
+
+    /// The marker called `name`.
+    pub fn named(name: &str) -> Option<Self> {
+        name.starts_with('[').then(|| Self::ALL.into_iter().find(|marker| marker.name() == name))?
+    }
+
+    /// The kind of gap that it stands for, if any.
+    pub fn gap(self) -> Option<Gap> {
+        match self {
+            Self::Unsampled => Some(Gap::Unsampled),
+            Self::KernelNotSampled => Some(Gap::Kernel),
+            Self::Lost => Some(Gap::Lost),
+            Self::Truncated | Self::Guest | Self::NoStack => None,
+            Self::Blocked | Self::Runnable | Self::OffCpu => None,
+        }
+    }
+
+    /// The kind of wait that it stands for, if any.
+    pub fn wait(self) -> Option<State> {
+        match self {
+            Self::Blocked => Some(State::Blocked),
+            Self::Runnable => Some(State::Runnable),
+            Self::OffCpu => Some(State::OffCpu),
+            Self::Truncated | Self::Guest | Self::NoStack => None,
+            Self::Unsampled | Self::KernelNotSampled | Self::Lost => None,
+        }
+    }
+
     /// The name, in brackets.
     pub fn name(self) -> &'static str {
         match self {
@@ -46,7 +84,6 @@ impl Marker {
 
 /// One frame as users see it. The text is as recorded, and may hold any character.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
 pub struct DisplayFrame<'a> {
     /// The function, or a marker's name.
     pub function: &'a str,

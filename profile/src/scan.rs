@@ -5,17 +5,16 @@ use std::fmt;
 use std::io::{self, Read};
 
 use perfpipe_formats::Ledger;
-use perfpipe_formats::named::{Item, Mode, Reader, Sample, Tables};
+use perfpipe_formats::named::{Item, Mode, Reader, Sample, Tables, Timer};
 use perfpipe_formats::text::counted;
 
 use crate::expansion::Expansion;
 use crate::filter::Selector;
-use crate::measure::Scales;
+use crate::measure::{Scales, Weighed};
 use crate::{Filter, Measure, StackKey};
 
-/// A sample with its weight.
+/// A sample, a wait or a gap, with its weight.
 #[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
 pub struct Hit<'a> {
     /// The sample as it was recorded.
     pub sample: &'a Sample,
@@ -25,14 +24,25 @@ pub struct Hit<'a> {
     pub measure: usize,
     /// What it adds to that measure. A wait counts only as far as it lies in the time range.
     pub period: u64,
+    /// The same as time; 0 if its event measures none.
+    pub duration_ns: u64,
+    /// The stream has no such record: it is a gap that stands for a total's `unseen_kernel_ns`.
+    pub is_implied: bool,
+}
+
+impl Hit<'_> {
+    /// How many samples it counts as: 1, or 0 for a gap.
+    pub fn samples(&self) -> u64 {
+        (!self.sample.is_gap()).into()
+    }
 }
 
 /// Takes what a [`Scan`] reads.
 pub trait Visitor {
-    /// A sample that passed the filter.
+    /// A sample or a gap that passed the filter.
     fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()>;
 
-    /// A sample that did not. Idle samples that are not wanted go nowhere.
+    /// One that did not. Idle samples that are not wanted go nowhere.
     fn filtered(&mut self, _hit: Hit<'_>, _tables: &Tables) -> io::Result<()> {
         Ok(())
     }
@@ -51,7 +61,6 @@ pub trait Visitor {
 
 /// Why a scan stopped. Input that is cut off or damaged further in only marks the ledger.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum ScanError {
     /// The input is not a named stream.
     #[error(transparent)]
@@ -67,7 +76,6 @@ pub enum ScanError {
 /// Where the samples went: `shown`, `filtered` and `hidden_idle` add up to the ledger's `samples`.
 /// Its `Display` is one line.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct Summary {
     /// The ledgers of all inputs, merged.
     pub ledger: Ledger,
@@ -89,7 +97,7 @@ impl Summary {
     /// The measure to show where there is room for only one: the first with anything to show.
     pub fn main_measure(&self) -> Option<usize> {
         let first = |test: fn(&Measure) -> bool| self.measures.iter().position(test);
-        first(|measure| measure.shown_samples > 0)
+        first(|measure| measure.shown_period > 0)
             .or_else(|| first(|measure| measure.lost > 0))
             .or_else(|| first(|measure| !measure.events.is_empty()))
     }
@@ -107,6 +115,7 @@ impl fmt::Display for Summary {
 pub struct Scan {
     selector: Selector,
     scales: Scales,
+    timer: Timer,
     expansion: Expansion,
     summary: Summary,
     wants_idle: bool,
@@ -119,6 +128,7 @@ impl Scan {
         Self {
             selector: Selector::new(filter),
             scales: Scales::default(),
+            timer: Timer::default(),
             expansion: Expansion::default(),
             summary: Summary::default(),
             wants_idle: filter.idle,
@@ -142,7 +152,13 @@ impl Scan {
             match item {
                 Item::Sample(sample) => {
                     self.expansion.check(sample, tables).map_err(ScanError::TooLarge)?;
-                    self.sample(sample, tables, visitor)?;
+                    self.sample(sample, false, tables, visitor)?;
+                }
+                Item::Total(_) => {
+                    visitor.item(item, self.selector.wants_stream(), tables)?;
+                    if let Some((gap, tables)) = reader.implied_gap() {
+                        self.sample(&gap, true, tables, visitor)?;
+                    }
                 }
                 item => visitor.item(item, self.follow(item, tables), tables)?,
             }
@@ -166,19 +182,24 @@ impl Scan {
     fn sample(
         &mut self,
         sample: &Sample,
+        is_implied: bool,
         tables: &Tables,
         visitor: &mut (impl Visitor + ?Sized),
     ) -> io::Result<()> {
+        let (time_ns, count) = (self.timer.time_ns(sample, tables), u64::from(!sample.is_gap()));
         if sample.mode() == Mode::Idle && !self.wants_idle {
-            self.summary.hidden_idle += 1;
+            self.summary.hidden_idle += count;
             return Ok(());
         }
-        let shown = self.selector.select(sample, tables);
+        // A total does not say when its time was spent.
+        let is_outside = is_implied && self.selector.has_time_range();
+        let shown = if is_outside { None } else { self.selector.select(sample, tables) };
         let Summary { measures, shown: passed, filtered, .. } = &mut self.summary;
-        *if shown.is_some() { passed } else { filtered } += 1;
-        let entered = self.scales.enter(sample, tables.event(sample.event), shown, measures);
-        let Some((measure, period)) = entered else { return Ok(()) };
-        let hit = Hit { sample, stack: StackKey::of(sample), measure, period };
+        *if shown.is_some() { passed } else { filtered } += count;
+        let entered = self.scales.enter(sample, time_ns, shown, measures);
+        let Some(Weighed { measure, period, duration_ns }) = entered else { return Ok(()) };
+        let stack = StackKey::of(sample);
+        let hit = Hit { sample, stack, measure, period, duration_ns, is_implied };
         if shown.is_some() { visitor.sample(hit, tables) } else { visitor.filtered(hit, tables) }
     }
 
@@ -187,13 +208,17 @@ impl Scan {
         let header = tables.header();
         match item {
             Item::Start => {
+                self.timer = Timer::new(header);
                 let wanted = self.selector.start(header);
                 self.scales.start(header, wanted, &mut self.summary.measures);
                 if self.selector.wants_stream() && !self.summary.hosts.contains(&header.host) {
                     self.summary.hosts.push(header.host.clone());
                 }
             }
-            Item::Switch(switch) => return self.selector.wants_switch(switch, tables),
+            Item::Switch(switch) => {
+                self.timer.switch(switch, tables);
+                return self.selector.wants_switch(switch, tables);
+            }
             Item::Lost(lost) if !lost.side_band => {
                 if !self.selector.wants_loss(lost) {
                     return false;

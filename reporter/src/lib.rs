@@ -5,4 +5,5 @@
 pub mod diff;
 pub mod html;
 pub mod table;
+pub mod trust;
 pub mod views;

@@ -50,7 +50,7 @@ pub struct FilterArgs {
     /// Only recordings from these hosts
     #[arg(long, value_name = "NAME,…")]
     host: Vec<String>,
-    /// Only time on a CPU, asleep, or waiting for a CPU (see pcollect --off-cpu)
+    /// Only time on a CPU, asleep, waiting for a CPU, or in a wait that was not split (see pcollect --off-cpu)
     #[arg(long, value_name = "STATE,…", value_delimiter = ',', value_parser = state())]
     state: Vec<State>,
     /// Include samples of the idle task
@@ -153,9 +153,12 @@ fn label(text: &str) -> Result<Label, String> {
 }
 
 fn state() -> impl TypedValueParser<Value = State> {
-    PossibleValuesParser::new(["cpu", "blocked", "runnable"]).map(|name| match name.as_str() {
-        "blocked" => State::Blocked,
-        "runnable" => State::Runnable,
-        _ => State::Cpu,
+    PossibleValuesParser::new(["cpu", "blocked", "runnable", "off-cpu"]).map(|name| {
+        match name.as_str() {
+            "blocked" => State::Blocked,
+            "runnable" => State::Runnable,
+            "off-cpu" => State::OffCpu,
+            _ => State::Cpu,
+        }
     })
 }

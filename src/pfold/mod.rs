@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use perfpipe_folder::fold::{Folder, Group, Options, Written};
+use perfpipe_folder::fold::{Folder, Group, Options};
 use perfpipe_profile::{Filter, Scan, Summary};
 
 use crate::args::filters::{FilterArgs, on_hidden_loss, scan_inputs};
@@ -103,8 +103,8 @@ fn run(args: Args) -> anyhow::Result<Status> {
 }
 
 /// Whatever the text alone would not tell.
-fn remarks(summary: &Summary, written: &Written, filter: &Filter) -> impl Iterator<Item = String> {
-    let folded = || written.measures.iter().map(|&index| &summary.measures[index]);
+fn remarks(summary: &Summary, written: &[usize], filter: &Filter) -> impl Iterator<Item = String> {
+    let folded = || written.iter().map(|&index| &summary.measures[index]);
     let names: Vec<_> = folded().flat_map(|measure| measure.events.clone()).collect();
     let all = summary.ledger.events.iter().map(|event| event.event.as_str());
     let others: Vec<_> = all.filter(|event| !names.iter().any(|name| name == event)).collect();
@@ -114,20 +114,13 @@ fn remarks(summary: &Summary, written: &Written, filter: &Filter) -> impl Iterat
         (names, others) => Some(format!("folded {names}; -e chooses {}", others.join(", "))),
     };
     let is_partial = summary.shown == 0 || summary.filtered > 0;
-    let lost = folded().fold(0, |sum: u64, measure| sum.saturating_add(measure.lost));
+    let without_gaps = folded().filter(|measure| measure.lost_period > 0);
+    let lost = without_gaps.fold(0, |sum: u64, measure| sum.saturating_add(measure.lost));
     let hides_loss = lost > 0 && filter.looks_into_samples();
-    let error = written.weight / written.exact_weight.max(1.0) - 1.0;
     let remarks = [
         choice,
         is_partial.then(|| format!("kept {summary}")),
         hides_loss.then(|| on_hidden_loss(lost)),
-        (error > 0.05 && written.exact_weight > 100.0).then(|| {
-            format!(
-                "many stacks weigh less than a sample, and rounding them up adds {:.0}%: \
-                 --weight period gives exact shares",
-                100.0 * error
-            )
-        }),
     ];
     remarks.into_iter().flatten()
 }

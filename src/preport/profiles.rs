@@ -1,7 +1,8 @@
 //! The flags of the views that read any profile.
 
+use perfpipe_reporter::trust::TrustLimits;
 use perfpipe_reporter::views::{
-    Account, Annotate, Key, Limits, Report, ReportOptions, Script, Tree, TreeOptions,
+    Account, Annotate, Key, Report, ReportOptions, Script, Tree, TreeOptions,
 };
 
 use super::common::{Common, Limit, Places, key};
@@ -94,15 +95,18 @@ impl ReportArgs {
   pcollect -- ./app | psym | preport summary
   preport summary --max-lost 1% --max-truncated 5% --min-samples 1000 app.named
 
-A limit that is broken gives exit status 1.")]
+Shares go by weight, as in a flame graph. A limit that is broken gives exit status 1.")]
 pub(super) struct SummaryArgs {
-    /// Fail if more than this share of the samples was lost
+    /// Fail if more than this share of the profile was lost
     #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
     max_lost: Option<f64>,
-    /// Fail if more than this share of the stacks stops short of its root
+    /// Fail if more than this share is CPU time without a stack
+    #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
+    max_unsampled: Option<f64>,
+    /// Fail if more than this share has stacks that stop short of their root
     #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
     max_truncated: Option<f64>,
-    /// Fail if more than this share of the samples is in code without a name
+    /// Fail if more than this share is in code without a name
     #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
     max_unnamed: Option<f64>,
     /// Fail if there are fewer samples than this, not counting idle or filtered ones
@@ -114,11 +118,9 @@ pub(super) struct SummaryArgs {
 
 impl SummaryArgs {
     pub(super) fn run(self) -> anyhow::Result<Status> {
-        let mut limits = Limits::default();
-        limits.max_lost = self.max_lost;
-        limits.max_truncated = self.max_truncated;
-        limits.max_unnamed = self.max_unnamed;
-        limits.min_samples = self.min_samples;
+        let Self { max_lost, max_unsampled, max_truncated, max_unnamed, min_samples, .. } = self;
+        let limits =
+            TrustLimits { max_lost, max_unsampled, max_truncated, max_unnamed, min_samples };
         let (summary, output) = self.common.write(Account::default(), None)?;
         let (messages, broken) = (self.common.messages(), limits.broken_by(&summary));
         broken.iter().for_each(|line| messages.warn(line));

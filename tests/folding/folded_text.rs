@@ -71,7 +71,10 @@ fn a_second_weighs_the_same_at_any_rate_and_on_any_clock() {
     for (name, event) in [("slow", clock(100)), ("fast", clock(1000)), ("cycles", cycles)] {
         let mut recording = Recording::new(std::slice::from_ref(&event));
         let scale = if event.unit == Event::CYCLES { 3 } else { 1 };
-        recording.add_with(event.frequency, name, |sample| sample.period *= scale);
+        recording.add_with(event.frequency, name, |sample| {
+            sample.time_ns = START_NS + (sample.time_ns - START_NS) / MS * sample.period;
+            sample.period *= scale;
+        });
         recording.save(&scratch, name);
     }
     assert_eq!(scratch.ok("pfold slow fast"), "fast 550\nslow 550\n");
@@ -85,7 +88,9 @@ fn a_second_weighs_the_same_at_any_rate_and_on_any_clock() {
 fn waits_weigh_what_the_same_time_on_a_cpu_would() {
     for main in [clock(1000), event("cycles", Event::CYCLES, 1000)] {
         let mut recording = Recording::new(&[main.clone(), off_cpu()]);
-        recording.add_with(1, "app;nap", wait(State::Blocked, 60 * MS)).add(20, "app;work");
+        let scale = if main.unit == Event::CYCLES { 3 } else { 1 };
+        recording.add_with(1, "app;nap", wait(State::Blocked, 60 * MS));
+        recording.add_with(20, "app;work", |sample| sample.period *= scale);
         recording.add_with(1, "app", wait(State::Runnable, 10));
         let scratch = recording.saved();
         assert_eq!(scratch.ok("pfold p"), "app;[runnable] 1\napp;nap;[blocked] 60\napp;work 20\n");

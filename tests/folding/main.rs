@@ -8,6 +8,7 @@ mod support;
 mod exports;
 mod filters;
 mod folded_text;
+mod gaps;
 mod json_lines;
 #[cfg(feature = "flamegraph")]
 mod pictures;

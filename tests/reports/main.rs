@@ -7,6 +7,7 @@ mod annotate;
 mod beside_perf;
 mod contention;
 mod from_perf;
+mod gaps;
 mod input;
 mod made_up;
 mod ranking;

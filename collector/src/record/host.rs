@@ -49,6 +49,7 @@ pub(super) fn header(settings: &Settings) -> Header {
         cpu_model: cpu_model().unwrap_or_default(),
         boot_id: boot_id.trim().to_owned(),
         pointer_auth_mask: pointer_auth_mask(),
+        setup: None,
         start_ns: settings.clock.now_ns(),
         wall_start_ns: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64),
     }

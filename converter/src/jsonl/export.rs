@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use perfpipe_formats::named::{DataAccess, FrameId, Item, ModuleId, Sample, Tables};
 use perfpipe_formats::text::hex;
-use perfpipe_formats::{Header, Lost, Total};
+use perfpipe_formats::{Event, Header, Lost, Total};
 use perfpipe_profile::{Hit, slot};
 use serde_json::{Value, json};
 
@@ -28,6 +28,9 @@ impl Exporter {
         tables: &Tables,
         output: &mut impl Write,
     ) -> io::Result<()> {
+        if hit.is_implied {
+            return Ok(());
+        }
         let function = hit.stack.innermost(tables).function.into();
         self.line.clear();
         serde_json::to_writer(
@@ -134,15 +137,18 @@ fn keys<'a>(sample: &Sample, tables: &'a Tables) -> SampleLine<'a> {
         to: functions(branch.to, tables),
         flags: branch.flags,
     });
+    let unit =
+        if sample.is_gap() && event.measures_time() { Event::NANOSECONDS } else { &event.unit };
     SampleLine {
-        r#type: "sample".into(),
+        r#type: if sample.is_gap() { "gap" } else { "sample" }.into(),
         time_ns: Some(offset(sample.time_ns, header)),
         host: Some(header.host.as_str().into()),
         labels: header.labels.clone(),
         event: event.name.as_str().into(),
         event_index: event_index(sample.event, header),
         period: Some(Exact(sample.period.into())),
-        unit: event.unit.as_str().into(),
+        unit: unit.into(),
+        event_unit: if unit == event.unit { "" } else { &event.unit }.into(),
         pid: Some(thread.pid),
         tid: Some(thread.tid),
         comm: tables.string(thread.name).into(),
@@ -150,6 +156,7 @@ fn keys<'a>(sample: &Sample, tables: &'a Tables) -> SampleLine<'a> {
         cpu: sample.cpu,
         mode: sample.mode,
         state: sample.state,
+        gap: sample.gap,
         is_32_bit: sample.is_32_bit,
         fields: values,
         field_bytes: if is_lossless { String::new() } else { hex(&sample.fields) }.into(),

@@ -1,7 +1,7 @@
 //! The keys of a header's line. These mirror the stream's own types, so that a field added there
 //! cannot be forgotten here.
 
-use perfpipe_formats::{Event, Field, Header, Label};
+use perfpipe_formats::{Event, Field, Header, Label, Setup};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::records::List;
@@ -33,8 +33,41 @@ struct HeaderKeys {
     boot_id: String,
     #[serde(with = "address")]
     pointer_auth_mask: u64,
+    #[serde(with = "setup", skip_serializing_if = "Option::is_none")]
+    setup: Option<Setup>,
     #[serde(with = "events")]
     events: Vec<Event>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Setup", default = "Setup::default")]
+struct SetupKeys {
+    privileged: bool,
+    to_file: bool,
+    self_contained: bool,
+    debug_dirs: bool,
+    debuginfod: bool,
+    vmlinux: bool,
+}
+
+mod setup {
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Keys(#[serde(with = "SetupKeys")] Setup);
+
+    pub(super) fn serialize<S: Serializer>(
+        setup: &Option<Setup>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        setup.map(Keys).serialize(to)
+    }
+
+    pub(super) fn deserialize<'de, D: Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<Setup>, D::Error> {
+        Ok(Option::deserialize(from)?.map(|Keys(setup)| setup))
+    }
 }
 
 #[derive(Serialize, Deserialize)]

@@ -80,7 +80,8 @@ impl<W: Write> Importer<'_, W> {
         let line: SampleLine<'_> = serde_json::from_str(text)?;
         match &*line.r#type {
             "" if line.stack.is_none() => Err(invalid("it has neither `type` nor `stack`")),
-            "" | "sample" => self.sample(&line),
+            "gap" if line.gap == 0 => Err(invalid("its `gap` is not unsampled, kernel or lost")),
+            "" | "sample" | "gap" => self.sample(&line),
             "header" => {
                 let HeaderLine(header) = serde_json::from_str(text)?;
                 self.close()?;
@@ -135,7 +136,7 @@ impl<W: Write> Importer<'_, W> {
             data: line.data.as_ref().map(|keys| data(keys, stream)).transpose()?,
             branches,
             is_32_bit: line.is_32_bit,
-            ..Default::default()
+            gap: line.gap,
         };
         Ok(stream.writer.sample(&sample)?)
     }
@@ -198,7 +199,8 @@ fn extend(header: &mut Header, line: &SampleLine<'_>, has_event: bool) -> Result
         }
         let or_samples =
             |text: &str| if text.is_empty() { Measure::SAMPLES } else { text }.to_owned();
-        let (name, unit) = (or_samples(&line.event), or_samples(&line.unit));
+        let unit = if line.event_unit.is_empty() { &line.unit } else { &line.event_unit };
+        let (name, unit) = (or_samples(&line.event), or_samples(unit));
         let is_wait = line.state != State::Cpu as i32 && unit == Event::NANOSECONDS;
         let kind = if is_wait { EventKind::OffCpu } else { EventKind::Counter };
         header.events.push(Event { name, unit, kind: kind.into(), ..Event::default() });

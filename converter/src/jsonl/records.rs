@@ -12,7 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
 use super::values::{Exact, is_default, optional, or_default};
-use super::values::{access, address, exact, labels, mode, module_kind, stack_end, state};
+use super::values::{access, address, exact, gap, labels, mode, module_kind, stack_end, state};
 
 /// Text that is borrowed from the line or the stream where it can be. Null counts as empty.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -40,7 +40,7 @@ impl std::ops::Deref for Text<'_> {
     }
 }
 
-/// A sample. Every line is first read as one, for the keys that records share.
+/// A sample or a gap. Every line is first read as one, for the keys that records share.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"), expecting = "an object")]
 pub(super) struct SampleLine<'a> {
@@ -55,6 +55,9 @@ pub(super) struct SampleLine<'a> {
     pub(super) event_index: Option<u32>,
     pub(super) period: Option<Exact>,
     pub(super) unit: Text<'a>,
+    /// Given only for a gap whose `unit` is not its event's.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) event_unit: Text<'a>,
     #[serde(deserialize_with = "optional")]
     pub(super) pid: Option<u32>,
     #[serde(deserialize_with = "optional")]
@@ -67,6 +70,8 @@ pub(super) struct SampleLine<'a> {
     pub(super) mode: i32,
     #[serde(with = "state")]
     pub(super) state: i32,
+    #[serde(with = "gap", skip_serializing_if = "is_default")]
+    pub(super) gap: i32,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) is_32_bit: bool,
     /// The innermost frame's, for convenience.

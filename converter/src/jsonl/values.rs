@@ -160,7 +160,8 @@ macro_rules! spellings {
 
 spellings! {
     mode: among("user kernel guest idle");
-    state: among("cpu blocked runnable");
+    state: among("cpu blocked runnable off-cpu");
+    gap: among("none unsampled kernel lost");
     access: among("unknown read write read_write");
     module_kind: among("user kernel jit");
     field_kind: among("unsigned signed pointer text");

@@ -1,4 +1,5 @@
-//! Writes a profile for pprof: a count of samples, and a column for each measure.
+//! Writes a profile for pprof: a count of samples, and a column for each measure. Cycles are also
+//! given as time, in a last column.
 
 use std::io::{self, Write};
 
@@ -22,14 +23,20 @@ pub(crate) fn write(profile: &Profile, summary: &Summary, output: impl Write) ->
     let main = measures.first().map(|&index| &summary.measures[index]);
     // Where the periods are counts of samples already, a second column would say the same.
     let first_period = usize::from(main.is_none_or(|main| main.unit != Measure::SAMPLES));
+    let has_time = measures.iter().any(|&index| summary.measures[index].is_time());
+    let cycles = measures.iter().copied().find(|&index| summary.measures[index].is_timed_cycles());
+    let cycles = cycles.filter(|_| !has_time);
     let (mut sample, mut bytes) = (Sample::default(), Vec::new());
     for ((thread, measure), entries) in lanes {
         let column = measures.iter().position(|&known| known == measure).unwrap_or_default();
         sample.labels = labels(profile, thread, &mut strings);
-        sample.values = vec![0; first_period + measures.len()];
+        sample.values = vec![0; first_period + measures.len() + usize::from(cycles.is_some())];
         for entry in entries {
             sample.values[0] = if column == 0 { signed(entry.count) } else { 0 };
             sample.values[first_period + column] = signed(entry.period);
+            if cycles == Some(measure) {
+                sample.values[first_period + measures.len()] = signed(entry.duration_ns);
+            }
             sample.locations.clear();
             sample.locations.extend(profile.stacks.ancestry(entry.stack).map(|(_, at)| id(at)));
             bytes.clear();
@@ -41,6 +48,10 @@ pub(crate) fn write(profile: &Profile, summary: &Summary, output: impl Write) ->
     let count = ValueType { name: strings.number("samples"), unit: strings.number("count") };
     let periods = measures.iter().map(|&index| value_type(&summary.measures[index], &mut strings));
     definitions.sample_types = [count].into_iter().take(first_period).chain(periods).collect();
+    definitions.sample_types.extend(cycles.map(|index| ValueType {
+        name: strings.number(if summary.measures[index].has_waits { "wall" } else { "cpu" }),
+        unit: strings.number(Event::NANOSECONDS),
+    }));
     definitions.period_type = definitions.sample_types.get(first_period).copied();
     definitions.default_sample_type = definitions.period_type.unwrap_or(count).name;
     definitions.period = main.map_or(1, |main| main.mean_period().round() as u64);

@@ -9,7 +9,7 @@ use perfpipe_formats::limits::{INLINE_DEPTH, RECORD_BYTES};
 use perfpipe_formats::lines::gunzipped;
 use perfpipe_formats::named::{self, Frame, FrameId, Module, ModuleKind, ThreadId};
 use perfpipe_formats::{Event, Header, Label};
-use perfpipe_profile::Measure;
+use perfpipe_profile::{Marker, Measure};
 use prost::Message;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
 use rustc_hash::FxHashMap;
@@ -237,6 +237,10 @@ impl<'a> Profile<'a> {
         let number = |key| label(key).and_then(|label| label.number.try_into().ok()).unwrap_or(0);
         let name = |key| label(key).map(|label| self.text(label.text)).unwrap_or_default();
         let (own, process) = (name(key::THREAD), name(key::PROCESS));
+        // Samples that were lost from unknown threads are exported in a thread of this name.
+        if own == Marker::Lost.name() {
+            return Ok(0);
+        }
         Ok(stream.thread(number(key::PID), number(key::TID), [&own, &process])?)
     }
 

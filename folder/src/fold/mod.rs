@@ -2,6 +2,7 @@
 //! are looked at only when those numbers are about to lose their meaning.
 
 mod naming;
+mod rounding;
 mod text;
 
 use std::io::{self, BufWriter, Write};
@@ -12,6 +13,7 @@ use perfpipe_profile::{Hit, Marker, Measure, NodeId, StackKey, Summary, Tree, Vi
 use rustc_hash::FxHashMap;
 
 use self::naming::Namer;
+use self::rounding::Rounding;
 use self::text::Lines;
 
 /// What an outermost frame tells apart.
@@ -100,18 +102,6 @@ pub struct Folder {
     adds_host: bool,
 }
 
-/// What [`Folder::write`] wrote.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Written {
-    /// The measures, by their places in the summary.
-    pub measures: Vec<usize>,
-    /// The sum of the weights.
-    pub weight: f64,
-    /// What that sum would be if weights could be fractions.
-    pub exact_weight: f64,
-}
-
 impl Visitor for Folder {
     fn sample(&mut self, hit: Hit<'_>, _: &Tables) -> io::Result<()> {
         let cpu = hit.sample.cpu.filter(|_| self.options.groups.contains(&Group::Cpu));
@@ -148,44 +138,37 @@ impl Folder {
     }
 
     /// Writes the text. `summary` is that of the scan that fed this folder, and `shows_loss` adds
-    /// the stack `[lost]`.
+    /// the stack `[lost]` for losses without gaps. Returns the indices of the measures written.
     pub fn write(
         mut self,
         summary: &Summary,
         shows_loss: bool,
         output: impl Write,
-    ) -> io::Result<Written> {
+    ) -> io::Result<Vec<usize>> {
         let mut output = BufWriter::with_capacity(256 << 10, output);
-        let mut written = Written { measures: self.choose(summary), ..Written::default() };
+        let written = self.choose(summary);
         let mut is_cut = summary.ledger.cut.is_some();
-        for &index in &written.measures {
+        for &index in &written {
             let measure = &summary.measures[index];
             let mut folding = std::mem::take(slot(&mut self.foldings, index as u32));
             let top = match summary.hosts.as_slice() {
                 [host] if self.adds_host => naming::host_node(&mut folding.tree, host),
                 _ => Tree::ROOT,
             };
-            if shows_loss && measure.lost > 0 {
-                folding.append(top, Marker::Lost.name(), measure.lost_period.max(1));
+            if shows_loss && measure.lost_period > 0 {
+                folding.append(top, Marker::Lost.name(), measure.lost_period);
             }
             if std::mem::take(&mut is_cut) {
                 folding.append(top, CUT_MARKER, 0);
             }
-            let prefix = if written.measures.len() > 1 { prefix(measure) } else { String::new() };
-            let weigh = |period: u64| {
-                let (weight, unit) = match self.options.weighs_by_period {
-                    true => (period, 1.0),
-                    false => (measure.weigh(period), measure.mean_period()),
-                };
-                written.weight += weight as f64;
-                written.exact_weight += period as f64 / unit;
-                weight
-            };
+            let prefix = if written.len() > 1 { prefix(measure) } else { String::new() };
+            let rounding =
+                Rounding::new((!self.options.weighs_by_period).then(|| measure.mean_period()));
             let lines = Lines { tree: &folding.tree, top, prefix: &prefix };
             if self.options.time_order {
-                lines.write_in_time(folding.moments, weigh, &mut output)?;
+                lines.write_in_time(folding.moments, rounding, &mut output)?;
             } else {
-                lines.write_sorted(&folding.sums, weigh, &mut output)?;
+                lines.write_sorted(&folding.sums, rounding, &mut output)?;
             }
         }
         if is_cut {
@@ -195,9 +178,8 @@ impl Folder {
     }
 
     fn choose(&self, summary: &Summary) -> Vec<usize> {
-        let is_shown = |measure: &Measure| measure.shown_samples > 0 || measure.lost > 0;
         let mut all: Vec<_> = (0..summary.measures.len()).collect();
-        all.retain(|&index| is_shown(&summary.measures[index]));
+        all.retain(|&index| summary.measures[index].is_shown());
         all.sort_by_cached_key(|&index| prefix(&summary.measures[index]));
         if self.options.every_measure { all } else { summary.main_measure().into_iter().collect() }
     }

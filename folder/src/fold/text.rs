@@ -6,6 +6,7 @@ use perfpipe_profile::{Children, Marker, NodeId, Tree};
 use rustc_hash::FxHashMap;
 
 use super::Moment;
+use super::rounding::Rounding;
 
 /// The stacks under `top`, each after `prefix`.
 pub(super) struct Lines<'a> {
@@ -29,20 +30,25 @@ impl Lines<'_> {
     pub(super) fn write_sorted(
         &self,
         sums: &FxHashMap<NodeId, u64>,
-        mut weigh: impl FnMut(u64) -> u64,
+        mut rounding: Rounding,
         output: &mut impl Write,
     ) -> io::Result<()> {
         let children = Children::new(self.tree);
         let mut line = self.prefix.to_owned();
         if let Some(&period) = sums.get(&self.top) {
-            writeln!(output, "{line}{} {}", Marker::NoStack.name(), weigh(period))?;
+            let name = Marker::NoStack.name();
+            writeln!(output, "{line}{name} {}", rounding.weigh(name, period))?;
         }
-        let (mut tasks, mut parent) = (Vec::new(), self.top);
+        let (mut tasks, mut callees, mut parent) = (Vec::new(), Vec::new(), self.top);
         loop {
             let (first, start) = (tasks.len(), line.len());
-            for node in children.of(parent) {
+            // Remainders are carried in the order of names, whatever the order of the input.
+            callees.extend(children.of(parent));
+            callees.sort_unstable_by_key(|node| std::cmp::Reverse(self.tree.name(*node)));
+            for node in callees.drain(..) {
                 if let Some(&period) = sums.get(&node) {
-                    tasks.push(Task { node, start, weight: format!(" {}", weigh(period)) });
+                    let weight = rounding.weigh(self.tree.name(node), period);
+                    tasks.push(Task { node, start, weight: format!(" {weight}") });
                 }
                 if children.of(node).next().is_some() {
                     tasks.push(Task { node, start, weight: String::new() });
@@ -67,7 +73,7 @@ impl Lines<'_> {
     pub(super) fn write_in_time(
         &self,
         mut moments: Vec<Moment<NodeId>>,
-        mut weigh: impl FnMut(u64) -> u64,
+        mut rounding: Rounding,
         output: &mut impl Write,
     ) -> io::Result<()> {
         moments.sort_by_key(|moment| moment.order);
@@ -81,7 +87,8 @@ impl Lines<'_> {
                 names.push(Marker::NoStack.name());
             }
             let period = run.iter().fold(0, |sum: u64, moment| sum.saturating_add(moment.period));
-            writeln!(output, "{}{} {}", self.prefix, names.join(";"), weigh(period))?;
+            let weight = rounding.weigh(names[names.len() - 1], period);
+            writeln!(output, "{}{} {weight}", self.prefix, names.join(";"))?;
         }
         Ok(())
     }

@@ -1,6 +1,15 @@
 //! The records that define what samples refer to.
 
-use super::{FrameId, ModuleId, StackId, StringId};
+/// The number of a string.
+pub type StringId = u32;
+/// The number of a [`Module`].
+pub type ModuleId = u32;
+/// The number of a [`Frame`].
+pub type FrameId = u32;
+/// The number of a stack: a frame, and the stack that called it.
+pub type StackId = u32;
+/// The number of a [`Thread`].
+pub type ThreadId = u32;
 
 /// A file of code, or something that stands in for one.
 #[derive(Clone, PartialEq, Eq, Hash, prost::Message)]
@@ -22,7 +31,6 @@ pub struct Module {
 /// What kind of code a module holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, prost::Enumeration)]
 #[repr(i32)]
-#[non_exhaustive]
 pub enum ModuleKind {
     /// A program or library, the vDSO included.
     User = 0,

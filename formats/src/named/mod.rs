@@ -4,28 +4,25 @@
 //! from 1 in the order of their definitions. The number 0 means none.
 
 mod definitions;
+mod item;
+mod ledger;
 mod reader;
 mod sample;
 mod spool;
 mod tables;
+mod timer;
 mod writer;
 
-pub use definitions::{Frame, Location, Module, ModuleKind, Thread};
-pub use reader::{Item, Reader};
+pub use definitions::{
+    Frame, FrameId, Location, Module, ModuleId, ModuleKind, StackId, StringId, Thread, ThreadId,
+};
+pub use item::Item;
+pub use ledger::{EventLedger, Flaw, Ledger, Share};
+pub use reader::Reader;
 pub use sample::{Access, Branch, DataAccess, Gap, Mode, Sample, StackEnd, State, Switch};
 pub use tables::Tables;
+pub use timer::Timer;
 pub use writer::Writer;
-
-/// The number of a string.
-pub type StringId = u32;
-/// The number of a [`Module`].
-pub type ModuleId = u32;
-/// The number of a [`Frame`].
-pub type FrameId = u32;
-/// The number of a stack: a frame, and the stack that called it.
-pub type StackId = u32;
-/// The number of a [`Thread`].
-pub type ThreadId = u32;
 
 /// The kinds of record that only a named stream has.
 mod kind {

@@ -5,34 +5,12 @@ use std::io::{self, Read};
 use prost::Message;
 
 use super::definitions::Stacks;
+use super::item::Item;
+use super::ledger::{Accountant, Ledger};
 use super::spool::{Replay, Spool};
 use super::{Frame, Sample, Switch, Tables, kind};
 use crate::framing::{Damage, UnitReader, decode, decode_into};
-use crate::{End, Error, Header, InputKind, Ledger, Lost, Notice, Throttle, Total};
-
-/// One step of reading. Each stream gives `Start`, records and `Forget`s, a `Forget`, and `End`.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum Item<'a> {
-    /// A stream begins; the tables hold its header.
-    Start,
-    /// A sample.
-    Sample(&'a Sample),
-    /// A context switch.
-    Switch(&'a Switch),
-    /// Records were dropped.
-    Lost(&'a Lost),
-    /// An event was throttled.
-    Throttle(&'a Throttle),
-    /// An event's final count.
-    Total(&'a Total),
-    /// A line for the user.
-    Notice(&'a Notice),
-    /// Every number in the tables is about to lose its meaning: resolve what is kept by number.
-    Forget,
-    /// The stream is over. Damaged or cut-off input ends this way too, marked as cut.
-    End(&'a End),
-}
+use crate::{End, Error, Header, InputKind, Lost, Notice, Throttle, Total};
 
 enum Phase {
     Closed,
@@ -59,7 +37,7 @@ struct Latest {
 pub struct Reader<R> {
     units: UnitReader<R>,
     tables: Tables,
-    ledger: Ledger,
+    accountant: Accountant,
     phase: Phase,
     latest: Latest,
     stacks: Stacks,
@@ -74,7 +52,7 @@ impl<R: Read> Reader<R> {
         Self {
             units: UnitReader::new(input, InputKind::Named),
             tables: Tables::new(Header::default()),
-            ledger: Ledger::default(),
+            accountant: Accountant::default(),
             phase: Phase::Closed,
             latest: Latest::default(),
             stacks: Stacks::default(),
@@ -90,7 +68,13 @@ impl<R: Read> Reader<R> {
 
     /// The ledger of everything read so far. Unnamed samples enter it at each [`Item::Forget`].
     pub fn ledger(&self) -> &Ledger {
-        &self.ledger
+        &self.accountant.ledger
+    }
+
+    /// After an [`Item::Total`], the gap that it stands for and the tables, if the stream has no
+    /// gaps of its own for time in the kernel.
+    pub fn implied_gap(&self) -> Option<(Sample, &Tables)> {
+        Some((self.accountant.implied_gap(&self.latest.total, &self.tables)?, &self.tables))
     }
 
     /// Whether the next item may have to wait for input.
@@ -136,7 +120,7 @@ impl<R: Read> Reader<R> {
             }
         };
         let item = self.latest.item(kind);
-        self.ledger.enter(item, &self.tables);
+        self.accountant.enter(item, &self.tables);
         Ok(Some((item, &self.tables)))
     }
 
@@ -145,8 +129,8 @@ impl<R: Read> Reader<R> {
             Ok(Some(header)) => header,
             Ok(None) => return Ok(false),
             // What follows a readable stream must not cost the caller that stream.
-            Err(error) if self.ledger.streams > 0 => {
-                self.ledger.mark_cut(&error.to_string());
+            Err(error) if self.ledger().streams > 0 => {
+                self.accountant.ledger.mark_cut(&error.to_string());
                 return Ok(false);
             }
             Err(error) => return Err(error),

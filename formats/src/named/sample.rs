@@ -45,12 +45,19 @@ pub struct Sample {
     #[prost(bool, tag = "13")]
     pub is_32_bit: bool,
     /// Unless it is [`Gap::None`], this record is no sample. It stands for `period` nanoseconds of
-    /// the thread's time that have no stack, whatever the event's unit.
+    /// the thread's time that have no stack, whatever the event's unit. Only in a converted profile
+    /// whose event does not [measure time](crate::Event::measures_time) is it in that unit.
     #[prost(enumeration = "Gap", tag = "14")]
     pub gap: i32,
 }
 
 impl Sample {
+    /// Whether it is a [`Gap`], which has weight but is never counted as a sample.
+    #[inline]
+    pub fn is_gap(&self) -> bool {
+        self.gap() != Gap::None
+    }
+
     /// Whether the stack stops short of its root. Reasons that a later version adds count too.
     pub fn is_truncated(&self) -> bool {
         self.end != StackEnd::Root as i32 && self.end != StackEnd::NotRecorded as i32
@@ -109,7 +116,6 @@ macro_rules! stack_ends {
         /// Why a stack has no further caller. All but the first two mean that it is truncated.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, prost::Enumeration)]
         #[repr(i32)]
-        #[non_exhaustive]
         pub enum StackEnd {
             $(#[$doc] $variant = $number,)*
         }

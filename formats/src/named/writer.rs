@@ -5,13 +5,14 @@ use std::io::{self, Write};
 use rustc_hash::FxHashMap;
 
 use super::definitions::{Rename, Stacks};
+use super::ledger::{Accountant, Ledger};
 use super::{
     Frame, FrameId, Item, Module, ModuleId, Sample, StackId, StringId, Switch, Tables, Thread,
     ThreadId, kind,
 };
 use crate::framing::UnitWriter;
 use crate::limits::NAME_BYTES;
-use crate::{End, Header, Ledger, Lost, Notice, Throttle, Total};
+use crate::{End, Header, Lost, Notice, Throttle, Total};
 
 #[derive(Default)]
 struct Index {
@@ -27,7 +28,7 @@ pub struct Writer<W> {
     units: UnitWriter<W>,
     tables: Tables,
     index: Index,
-    ledger: Ledger,
+    accountant: Accountant,
     stacks: Stacks,
 }
 
@@ -35,10 +36,10 @@ impl<W: Write> Writer<W> {
     /// Starts a stream, and flushes its header.
     pub fn new(output: W, header: &Header) -> io::Result<Self> {
         let tables = Tables::new(header.clone());
-        let mut ledger = Ledger::default();
-        ledger.enter(Item::Start, &tables);
+        let mut accountant = Accountant::default();
+        accountant.enter(Item::Start, &tables);
         let units = UnitWriter::new(output, b'N', header)?;
-        Ok(Self { units, tables, index: Index::default(), ledger, stacks: Stacks::default() })
+        Ok(Self { units, tables, index: Index::default(), accountant, stacks: Stacks::default() })
     }
 
     /// Everything defined since the last reset.
@@ -122,46 +123,47 @@ impl<W: Write> Writer<W> {
     /// Adds a sample.
     pub fn sample(&mut self, sample: &Sample) -> io::Result<()> {
         self.tables.check_sample(sample)?;
-        self.ledger.enter(Item::Sample(sample), &self.tables);
+        self.accountant.enter(Item::Sample(sample), &self.tables);
         self.units.write(kind::SAMPLE, sample)
     }
 
     /// Adds a context switch.
     pub fn switch(&mut self, switch: &Switch) -> io::Result<()> {
         self.tables.check_thread(switch.thread)?;
+        self.accountant.enter(Item::Switch(switch), &self.tables);
         self.units.write(kind::SWITCH, switch)
     }
 
     /// Accounts for dropped records.
     pub fn lost(&mut self, lost: &Lost) -> io::Result<()> {
         self.tables.check_event(lost.event)?;
-        self.ledger.enter(Item::Lost(lost), &self.tables);
+        self.accountant.enter(Item::Lost(lost), &self.tables);
         self.units.write(kind::LOST, lost)
     }
 
     /// Accounts for a throttled event.
     pub fn throttle(&mut self, throttle: &Throttle) -> io::Result<()> {
         self.tables.check_event(throttle.event)?;
-        self.ledger.enter(Item::Throttle(throttle), &self.tables);
+        self.accountant.enter(Item::Throttle(throttle), &self.tables);
         self.units.write(kind::THROTTLE, throttle)
     }
 
     /// Adds an event's final count.
     pub fn total(&mut self, total: &Total) -> io::Result<()> {
         self.tables.check_event(total.event)?;
-        self.ledger.enter(Item::Total(total), &self.tables);
+        self.accountant.enter(Item::Total(total), &self.tables);
         self.units.write(kind::TOTAL, total)
     }
 
     /// Adds a line for whoever reads the profile.
     pub fn notice(&mut self, notice: &Notice) -> io::Result<()> {
-        self.ledger.enter(Item::Notice(notice), &self.tables);
+        self.accountant.enter(Item::Notice(notice), &self.tables);
         self.units.write(kind::NOTICE, notice)
     }
 
     /// Drops all definitions, here and in the reader. Every number given out so far is void.
     pub fn reset(&mut self) -> io::Result<()> {
-        self.ledger.enter(Item::Forget, &self.tables);
+        self.accountant.enter(Item::Forget, &self.tables);
         self.tables.reset();
         self.index = Index::default();
         self.units.write(kind::RESET, &())
@@ -174,8 +176,8 @@ impl<W: Write> Writer<W> {
 
     /// Ends the stream, and returns the flushed output and the stream's ledger.
     pub fn finish(mut self, end: &End) -> io::Result<(W, Ledger)> {
-        self.ledger.enter(Item::Forget, &self.tables);
-        self.ledger.enter(Item::End(end), &self.tables);
-        Ok((self.units.finish(end)?, self.ledger))
+        self.accountant.enter(Item::Forget, &self.tables);
+        self.accountant.enter(Item::End(end), &self.tables);
+        Ok((self.units.finish(end)?, self.accountant.ledger))
     }
 }

@@ -1,5 +1,6 @@
 //! Both streams, through their writers and readers: round trips, cuts, joins and damage.
 
+mod advice;
 mod named;
 mod raw;
 

@@ -124,24 +124,6 @@ fn a_number_that_is_not_defined_cuts_the_stream() {
 }
 
 #[test]
-fn a_poor_profile_gets_the_cure_for_its_gravest_fault() {
-    let advice = |lost: Lost, mode: Mode, end: StackEnd| {
-        let mut writer = Writer::new(Vec::new(), &header()).unwrap();
-        writer.lost(&lost).unwrap();
-        writer.sample(&Sample { mode: mode.into(), end: end.into(), ..Sample::default() }).unwrap();
-        writer.finish(&End::default()).unwrap().1.advice().unwrap_or_default()
-    };
-    let (none, one) = (Lost::default(), Lost { count: 1, ..Lost::default() });
-    assert_eq!(advice(none, Mode::User, StackEnd::Root), "");
-    assert!(
-        advice(one, Mode::User, StackEnd::CopyFull).starts_with("50.0% of the samples were lost")
-    );
-    assert!(advice(Lost { in_queue: true, ..one }, Mode::User, StackEnd::Root).contains("-o FILE"));
-    assert!(advice(none, Mode::User, StackEnd::CopyFull).contains("--stack-size"));
-    assert!(advice(none, Mode::Idle, StackEnd::Root).contains("--off-cpu"));
-}
-
-#[test]
 fn a_stack_that_is_written_again_keeps_its_number() {
     let mut writer = Writer::new(Vec::new(), &header()).unwrap();
     let [a, b, c, d] = ["a", "b", "c", "d"].map(|name| {

@@ -103,7 +103,11 @@ impl Selector {
         self.wants_stream
     }
 
-    /// How much of the sample's period is wanted: all, the part of a wait that lies in the time
+    pub(crate) fn has_time_range(&self) -> bool {
+        self.time.is_some()
+    }
+
+    /// How much of the sample's period is wanted: all, the part of a wait or gap that lies in the time
     /// range, or `None`.
     pub(crate) fn select(&mut self, sample: &Sample, tables: &Tables) -> Option<u64> {
         let mut accepted = self.wants_stream & self.wanted_events[sample.event as usize];
@@ -173,7 +177,7 @@ impl Selector {
         }
         let offset = sample.time_ns.saturating_sub(header.start_ns);
         self.latest_offset_ns = self.latest_offset_ns.max(offset);
-        let part = if sample.state() == State::Cpu {
+        let part = if sample.state() == State::Cpu && !sample.is_gap() {
             self.window.contains(&sample.time_ns).then_some(sample.period)
         } else {
             let end = sample.time_ns.saturating_add(sample.period).min(self.window.end);

@@ -12,9 +12,6 @@ use rustc_hash::FxHashMap;
 
 use super::Error;
 
-/// The function that stands for kernel time which an unprivileged recording could only count.
-const UNSEEN_KERNEL: &str = "[kernel, not sampled]";
-
 /// One of the two things that are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
@@ -87,7 +84,9 @@ impl Runs {
         scan.read(input, &mut sums)?;
         let summary = scan.finish();
         let Sums { resolved, began_ns, .. } = sums;
-        let Some(index) = summary.main_measure().filter(|_| summary.shown > 0) else {
+        let Some(index) =
+            summary.main_measure().filter(|&index| summary.measures[index].shown_period > 0)
+        else {
             return Err(summary
                 .unmatched
                 .into_iter()
@@ -99,20 +98,12 @@ impl Runs {
         let is_by_time = filter.time.is_some() && !filter.looks_into_samples();
         let kept = if is_by_time { measure.shown_period } else { measure.period };
         let scale = 1.0 + measure.lost_period as f64 / kept.max(1) as f64;
-        let mut stacks: Vec<_> = (resolved.into_iter())
+        let stacks: Vec<_> = (resolved.into_iter())
             .filter(|((measure, _), _)| *measure == index)
             .map(|((_, node), period)| (node, period * scale))
             .collect();
         let quantity = Quantity { event: measure.name(), unit: measure.unit.clone() };
-        let unseen_ns = summary.ledger.unseen_kernel_ns;
-        // The filter decides, and not what it happens to remove, so that all runs are alike.
-        let is_whole = !filter.looks_into_samples()
-            && filter.time.is_none()
-            && filter.hosts.len() + filter.labels.len() == 0;
-        if quantity.is_time() && is_whole && unseen_ns > 0 {
-            stacks.push((self.tree.child_named(Tree::ROOT, UNSEEN_KERNEL), unseen_ns as f64));
-        }
-        let run = Run { quantum: measure.mean_period() * scale, began_ns, ..Run::default() };
+        let run = Run { quantum: measure.typical_period() * scale, began_ns, ..Run::default() };
         self.add(side, quantity, run, stacks).map(|()| summary)
     }
 

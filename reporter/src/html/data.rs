@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::profile::{Cell, Profile, Thread, parts};
+use crate::trust::{FLAWS, ledger_json};
 
 const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
@@ -31,7 +32,8 @@ pub(super) fn pack(profile: Profile, first: &Header, summary: &Summary) -> Value
     let functions: Vec<_> = outline.names.iter().map(|name| parts(name)).collect();
     json!({
         "recording": recording(first, summary),
-        "ledger": summary.ledger,
+        "ledger": ledger_json(&summary.ledger),
+        "poor": FLAWS.iter().filter(|flaw| summary.ledger.is_poor(flaw.0)).map(|flaw| flaw.1).collect::<Value>(),
         "advice": summary.ledger.advice(),
         "filtered": summary.filtered,
         "pruned": profile.is_pruned,

@@ -69,7 +69,8 @@ impl Visitor for Report {
     fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
         let (lane, node) = (self.lane(hit, tables), self.node(hit.stack, tables));
         let start_ns = self.offset_ns + i128::from(hit.sample.time_ns);
-        let lasts_ns = if hit.sample.state() == State::Cpu { 0 } else { hit.sample.period };
+        let is_instant = hit.sample.state() == State::Cpu && !hit.sample.is_gap();
+        let lasts_ns = if is_instant { 0 } else { hit.duration_ns };
         self.profile.add(lane, node, start_ns..start_ns + i128::from(lasts_ns), hit.period as f64);
         if self.profile.is_full() {
             self.profile.shrink();

@@ -88,8 +88,7 @@ impl Profile {
 
     pub(super) fn child(&mut self, parent: NodeId, frame: &DisplayFrame<'_>) -> NodeId {
         let kind = match frame.kind {
-            None if frame.function == Marker::Blocked.name() => "wait",
-            None if frame.function == Marker::Runnable.name() => "wait",
+            None if Marker::named(frame.function).and_then(Marker::wait).is_some() => "wait",
             None => "",
             Some(ModuleKind::Kernel) => "kernel",
             Some(ModuleKind::Jit) => "jit",

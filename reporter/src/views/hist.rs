@@ -140,6 +140,9 @@ fn sum_cell(sum: i128) -> Cell {
 
 impl Visitor for Hist {
     fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+        if hit.sample.is_gap() {
+            return Ok(());
+        }
         let (parts, plan) = (&mut self.parts, &self.plans[hit.sample.event as usize]);
         self.keys.read_sample(hit.sample, tables, parts);
         if self.keys.keys().iter().any(Key::is_of_code) {

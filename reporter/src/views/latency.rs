@@ -109,7 +109,10 @@ impl Latency {
     }
 
     fn enter(&mut self, sample: &Sample, is_wanted: bool, tables: &Tables) {
-        let Some(role) = &self.roles[sample.event as usize] else { return };
+        let Some(role) = self.roles[sample.event as usize].as_ref().filter(|_| !sample.is_gap())
+        else {
+            return;
+        };
         let &Role { probe, is_return, is_user, is_paired, .. } = role;
         let result = integer(role.result.as_ref(), sample);
         self.shown += u64::from(is_wanted);

@@ -34,7 +34,7 @@ pub use report::{Report, ReportOptions};
 pub use roster::Per;
 pub use sched::Sched;
 pub use script::Script;
-pub use summary::{Account, Limits};
+pub use summary::Account;
 pub use syscalls::Syscalls;
 pub use top::{Browser, Feed, TopOptions};
 pub use tree::{Tree, TreeOptions};

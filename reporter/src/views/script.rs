@@ -12,7 +12,7 @@ use serde_json::json;
 use super::Coverage;
 use crate::table::{Cell, Column, Format, RowWriter, Table};
 
-const COLUMNS: [&str; 13] = [
+const COLUMNS: [&str; 14] = [
     "time_ns",
     "host",
     "comm",
@@ -26,6 +26,7 @@ const COLUMNS: [&str; 13] = [
     "data_address",
     "fields",
     "stack",
+    "gap",
 ];
 
 /// The script view.
@@ -68,7 +69,7 @@ impl<W: Write> Visitor for Script<W> {
         match &mut self.0 {
             Sink::Rows(rows) => rows.row(&cells(hit, tables)),
             Sink::Text { output, is_one_line, is_watched } => {
-                write_heading(output, hit.sample, tables)?;
+                write_heading(output, hit, tables)?;
                 match is_one_line {
                     true => write_rest_of_line(output, hit, tables)?,
                     false => write_block(output, hit, tables)?,
@@ -84,8 +85,15 @@ fn fields<'a>(sample: &'a Sample, event: &'a Event) -> impl Iterator<Item = (&'a
     own.filter_map(|field| Some((field.name.as_str(), field.read(&sample.fields)?)))
 }
 
-fn write_heading(output: &mut impl Write, sample: &Sample, tables: &Tables) -> io::Result<()> {
-    let thread = tables.thread(sample.thread);
+/// The period as recorded. That of a gap is converted, so that it adds up with the samples'.
+fn period(hit: Hit<'_>, tables: &Tables) -> u64 {
+    let is_converted = hit.sample.is_gap() && hit.period != hit.duration_ns;
+    let is_cycles = tables.event(hit.sample.event).unit == Event::CYCLES;
+    if is_converted && is_cycles { hit.period } else { hit.sample.period }
+}
+
+fn write_heading(output: &mut impl Write, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+    let (sample, thread) = (hit.sample, tables.thread(hit.sample.thread));
     // Readers take the first number that stands alone for the pid, and `#` for a comment.
     let name = match printable(tables.string(thread.name)).trim().replace(char::is_whitespace, "_")
     {
@@ -105,7 +113,7 @@ fn write_heading(output: &mut impl Write, sample: &Sample, tables: &Tables) -> i
         None => event,
     };
     let (seconds, micros) = (sample.time_ns / 1_000_000_000, sample.time_ns / 1_000 % 1_000_000);
-    write!(output, " {seconds:>5}.{micros:06}: {:>10} {event}:", sample.period)
+    write!(output, " {seconds:>5}.{micros:06}: {:>10} {event}:", period(hit, tables))
 }
 
 /// Writes ` NAME=VALUE` for each field, after `opening` if there is any.
@@ -173,12 +181,13 @@ fn cells(hit: Hit<'_>, tables: &Tables) -> [Cell; COLUMNS.len()] {
         number(thread.tid),
         sample.cpu.map(number).into(),
         Cell::name(&event.name),
-        Cell::Count(sample.period),
+        Cell::Count(period(hit, tables)),
         Cell::name(leaf.function),
         Cell::name(leaf.module),
         sample.data.map(|data| Cell::Address(data.address)).into(),
         Cell::Json(Box::new(fields)),
         Cell::Json(Box::new(stack)),
+        Cell::Flag(sample.is_gap()),
     ]
 }
 

@@ -1,58 +1,19 @@
-//! The ledger in full, and the limits that a profile must keep to be trusted.
+//! The ledger in full.
 
 use std::io;
 
 use perfpipe_formats::named::{Item, Tables};
 use perfpipe_formats::text::counted;
-use perfpipe_formats::{Event, EventLedger, Header, Ledger};
+use perfpipe_formats::{Event, EventLedger, Flaw, Header, Ledger};
 use perfpipe_profile::{Hit, Summary, Visitor};
 use serde_json::{Value, json};
 
 use super::{Coverage, Unanswerable, View, percent};
 use crate::table::{Cell, Column, Format, Table, duration, grouped};
+use crate::trust::ledger_json;
 
 /// Text lists this many of the modules with unnamed samples.
 const LISTED_MODULES: usize = 10;
-
-/// What a profile must meet. Shares are percentages.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Limits {
-    /// The most that may be lost, of the samples that were taken.
-    pub max_lost: Option<f64>,
-    /// The most that may be truncated, of the samples that are not idle.
-    pub max_truncated: Option<f64>,
-    /// The most that may be unnamed, of the samples that are not idle.
-    pub max_unnamed: Option<f64>,
-    /// The fewest samples that pass the filters, which idle ones do not unless asked for.
-    pub min_samples: Option<u64>,
-}
-
-impl Limits {
-    /// One line for each limit that a profile breaks.
-    pub fn broken_by(&self, Summary { ledger, shown, .. }: &Summary) -> Vec<String> {
-        let at_work = ledger.samples - ledger.idle;
-        let shares = [
-            ("lost", self.max_lost, ledger.lost, ledger.samples.saturating_add(ledger.lost)),
-            ("truncated", self.max_truncated, ledger.truncated, at_work),
-            ("unnamed", self.max_unnamed, ledger.unnamed, at_work),
-        ];
-        let exceeded = shares.into_iter().filter_map(|(what, limit, part, whole)| {
-            let share = percent(part, whole);
-            limit.filter(|&limit| share > limit).map(|limit| {
-                format!(
-                    "{share:.2}% of the samples ({part} of {whole}) are {what}, and --max-{what} \
-                     is {limit}%"
-                )
-            })
-        });
-        let too_few = self.min_samples.filter(|least| shown < least).map(|least| {
-            let samples = counted(*shown, "sample");
-            format!("the profile has {samples} to show, and --min-samples is {least}")
-        });
-        exceeded.chain(too_few).collect()
-    }
-}
 
 /// Says where a profile comes from and accounts for its samples.
 #[derive(Default)]
@@ -84,9 +45,7 @@ impl View for Account {
             Column::new("percent", ""),
             Column::display(""),
         ]);
-        if let Ok(Value::Object(totals)) = serde_json::to_value(ledger) {
-            totals.into_iter().for_each(|(key, value)| table.field(&key, value));
-        }
+        ledger_json(ledger).into_iter().for_each(|(key, value)| table.field(&key, value));
         table.field("shown", summary.shown);
         table.field("filtered", summary.filtered);
         self.describe(summary, &mut table);
@@ -97,6 +56,7 @@ impl View for Account {
         }
         rows.missing(ledger);
         rows.flawed(ledger);
+        rows.time(ledger);
         for event in &ledger.events {
             rows.event(event, self.first.iter().flat_map(|first| &first.events));
         }
@@ -146,10 +106,36 @@ impl Rows<'_> {
     }
 
     fn share(&mut self, measure: &str, name: Option<&str>, (part, whole): (u64, u64), words: &str) {
-        let share = percent(part, whole);
+        self.with_share(measure, name, Cell::Count(part), percent(part, whole), words);
+    }
+
+    fn with_share(
+        &mut self,
+        measure: &str,
+        name: Option<&str>,
+        value: Cell,
+        share: f64,
+        words: &str,
+    ) {
         // Not a `Cell::Percent` to people, who would read its colour as a warning.
         let share = Cell::Percent(share).shown_as(format!("{share:.1}%"));
-        self.add(measure, name, Cell::Count(part), share, words);
+        self.add(measure, name, value, share, words);
+    }
+
+    /// A count of samples, beside the share that they have of the profile's weight.
+    fn flaw(
+        &mut self,
+        measure: &str,
+        (ledger, flaw): (&Ledger, Flaw<'_>),
+        count: u64,
+        words: &str,
+    ) {
+        let name = match flaw {
+            Flaw::TruncatedBy(name) | Flaw::UnnamedIn(name) => Some(name),
+            Flaw::Lost | Flaw::Unsampled | Flaw::KernelNotSampled => None,
+            Flaw::Truncated | Flaw::Unnamed => None,
+        };
+        self.with_share(measure, name, Cell::Count(count), ledger.share(flaw).percent, words);
     }
 
     fn count(&mut self, measure: &str, count: u64, words: &str) {
@@ -169,11 +155,12 @@ impl Rows<'_> {
     }
 
     fn missing(&mut self, ledger: &Ledger) {
-        let taken = ledger.samples.saturating_add(ledger.lost);
-        self.share("lost", None, (ledger.lost, taken), "lost");
+        self.flaw("lost", (ledger, Flaw::Lost), ledger.lost, "lost");
         if ledger.lost_in_queue > 0 {
-            let words = "  because the pipe was read too slowly";
-            self.share("lost_in_queue", None, (ledger.lost_in_queue, taken), words);
+            let part = ledger.lost_in_queue as f64 / ledger.lost as f64;
+            let (count, share) = (ledger.lost_in_queue, part * ledger.share(Flaw::Lost).percent);
+            let words = "  because the output was taken too slowly";
+            self.with_share("lost_in_queue", None, Cell::Count(count), share, words);
         }
         if ledger.lost_side_band > 0 {
             self.count("lost_side_band", ledger.lost_side_band, "lost records of processes");
@@ -182,29 +169,48 @@ impl Rows<'_> {
         if ledger.skipped > 0 {
             self.count("skipped", ledger.skipped, "ticks that the kernel's timer skipped");
         }
-        if ledger.unseen_kernel_ns > 0 {
-            let (time, words) = (ledger.unseen_kernel_ns, "in the kernel, which was not sampled");
-            self.add("unseen_kernel_ns", None, Cell::Duration(time), Cell::Empty, words);
+    }
+
+    fn time(&mut self, ledger: &Ledger) {
+        if ledger.cpu_ns > 0 {
+            self.add("cpu_ns", None, Cell::Duration(ledger.cpu_ns), Cell::Empty, "of CPU time");
+        }
+        let parts = [
+            ("unsampled_ns", ledger.unsampled_ns, Flaw::Unsampled, "  unsampled, without a stack"),
+            (
+                "unseen_kernel_ns",
+                ledger.unseen_kernel_ns,
+                Flaw::KernelNotSampled,
+                "    in the kernel",
+            ),
+        ];
+        for (key, ns, flaw, words) in parts.into_iter().filter(|part| part.1 > 0) {
+            self.with_share(key, None, Cell::Duration(ns), ledger.share(flaw).percent, words);
         }
     }
 
     fn flawed(&mut self, ledger: &Ledger) {
-        let at_work = ledger.samples - ledger.idle;
-        self.share("truncated", None, (ledger.truncated, at_work), "truncated");
-        for (reason, count) in largest_first(&ledger.truncated_by_reason) {
-            let words = format!("  {reason}");
-            self.share("truncated_by_reason", Some(reason), (count, at_work), &words);
+        self.flaw("truncated", (ledger, Flaw::Truncated), ledger.truncated, "truncated");
+        let reasons = ledger.truncated_by_reason.iter().map(|(reason, count)| (*reason, *count));
+        for (reason, count) in heaviest_first(reasons, ledger, Flaw::TruncatedBy) {
+            let flaw = (ledger, Flaw::TruncatedBy(reason));
+            self.flaw("truncated_by_reason", flaw, count, &format!("  {reason}"));
         }
-        self.share("unnamed", None, (ledger.unnamed, at_work), "unnamed");
-        let modules = largest_first(&ledger.unnamed_by_module);
+        self.flaw("unnamed", (ledger, Flaw::Unnamed), ledger.unnamed, "unnamed");
+        let modules = ledger.unnamed_by_module.iter().map(|(module, count)| (&**module, *count));
+        let modules = heaviest_first(modules, ledger, Flaw::UnnamedIn);
         let (listed, rest) = modules.split_at(modules.len().min(LISTED_MODULES));
         for &(module, count) in listed {
-            self.share("unnamed_by_module", Some(module), (count, at_work), &format!("  {module}"));
+            let flaw = (ledger, Flaw::UnnamedIn(module));
+            self.flaw("unnamed_by_module", flaw, count, &format!("  {module}"));
         }
         if !rest.is_empty() {
-            let count = rest.iter().map(|(_, count)| count).sum();
+            let count = Cell::Count(rest.iter().map(|(_, count)| count).sum());
+            let shares =
+                rest.iter().map(|(module, _)| ledger.share(Flaw::UnnamedIn(module)).percent);
+            let share = shares.sum::<f64>().min(ledger.share(Flaw::Unnamed).percent);
             let words = format!("  {}", counted(rest.len() as u64, "other module"));
-            self.share("unnamed_by_module", None, (count, at_work), &words);
+            self.with_share("unnamed_by_module", None, count, share, &words);
         }
     }
 
@@ -228,10 +234,14 @@ impl Rows<'_> {
     }
 }
 
-fn largest_first<'a, K: 'a>(
-    counts: impl IntoIterator<Item = (&'a K, &'a u64)>,
-) -> Vec<(&'a K, u64)> {
-    let mut counts: Vec<_> = counts.into_iter().map(|(key, count)| (key, *count)).collect();
-    counts.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
-    counts
+/// Names with their counts, ordered by the weight of the flaw that each names.
+fn heaviest_first<'a>(
+    counts: impl Iterator<Item = (&'a str, u64)>,
+    ledger: &Ledger,
+    flaw: fn(&'a str) -> Flaw<'a>,
+) -> Vec<(&'a str, u64)> {
+    let mut all: Vec<_> =
+        counts.map(|entry| (ledger.share(flaw(entry.0)).percent, entry)).collect();
+    all.sort_by(|a, b| b.0.total_cmp(&a.0));
+    all.into_iter().map(|(_, entry)| entry).collect()
 }

@@ -6,7 +6,7 @@ use perfpipe_formats::named::{Item, Tables};
 use perfpipe_profile::{Hit, Measure, NamePattern, Summary, Visitor};
 
 use super::calls::{
-    Branch, Calls, Code, Direction, Graph, Weight, amount, describe_measure, is_timed,
+    Branch, Calls, Code, Direction, Graph, Weight, amount, count_title, describe_measure, is_timed,
 };
 use super::coverage::Omission;
 use super::outline::{self, Chains};
@@ -96,7 +96,7 @@ impl Tree {
                 own.count(measure),
                 Cell::Percent(share(own)),
                 Cell::Percent(share(total)),
-                (own.samples > 0).then(|| Cell::Percent(share(own))).into(),
+                (own.period > 0).then(|| Cell::Percent(share(own))).into(),
                 total.count(measure),
                 if is_timed { amount(total.period, measure) } else { total.count(measure) },
                 Cell::name(module),
@@ -110,13 +110,13 @@ impl Tree {
     }
 }
 
-fn columns(is_timed: bool) -> impl Iterator<Item = Column> {
+fn columns(count_title: &str) -> impl Iterator<Item = Column> {
     let data = ["function", "module", "kernel", "direction", "depth", "self", "self_percent"];
     data.map(Column::data).into_iter().chain([
         Column::new("total_percent", "Total"),
         Column::display("Self"),
         Column::data("total"),
-        Column::display(if is_timed { "Time" } else { "Samples" }).spare(),
+        Column::display(count_title).spare(),
         Column::display("Module").optional(),
         Column::display("Function"),
     ])
@@ -137,7 +137,7 @@ impl Visitor for Tree {
 impl View for Tree {
     fn table(&self, summary: &Summary, format: Format) -> Result<(Table, Coverage), Unanswerable> {
         let Some(index) = summary.main_measure() else {
-            return Ok((Coverage::of(summary).table(columns(false)), Coverage::of(summary)));
+            return Ok((Coverage::of(summary).table(columns("Samples")), Coverage::of(summary)));
         };
         let (measure, options) = (&summary.measures[index], &self.options);
         let graph = self.calls.graph(index, |label| label.code != Code::Guest);
@@ -157,7 +157,7 @@ impl View for Tree {
         coverage.omit(Omission::Filtered, summary.shown - measure.shown_samples);
         let whole = if options.relative { graph.total().period } else { measure.period };
         let is_timed = is_timed(measure, summary);
-        let mut table = coverage.table(columns(is_timed));
+        let mut table = coverage.table(columns(count_title(measure, summary)));
         table.above(format!("Shares of {}", describe_measure(measure, whole)));
         table.field("event", measure.name());
         for (roots, direction) in sections {

@@ -32,9 +32,7 @@ export function amount(weight, measure) {
   return measure.unit === "nanoseconds" ? duration(weight) : grouped(weight);
 }
 
-/** The same with its unit, and with the samples that it stands for. */
+/** The same with its unit. */
 export function amountInFull(weight, measure) {
-  const unit = measure.unit === "nanoseconds" ? "" : ` ${measure.unit}`;
-  const samples = counted(Math.round(weight / measure.meanPeriod), "sample");
-  return amount(weight, measure) + unit + (measure.meanPeriod === 1 ? "" : `, ${samples}`);
+  return amount(weight, measure) + (measure.unit === "nanoseconds" ? "" : ` ${measure.unit}`);
 }

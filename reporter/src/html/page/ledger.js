@@ -19,23 +19,22 @@ function recordingLine({ recording, ledger }) {
 }
 
 function tile(title, count, detail, isPoor = false) {
-  const values = [grouped(count), detail].map((text) => element("dd", "", text));
+  const values = [typeof count === "number" ? grouped(count) : count, detail].map((text) => element("dd", "", text));
   return element("div", isPoor ? "poor" : "", element("dt", "", title), ...values);
 }
 
 /** A count stands out from the share at which the ledger starts to give advice. */
-function tiles({ ledger, filtered }) {
+function tiles({ ledger, poor, filtered }) {
   const split = ["user", "kernel", "guest", "idle"].map((part) => `${grouped(ledger[part])} ${part}`);
-  const shareTile = (title, count, whole, poorFrom) =>
-    tile(title, count, percent(count, whole), count > 0 && count >= poorFrom * whole);
-  const atWork = ledger.samples - ledger.idle;
+  const flawTile = (title, flaw, amount) => tile(title, amount, percent(ledger[`${flaw}_percent`], 100), poor.includes(flaw));
   return [
     tile("Samples", ledger.samples, split.join(", ")),
-    shareTile("Lost", ledger.lost, ledger.samples + ledger.lost, 0.01),
-    shareTile("Truncated", ledger.truncated, atWork, 0.05),
-    shareTile("Unnamed", ledger.unnamed, atWork, 0.1),
+    flawTile("Lost", "lost", ledger.lost),
+    flawTile("Truncated", "truncated", ledger.truncated),
+    flawTile("Unnamed", "unnamed", ledger.unnamed),
     tile("Throttled", ledger.throttled, "times"),
-    shareTile("Filtered out", filtered, ledger.samples, Infinity),
+    tile("Filtered out", filtered, percent(filtered, ledger.samples)),
+    ...(ledger.unsampled_ns > 0 ? [flawTile("Unsampled", "unsampled", duration(ledger.unsampled_ns))] : []),
   ];
 }
 

@@ -100,7 +100,7 @@ impl Visitor for C2c {
     fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
         let (sample, event) = (hit.sample, tables.event(hit.sample.event));
         let Some(data) = sample.data.filter(|data| data.address != 0) else {
-            self.without_address += 1;
+            self.without_address += hit.samples();
             return Ok(());
         };
         self.with_address += 1;

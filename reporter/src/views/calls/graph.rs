@@ -54,7 +54,7 @@ impl Graph {
         }
         for id in ids.skip(1).rev() {
             let Node { parent, total, .. } = nodes[id as usize];
-            if total.samples > 0 {
+            if total.period > 0 {
                 let parent = &mut nodes[parent as usize];
                 parent.total += total;
                 nodes[id as usize].next_sibling = std::mem::replace(&mut parent.first_child, id);
@@ -139,7 +139,7 @@ impl Graph {
 
     /// Groups nodes by label, the heaviest first.
     fn merge(&self, nodes: impl Iterator<Item = (NodeId, Weight)>, has_own: bool) -> Vec<Branch> {
-        let mut nodes: Vec<_> = nodes.filter(|&(id, w)| id != NONE && w.samples > 0).collect();
+        let mut nodes: Vec<_> = nodes.filter(|&(id, w)| id != NONE && w.period > 0).collect();
         nodes.sort_unstable_by_key(|&(id, _)| self.node(id).label);
         let branch = |members: &[(NodeId, Weight)]| {
             let mut sums = Sums::default();

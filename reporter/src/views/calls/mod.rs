@@ -11,7 +11,7 @@ use perfpipe_profile::{DisplayFrame, Hit, Marker, NodeId, Numbering, StackKey, T
 use rustc_hash::FxHashMap;
 
 pub(super) use graph::{Branch, Direction, Graph};
-pub(super) use weight::{Sums, Weight, amount, describe_measure, is_timed};
+pub(super) use weight::{Sums, Weight, amount, count_title, describe_measure, is_timed};
 
 use super::keys::{Key, Keys, Part};
 

@@ -16,7 +16,7 @@ pub(in crate::views) struct Weight {
 
 impl Weight {
     pub(in crate::views) fn of(hit: Hit<'_>) -> Self {
-        Self { period: hit.period, samples: 1 }
+        Self { period: hit.period, samples: hit.samples() }
     }
 
     pub(in crate::views) fn times(self, factor: f64) -> Self {
@@ -63,9 +63,23 @@ pub(in crate::views) fn amount(period: u64, measure: &Measure) -> Cell {
 }
 
 /// Whether people are better served by a measure's time than by its number of samples: a wait
-/// off the CPU is one sample, however long.
+/// off the CPU is one sample, however long, and a gap is none.
 pub(in crate::views) fn is_timed(measure: &Measure, summary: &Summary) -> bool {
-    summary.ledger.off_cpu > 0 && measure.unit == Event::NANOSECONDS
+    (summary.ledger.off_cpu > 0 || measure.has_gaps) && measure.unit == Event::NANOSECONDS
+}
+
+/// The title of the column that has a row's time, or else its [`Weight::count`].
+pub(in crate::views) fn count_title(measure: &Measure, summary: &Summary) -> &'static str {
+    match is_timed(measure, summary) {
+        true => "Time",
+        false if is_weight(measure) => "Weight",
+        false => "Samples",
+    }
+}
+
+/// Whether a converted profile's weights add up to something other than its number of samples.
+fn is_weight(measure: &Measure) -> bool {
+    measure.unit == Measure::SAMPLES && measure.period != measure.samples
 }
 
 /// A measure's name, and the whole that its percentages are shares of.
@@ -73,6 +87,7 @@ pub(in crate::views) fn describe_measure(measure: &Measure, whole: u64) -> Strin
     let name = measure.name();
     match measure.unit.as_str() {
         Event::NANOSECONDS => format!("{name}: {}", amount(whole, measure).display()),
+        _ if is_weight(measure) => format!("{name}: a weight of {}", grouped(whole)),
         unit if measure.is_exact || unit == Measure::SAMPLES => {
             format!("{name}: {} {unit}", grouped(whole))
         }

@@ -18,6 +18,7 @@ pub(super) struct Shown<'a> {
     pub(super) whole: u64,
     /// People see its time, and not its number of samples.
     pub(super) is_timed: bool,
+    pub(super) count_title: &'static str,
 }
 
 pub(super) struct Row {
@@ -45,8 +46,8 @@ impl Report {
             }
         } else {
             columns.extend(["Self", "Total"].map(Column::display));
-            let is_timed = shown.iter().any(|shown| shown.is_timed);
-            columns.push(Column::display(if is_timed { "Time" } else { "Samples" }).spare());
+            let title = shown.first().map_or("Samples", |shown| shown.count_title);
+            columns.push(Column::display(title).spare());
         }
         let titles = keys.keys().iter().map(Keys::title);
         match self.options.hierarchy {

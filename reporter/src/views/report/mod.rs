@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use self::layout::{Row, Shown, prefixes};
-use super::calls::{Calls, Code, Label, Sums, Weight, describe_measure, is_timed};
+use super::calls::{Calls, Code, Label, Sums, Weight, count_title, describe_measure, is_timed};
 use super::coverage::Omission;
 use super::keys::Part;
 use super::outline::{self, Chains};
@@ -79,15 +79,16 @@ impl Report {
                 None => visible[measure] += weight,
             }
         }
-        let is_alone = summary.shown == 0;
+        let is_alone = summary.measures.iter().all(|measure| measure.shown_period == 0);
         let has_columns = |(index, measure): &(usize, &Measure)| match is_alone {
             true => summary.main_measure() == Some(*index),
-            false => measure.shown_samples > 0,
+            false => measure.shown_period > 0,
         };
         let shown = summary.measures.iter().enumerate().filter(has_columns);
         let shown = shown.map(|(index, measure)| {
             let whole = if self.options.relative { visible[index].period } else { measure.period };
-            Shown { index, measure, whole, is_timed: is_timed(measure, summary) }
+            let count_title = count_title(measure, summary);
+            Shown { index, measure, whole, is_timed: is_timed(measure, summary), count_title }
         });
         (shown.collect(), coverage)
     }
@@ -110,7 +111,7 @@ impl Report {
             let sums = graph.sums(rows.len(), |label| rows_of[label as usize]);
             rows.iter_mut().zip(sums).for_each(|(row, sums)| row.sums.push(sums));
         }
-        rows.retain(|row| row.sums.iter().any(|sums| sums.total.samples > 0));
+        rows.retain(|row| row.sums.iter().any(|sums| sums.total.period > 0));
         rows.sort_by_cached_key(|row| {
             let weights = row.sums.iter().map(|sums| self.ranked(sums));
             let (first, second): (Vec<_>, Vec<_>) = weights.unzip();

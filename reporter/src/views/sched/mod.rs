@@ -38,6 +38,9 @@ impl Sched {
     }
 
     fn enter(&mut self, hit: Hit<'_>, is_wanted: bool, tables: &Tables) {
+        if hit.sample.is_gap() {
+            return;
+        }
         let task = self.roster.meet(hit.sample.thread, tables);
         let is_used = self.recording.sample((hit.sample, task, is_wanted), &mut self.names, tables);
         self.shown += u64::from(is_used && is_wanted);

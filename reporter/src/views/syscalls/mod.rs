@@ -91,7 +91,10 @@ impl Syscalls {
     }
 
     fn enter(&mut self, sample: &Sample, is_wanted: bool, tables: &Tables) {
-        let Some(role) = &self.roles[sample.event as usize] else { return };
+        let Some(role) = self.roles[sample.event as usize].as_ref().filter(|_| !sample.is_gap())
+        else {
+            return;
+        };
         self.shown += u64::from(is_wanted);
         let task = self.roster.meet(sample.thread, tables);
         let number = integer(role.number.as_ref(), sample);

@@ -102,7 +102,7 @@ impl Choices {
         let sums = graph.sums(calls.labels().len(), |label| Some(label as usize));
         let mut functions: Vec<_> = (0..).zip(sums).collect();
         functions.retain(|&(label, sums)| {
-            sums.total.samples > 0 && self.shows(calls, label) && is_found(label)
+            sums.total.period > 0 && self.shows(calls, label) && is_found(label)
         });
         functions.sort_by_key(|&(label, Sums { own, total })| {
             let (module, function) = calls.names(label);

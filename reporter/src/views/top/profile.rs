@@ -58,7 +58,9 @@ impl Profile {
     }
 
     pub(super) fn add(&mut self, hit: Hit<'_>, is_wanted: bool, tables: &Tables) {
-        let weight = Weight::of(hit).times(if self.fades { FRESH as f64 } else { 1.0 });
+        // Faded counts are never shown. They tell when to forget, which a gap needs too.
+        let fresh = Weight { period: hit.period.saturating_mul(FRESH), samples: FRESH };
+        let weight = if self.fades { fresh } else { Weight::of(hit) };
         self.wholes.resize(self.wholes.len().max(hit.measure + 1), Weight::default());
         self.wholes[hit.measure] += weight;
         if is_wanted {

@@ -159,7 +159,7 @@ impl State {
         let (measures, current) =
             (&self.profile.summary.measures, self.measure().map_or(0, |m| m.0));
         let mut others = (current + 1..measures.len()).chain(0..current);
-        match others.find(|&index| measures[index].shown_samples > 0) {
+        match others.find(|&index| measures[index].shown_period > 0) {
             Some(next) => self.chosen = Some(next),
             None => self.complaint = Some("No other event has samples.".to_owned()),
         }

@@ -1,19 +1,19 @@
-//! Accounts for every sample of a profile: delivered, lost, cut short or unnamed.
-
-mod advice;
+//! The figures of a ledger, and how those of several streams add up.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use crate::named::{Item, Mode, Sample, State, Tables};
+use super::weights::{Flaw, Share, Weights};
+use crate::text::counted;
+use crate::{Event, Setup};
 
 /// Streams can repeat a notice without end; this many distinct ones are kept.
 const KEPT_NOTICES: usize = 200;
 
 /// The totals of one or more named streams. Its `Display` is one line.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
-#[non_exhaustive]
 pub struct Ledger {
-    /// Samples delivered: the sum of `user`, `kernel`, `guest` and `idle`.
+    /// Samples delivered: the sum of `user`, `kernel`, `guest` and `idle`. Gaps are no samples.
     pub samples: u64,
     /// Those taken in a program.
     pub user: u64,
@@ -43,7 +43,11 @@ pub struct Ledger {
     pub unnamed: u64,
     /// The same by that frame's module.
     pub unnamed_by_module: BTreeMap<String, u64>,
-    /// CPU time in the kernel that an unprivileged recording could not sample.
+    /// All CPU time in the profile: that of samples, gaps and lost samples, but not idle time.
+    pub cpu_ns: u64,
+    /// How much of it has no stack, because no tick fell in it or the kernel was not sampled.
+    pub unsampled_ns: u64,
+    /// How much of `unsampled_ns` was in the kernel, which the recorder was not allowed to sample.
     pub unseen_kernel_ns: u64,
     /// The streams' lengths, added up.
     pub duration_ns: u64,
@@ -55,20 +59,16 @@ pub struct Ledger {
     pub events: Vec<EventLedger>,
     /// What the recorder and the symbolizer had to say.
     pub notices: Vec<String>,
-    /// Where each event of the current stream is in `events`; internal events are nowhere.
+    /// What any of the streams was made with, which advice does not propose again.
     #[serde(skip)]
-    rows: Vec<Option<usize>>,
+    pub(super) setup: Setup,
     /// Where each name and unit is in `events`.
     #[serde(skip)]
     row_by_event: BTreeMap<(String, String), usize>,
-    /// Samples by innermost frame, whose name may still change.
-    #[serde(skip)]
-    leaves: Vec<u64>,
 }
 
 /// The totals of one event.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[non_exhaustive]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize)]
 pub struct EventLedger {
     /// The event's name.
     pub event: String,
@@ -86,9 +86,17 @@ pub struct EventLedger {
     pub enabled_ns: u64,
     /// How much of that time it had a counter.
     pub running_ns: u64,
+    /// How the event was recorded in the first stream that has it.
+    #[serde(skip)]
+    pub(super) description: Event,
+    /// It is a stream's main clock, or time off the CPU. All such events make one flame graph.
+    #[serde(skip)]
+    pub(super) is_time: bool,
+    #[serde(skip)]
+    pub(super) weights: Weights,
 }
 
-fn add(total: &mut u64, amount: u64) {
+pub(super) fn add(total: &mut u64, amount: u64) {
     *total = total.saturating_add(amount);
 }
 
@@ -109,6 +117,8 @@ impl Ledger {
             (&mut self.skipped, other.skipped),
             (&mut self.truncated, other.truncated),
             (&mut self.unnamed, other.unnamed),
+            (&mut self.cpu_ns, other.cpu_ns),
+            (&mut self.unsampled_ns, other.unsampled_ns),
             (&mut self.unseen_kernel_ns, other.unseen_kernel_ns),
             (&mut self.duration_ns, other.duration_ns),
             (&mut self.streams, other.streams),
@@ -122,7 +132,7 @@ impl Ledger {
             *self.unnamed_by_module.entry(module.clone()).or_default() += count;
         }
         for event in &other.events {
-            let row = self.row(&event.event, &event.unit);
+            let row = self.row(&event.description);
             let row = &mut self.events[row];
             add(&mut row.samples, event.samples);
             add(&mut row.lost, event.lost);
@@ -130,7 +140,10 @@ impl Ledger {
             add(&mut row.count, event.count);
             add(&mut row.enabled_ns, event.enabled_ns);
             add(&mut row.running_ns, event.running_ns);
+            row.is_time |= event.is_time;
+            row.weights.merge(&event.weights);
         }
+        self.setup.merge(other.setup);
         other.notices.iter().for_each(|notice| self.note(notice));
         self.mark_cut(other.cut.as_deref().unwrap_or_default());
     }
@@ -142,88 +155,58 @@ impl Ledger {
         }
     }
 
-    pub(crate) fn enter(&mut self, item: Item<'_>, tables: &Tables) {
-        match item {
-            Item::Start => {
-                self.streams += 1;
-                let events = tables.header().events.iter();
-                self.rows =
-                    events.map(|e| (!e.internal).then(|| self.row(&e.name, &e.unit))).collect();
-            }
-            Item::Sample(sample) => self.enter_sample(sample, tables),
-            Item::Lost(lost) => match self.rows[lost.event as usize] {
-                Some(row) if !lost.side_band => {
-                    add(&mut self.lost, lost.count);
-                    add(&mut self.lost_in_queue, if lost.in_queue { lost.count } else { 0 });
-                    add(&mut self.events[row].lost, lost.count);
-                }
-                _ => add(&mut self.lost_side_band, lost.count),
-            },
-            Item::Throttle(_) => self.throttled += 1,
-            Item::Total(total) => {
-                add(&mut self.unseen_kernel_ns, total.unseen_kernel_ns);
-                add(&mut self.skipped, total.skipped);
-                if let Some(row) = self.rows[total.event as usize] {
-                    add(&mut self.events[row].count, total.count);
-                    add(&mut self.events[row].enabled_ns, total.enabled_ns);
-                    add(&mut self.events[row].running_ns, total.running_ns);
-                }
-            }
-            Item::Notice(notice) => self.note(&notice.text),
-            Item::Forget => self.count_unnamed(tables),
-            Item::End(end) => {
-                add(&mut self.duration_ns, end.time_ns.saturating_sub(tables.header().start_ns));
-                self.mark_cut(&end.cut);
-            }
-            Item::Switch(_) => {}
-        }
+    /// The share of the profile's weight that has `flaw`. Events that do not add up make separate
+    /// flame graphs, and the share is that of the graph where it is highest.
+    pub fn share(&self, flaw: Flaw<'_>) -> Share<'_> {
+        let share = |part: f64, whole: f64, event| Share {
+            // An empty sum is -0.
+            percent: if part > 0.0 { 100.0 * part / whole } else { 0.0 },
+            event,
+        };
+        let timed = || self.events.iter().filter(|row| row.is_time).map(|row| &row.weights);
+        let (part, whole) = (timed().map(|w| w.of(flaw)).sum(), timed().map(Weights::whole).sum());
+        let others = self.events.iter().filter(|row| !row.is_time);
+        others
+            .map(|row| share(row.weights.of(flaw), row.weights.whole(), Some(row.event.as_str())))
+            .fold(share(part, whole, None), |a, b| if b.percent > a.percent { b } else { a })
     }
 
-    fn enter_sample(&mut self, sample: &Sample, tables: &Tables) {
-        self.samples += 1;
-        *match sample.mode() {
-            Mode::User => &mut self.user,
-            Mode::Kernel => &mut self.kernel,
-            Mode::Guest => &mut self.guest,
-            Mode::Idle => &mut self.idle,
-        } += 1;
-        self.off_cpu += u64::from(sample.state() != State::Cpu);
-        if let Some(row) = self.rows[sample.event as usize] {
-            self.events[row].samples += 1;
-            add(&mut self.events[row].period, sample.period);
-        }
-        if sample.is_truncated() {
-            self.truncated += 1;
-            *self.truncated_by_reason.entry(sample.end_name()).or_default() += 1;
-        }
-        if sample.mode() != Mode::Idle {
-            self.leaves.resize(tables.frame_count(), 0);
-            self.leaves[tables.leaf(sample.stack) as usize] += 1;
-        }
-    }
-
-    fn count_unnamed(&mut self, tables: &Tables) {
-        for (count, id) in std::mem::take(&mut self.leaves).into_iter().zip(0..) {
-            let frame = tables.frame(id);
-            if count > 0 && frame.unnamed {
-                self.unnamed += count;
-                let module = tables.module_name(frame.module).to_owned();
-                *self.unnamed_by_module.entry(module).or_default() += count;
-            }
-        }
-    }
-
-    fn row(&mut self, name: &str, unit: &str) -> usize {
-        *self.row_by_event.entry((name.to_owned(), unit.to_owned())).or_insert_with(|| {
-            let (event, unit) = (name.to_owned(), unit.to_owned());
-            self.events.push(EventLedger { event, unit, ..EventLedger::default() });
+    /// The index in `events` of the row for `event`, which is added if it is new.
+    pub(super) fn row(&mut self, event: &Event) -> usize {
+        *self.row_by_event.entry((event.name.clone(), event.unit.clone())).or_insert_with(|| {
+            self.events.push(EventLedger {
+                event: event.name.clone(),
+                unit: event.unit.clone(),
+                description: event.clone(),
+                ..EventLedger::default()
+            });
             self.events.len() - 1
         })
     }
 
-    fn note(&mut self, text: &str) {
+    pub(super) fn note(&mut self, text: &str) {
         if self.notices.len() < KEPT_NOTICES && !self.notices.iter().any(|known| known == text) {
             self.notices.push(text.to_owned());
         }
+    }
+}
+
+impl fmt::Display for Ledger {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { user, kernel, guest, idle, lost, throttled, truncated, unnamed, .. } = self;
+        write!(
+            f,
+            "{} ({user} user, {kernel} kernel, {guest} guest, {idle} idle), {lost} lost, \
+             {throttled} throttled, {truncated} truncated, {unnamed} unnamed",
+            counted(self.samples, "sample")
+        )?;
+        if self.skipped > 0 {
+            write!(f, ", {} skipped by the kernel", counted(self.skipped, "tick"))?;
+        }
+        let (unsampled_ms, cpu_ms) = (self.unsampled_ns / 1_000_000, self.cpu_ns / 1_000_000);
+        if unsampled_ms > 0 {
+            write!(f, ", {unsampled_ms} of {cpu_ms} ms of CPU time unsampled")?;
+        }
+        Ok(())
     }
 }
