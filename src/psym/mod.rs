@@ -127,6 +127,10 @@ fn options(args: &Args, messages: &Messages) -> anyhow::Result<Options> {
     options.search = Arc::new(search);
     options.inline = !args.no_inline;
     options.rotate = args.rotate;
+    options.setup.debug_dirs = !args.debug_dir.is_empty() || args.sysroot.is_some();
+    options.setup.debuginfod =
+        std::env::var_os("DEBUGINFOD_URLS").is_some_and(|urls| !urls.is_empty());
+    options.setup.vmlinux = args.vmlinux.is_some();
     options.threads =
         args.jobs.and_then(|n| NonZeroUsize::new(n.into())).unwrap_or(options.threads);
     if let Some(path) = &args.vmlinux {

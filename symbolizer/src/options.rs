@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use perfpipe_binary::{Binary, DebugSearch};
-use perfpipe_formats::{End, Header};
+use perfpipe_formats::{End, Header, Setup};
 
 /// How to symbolize. Start from the default.
 #[derive(Clone)]
@@ -23,6 +23,8 @@ pub struct Options {
     pub threads: NonZeroUsize,
     /// Starts a new stream after this much of the recording's time.
     pub rotate: Option<Duration>,
+    /// What the user gave `psym`, which is added to each header.
+    pub setup: Setup,
 }
 
 impl Default for Options {
@@ -36,6 +38,7 @@ impl Default for Options {
             inline: true,
             threads: cores.min(USEFUL),
             rotate: None,
+            setup: Setup::default(),
         }
     }
 }

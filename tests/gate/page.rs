@@ -91,7 +91,7 @@ fn every_control_works() {
     let page = Page::open(&scratch, "preport html run");
     let ledger = page.text("ledger");
     assert!(ledger.contains("Samples\n1,077\n") && ledger.contains("Lost\n25\n"), "{ledger}");
-    assert!(page.text("warnings").contains("were lost"));
+    assert!(page.text("warnings").contains("was lost"));
     for check in [zooming, reversing, splitting, sorting, searching, selecting_time, darkening] {
         page.0.visit(&scratch.path("report.html"));
         check(&page);

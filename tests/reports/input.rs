@@ -10,7 +10,7 @@ use crate::terminal::Terminal;
 /// Of 100 samples of work, 4 are truncated and 8 unnamed; 20 more are idle and 5 were lost.
 fn flawed() -> Scratch {
     let (scratch, mut stream) = (Scratch::new(), Stream::new([clock(1000)]));
-    let cut = Sample { end: StackEnd::CopyFull.into(), ..Sample::default() };
+    let cut = Sample { period: 1_000_000, end: StackEnd::CopyFull.into(), ..Sample::default() };
     let idle = Sample { mode: Mode::Idle.into(), ..Sample::default() };
     stream.burn(78, "main").burn(10, "main;sys_read").burn(8, "?stripped");
     stream.add(4, ("app", 1), "deep", cut).add(20, ("swapper", 0), "", idle);
@@ -27,17 +27,19 @@ fn the_summary_adds_up_and_says_what_to_do() {
     assert_eq!(keys.map(|key| ledger[key].as_u64().unwrap()), [120, 90, 10, 0, 20, 5, 0, 4]);
     assert_eq!(ledger["truncated_by_reason"]["copy_full"], 4);
     assert_eq!(ledger["unnamed_by_module"]["app"], 8);
-    assert_eq!(crate::row(&ledger, "measure", "lost")["percent"], 4.0);
-    assert!(scratch.ok("preport summary flawed").contains("Advice: 4.0% of the samples were lost"));
+    assert!(
+        (crate::row(&ledger, "measure", "lost")["percent"].as_f64().unwrap() - 4.0).abs() < 1e-9
+    );
+    assert!(scratch.ok("preport summary flawed").contains("Advice: 4.0% of the time was lost"));
 }
 
 #[test]
 fn each_limit_fails_a_job_just_past_its_value() {
     let scratch = flawed();
     for (flag, kept, broken) in [
-        ("--max-lost", "4%", "3.9%"),
-        ("--max-truncated", "4%", "3.9%"),
-        ("--max-unnamed", "8%", "7.9%"),
+        ("--max-lost", "4.1%", "3.9%"),
+        ("--max-truncated", "3.9%", "3.8%"),
+        ("--max-unnamed", "7.7%", "7.6%"),
         ("--min-samples", "100", "101"),
     ] {
         scratch.ok(&format!("preport summary {flag} {kept} flawed"));

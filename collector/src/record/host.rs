@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::time::SystemTime;
 
-use perfpipe_formats::{Arch, Header};
+use perfpipe_formats::{Arch, Header, Setup};
 
 use super::Settings;
 
@@ -49,7 +49,13 @@ pub(super) fn header(settings: &Settings) -> Header {
         cpu_model: cpu_model().unwrap_or_default(),
         boot_id: boot_id.trim().to_owned(),
         pointer_auth_mask: pointer_auth_mask(),
-        setup: None,
+        setup: Some(Setup {
+            // `Header::setup` also knows a recorder with capabilities, by its events.
+            privileged: rustix::process::geteuid().is_root(),
+            to_file: settings.to_file,
+            self_contained: settings.self_contained.is_some(),
+            ..Setup::default()
+        }),
         start_ns: settings.clock.now_ns(),
         wall_start_ns: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64),
     }

@@ -35,6 +35,8 @@ pub struct Settings {
     pub labels: Vec<Label>,
     /// The recorder's command line, for the header.
     pub command_line: Vec<String>,
+    /// Whether the stream goes to a file, for the header.
+    pub to_file: bool,
     /// Embed every file that a sample needs, and the debug files that this finds for it.
     pub self_contained: Option<DebugFiles>,
 }

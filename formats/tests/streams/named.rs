@@ -1,5 +1,5 @@
-use perfpipe_formats::named::{Frame, Item, Location, Mode, Reader, Sample, StackEnd, Writer};
-use perfpipe_formats::{End, Ledger, Lost};
+use perfpipe_formats::named::{Frame, Item, Location, Reader, Sample, Writer};
+use perfpipe_formats::{End, Ledger};
 use proptest::prelude::*;
 
 use crate::{header, record, seeded, with_records};

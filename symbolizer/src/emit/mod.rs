@@ -55,7 +55,11 @@ pub(crate) fn write_streams(
         let mut write = || {
             let mut emitter = match open.take() {
                 Some(emitter) => emitter,
-                None => Emitter::new(Stream::begin(&sink, &chunk.header)?, options),
+                None => {
+                    let mut header = perfpipe_formats::Header::clone(&chunk.header);
+                    header.setup.get_or_insert_default().merge(options.setup);
+                    Emitter::new(Stream::begin(&sink, &header)?, options)
+                }
             };
             match emitter.write(&mut chunk)? {
                 Some(end) => ledger.merge(&emitter.finish(&end)?),

@@ -67,6 +67,10 @@ impl Ledger {
         self.share(flaw).percent >= least
     }
 
+    fn stack_size_flag(&self) -> &'static str {
+        if self.is_from_perf { "SIZE in --call-graph dwarf,SIZE" } else { "--stack-size" }
+    }
+
     fn descriptions(&self) -> impl Iterator<Item = &Event> {
         self.events.iter().map(|row| &row.description)
     }
@@ -95,7 +99,7 @@ impl Ledger {
             (is_in_queue && !to_file, "record to a file with `pcollect -o FILE`"),
             (is_in_queue && to_file, "write to a faster disk"),
             (!is_in_queue, "enlarge the rings with -m"),
-            (copies_stacks(event), "lower --stack-size"),
+            (copies_stacks(event), &format!("lower {}", self.stack_size_flag())),
             (true, sample_less(event)),
         ];
         Some(with_cures(format!("{share} was lost because {cause}"), cures))
@@ -191,20 +195,24 @@ impl Ledger {
         let (is_kernel_copy, is_chain) =
             (event.call_graph() == CallGraph::KernelCopy, !copies_stacks(event));
         let largest = if is_kernel_copy { KERNEL_COPY_BYTES } else { LARGEST_COPY_BYTES };
-        let with_bpf = "record with pcollect's default --call-graph, on a kernel with BPF and BTF";
+        let with_copies = match self.is_from_perf {
+            true => "record with --call-graph dwarf",
+            false => "record with --call-graph auto",
+        };
+        let with_bpf = "let pcollect copy stacks with BPF (docs/deep-stacks.md)";
         Some(match StackEnd::from_name(reason)? {
             StackEnd::CopyFull => with_cures(
                 problem("they are deeper than the copy"),
                 [
-                    (event.stack_bytes < largest, "raise --stack-size"),
-                    (is_kernel_copy && !is_root, "record as root, whose copies go past 64K"),
+                    (event.stack_bytes < largest, &format!("raise {}", self.stack_size_flag())),
+                    (is_kernel_copy && !is_root, "run pcollect as root, whose copies go past 64K"),
                     (is_kernel_copy && is_root && event.stack_bytes >= largest, with_bpf),
                 ],
             ),
             StackEnd::CopyShort => with_cures(
                 problem("the copy stops at a page that is not in memory"),
                 [
-                    (is_kernel_copy && !is_root, "record as root"),
+                    (is_kernel_copy && !is_root, "run pcollect as root"),
                     (is_kernel_copy && is_root, with_bpf),
                 ],
             ),
@@ -216,21 +224,20 @@ impl Ledger {
                 problem("a binary is gone or changed"),
                 [
                     (to_file && !self.setup.self_contained, "pipe pcollect straight into psym"),
-                    (!self.setup.self_contained, "record with --self-contained"),
+                    (!self.setup.self_contained, "record with `pcollect --self-contained`"),
                     (!self.setup.debug_dirs, "give psym a copy with --sysroot or --debug-dir"),
                 ],
             ),
             StackEnd::BrokenChain => with_cures(
                 problem("some code keeps no frame pointer"),
                 [
-                    (is_chain, "record with --call-graph auto"),
+                    (is_chain, with_copies),
                     (!is_chain, "make a JIT runtime keep it (docs/languages.md)"),
                 ],
             ),
-            StackEnd::DepthLimit => with_cures(
-                problem("they are over the limit of depth"),
-                [(is_chain, "record with --call-graph auto")],
-            ),
+            StackEnd::DepthLimit => {
+                with_cures(problem("they are over the limit of depth"), [(is_chain, with_copies)])
+            }
             StackEnd::Root
             | StackEnd::NotRecorded
             | StackEnd::UnmappedAddress

@@ -72,6 +72,7 @@ impl Accountant {
     fn start(&mut self, header: &Header) {
         self.ledger.streams += 1;
         self.ledger.setup.merge(header.setup());
+        self.ledger.is_from_perf |= header.producer.starts_with("perf ");
         self.timer = Timer::new(header);
         self.has_kernel_gaps = header.events.iter().any(|event| event.reports_gaps);
         let main_clock = header.events.iter().find(|event| event.is_cpu_clock());

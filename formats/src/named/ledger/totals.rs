@@ -62,6 +62,9 @@ pub struct Ledger {
     /// What any of the streams was made with, which advice does not propose again.
     #[serde(skip)]
     pub(super) setup: Setup,
+    /// A stream was recorded by perf, whose flags differ from pcollect's.
+    #[serde(skip)]
+    pub(super) is_from_perf: bool,
     /// Where each name and unit is in `events`.
     #[serde(skip)]
     row_by_event: BTreeMap<(String, String), usize>,
@@ -144,6 +147,7 @@ impl Ledger {
             row.weights.merge(&event.weights);
         }
         self.setup.merge(other.setup);
+        self.is_from_perf |= other.is_from_perf;
         other.notices.iter().for_each(|notice| self.note(notice));
         self.mark_cut(other.cut.as_deref().unwrap_or_default());
     }
