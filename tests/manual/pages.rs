@@ -7,8 +7,9 @@ use regex::Regex;
 
 use crate::support::{Scratch, project};
 
-/// Gives each page `./app`, which runs for 0.3 s, and `$PID`, a process that stays busy.
+/// Gives each page `scripts/`, `./app`, which runs for 0.3 s, and `$PID`, a busy process.
 const PRELUDE: &str = "set -e
+ln -s \"$PROJECT/scripts\" scripts
 sed -i 's/: 1000, extra/: 300, extra/' shares.c && $CC shares.c -o app
 nice ./app 1000000 > /dev/null 2>&1 &
 PID=$!
