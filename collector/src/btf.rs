@@ -4,7 +4,6 @@ use std::ops::Range;
 use std::{fs, io};
 
 const MAGIC_AND_VERSION: u32 = 0x0001_eb9f;
-const HEADER_BYTES: u32 = 24;
 /// Every type starts with its name, its kind and count of items, and a size or another type.
 const TYPE_BYTES: usize = 12;
 /// Longer chains of typedefs come only from a damaged file.
@@ -207,24 +206,6 @@ impl Btf {
     }
 }
 
-/// The id of the function that [`one_function`] describes.
-pub(super) const ONE_FUNCTION: u32 = 3;
-
-/// BTF for `static int name(void)`. The kernel wants a type for each function of a program that
-/// has callbacks, but does not hold a static function to it.
-pub(super) fn one_function(name: &str) -> Vec<u8> {
-    let strings = format!("\0int\0{name}\0");
-    let types =
-        [[1, INT << 24, 4, 32].as_slice(), &[0, PROTOTYPE << 24, 1], &[5, FUNCTION << 24, 2]];
-    assemble(&types.concat(), &strings)
-}
-
-fn assemble(types: &[u32], strings: &str) -> Vec<u8> {
-    let type_bytes = size_of_val(types) as u32;
-    let header = [MAGIC_AND_VERSION, HEADER_BYTES, 0, type_bytes, type_bytes, strings.len() as u32];
-    header.iter().chain(types).flat_map(|word| word.to_le_bytes()).chain(strings.bytes()).collect()
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -232,7 +213,19 @@ mod tests {
 
     use super::*;
 
+    fn assemble(types: &[u32], strings: &str) -> Vec<u8> {
+        let type_bytes = size_of_val(types) as u32;
+        let header = [MAGIC_AND_VERSION, 24, 0, type_bytes, type_bytes, strings.len() as u32];
+        header
+            .iter()
+            .chain(types)
+            .flat_map(|word| word.to_le_bytes())
+            .chain(strings.bytes())
+            .collect()
+    }
+
     #[test]
+    #[ignore = "needs a kernel with BTF"]
     fn offsets_agree_with_the_kernel_abi() {
         let btf = Btf::kernel().unwrap();
         // `wakeup_events` lies in a nameless union.
@@ -242,6 +235,7 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs a kernel with BTF"]
     fn a_kernel_function_has_named_parameters() {
         let btf = Btf::kernel().unwrap();
         let function = btf.function("ksys_write").unwrap();

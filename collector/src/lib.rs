@@ -2,6 +2,7 @@
 
 #![deny(unsafe_code)]
 
+mod bpf;
 mod btf;
 mod capture;
 mod clock;

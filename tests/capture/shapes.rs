@@ -54,6 +54,14 @@ fn alternate_signal_stacks_in_both_word_sizes() {
 }
 
 #[test]
+fn a_disarmed_signal_stack() {
+    let scratch = with_stacks("$CC");
+    let frames = format!("large;disarmed;{SIGNAL}roomy;");
+    assert_steps(&scratch, "large disarmed roomy", &format!("{MAIN}{frames}"));
+    assert_steps(&scratch, "thread large disarmed roomy", &format!("{THREAD}{frames}"));
+}
+
+#[test]
 fn musl() {
     let scratch = with_stacks("musl-gcc -O2 -g -static");
     assert_steps(&scratch, "large deep", &format!(";main;large;{DEEP}"));

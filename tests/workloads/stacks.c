@@ -11,6 +11,8 @@
 #include <unistd.h>
 #include "spin.h"
 
+/* SS_AUTODISARM, which the C library's headers lack. */
+#define AUTODISARM (int)(1U << 31)
 #define DEPTH 1500
 #define SIGNAL_STACK_BYTES (256 << 10)
 #define COROUTINE_STACK_BYTES (512 << 10)
@@ -70,15 +72,17 @@ KEEP void thread(void) {
 KEEP void child(void) { if (fork()) wait(0); else { NEXT(); _exit(0); } }
 
 KEEP void handler(int signo) { (void)signo; NEXT(); }
-static void raise_on(void *stack, int flags) {
-    sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = SIGNAL_STACK_BYTES}, 0);
+static void raise_on(void *stack, int stack_flags, int flags) {
+    sigaltstack(&(stack_t){.ss_sp = stack, .ss_flags = stack_flags, .ss_size = SIGNAL_STACK_BYTES}, 0);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_ONSTACK | flags}, 0);
     raise(SIGUSR1);
     AFTER_CALL();
 }
-KEEP void alternate(void) { raise_on(malloc(SIGNAL_STACK_BYTES), 0); AFTER_CALL(); }
+KEEP void alternate(void) { raise_on(malloc(SIGNAL_STACK_BYTES), 0, 0); AFTER_CALL(); }
+/* The kernel forgets this alternate stack while the handler runs. */
+KEEP void disarmed(void) { raise_on(malloc(SIGNAL_STACK_BYTES), AUTODISARM, 0); AFTER_CALL(); }
 /* Its alternate stack is a part of the thread's own, and its signal frame is of the other kind. */
-KEEP void embedded(void) { char stack[SIGNAL_STACK_BYTES]; raise_on(stack, SA_SIGINFO); AFTER_CALL(); }
+KEEP void embedded(void) { char stack[SIGNAL_STACK_BYTES]; raise_on(stack, 0, SA_SIGINFO); AFTER_CALL(); }
 
 #ifdef __GLIBC__
 #include <ucontext.h>
@@ -100,7 +104,7 @@ KEEP static Step *next_step(void) {
     const char *word = *words ? *words++ : "";
 #define STEP(name) if (!strcmp(word, #name)) return name
     STEP(spin); STEP(nap); STEP(deep); STEP(large); STEP(roomy);
-    STEP(thread); STEP(child); STEP(alternate); STEP(embedded);
+    STEP(thread); STEP(child); STEP(alternate); STEP(embedded); STEP(disarmed);
 #ifdef __GLIBC__
     STEP(coroutine);
 #endif

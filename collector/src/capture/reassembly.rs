@@ -8,9 +8,7 @@ use perfpipe_formats::kernel::Head;
 use perfpipe_formats::limits;
 use perfpipe_formats::raw::{Region, Sample};
 
-use rustc_hash::FxHashMap;
-
-use super::fragment::{self, Fragment};
+use crate::bpf::records::Fragment;
 use crate::trim::trim;
 
 /// The kernel's number of the stack pointer among the sampled registers.
@@ -21,10 +19,10 @@ const MOST_WAITING: usize = 16;
 
 /// Follows one ring. It must see every record, in order, since it mirrors the program's shadows.
 pub(crate) struct Reassembler {
-    outlet_id: u64,
+    output_id: u64,
     /// Where the fragment starts in one of the BPF output event's samples.
-    piece_offset: usize,
-    lanes: FxHashMap<u32, Lane>,
+    fragment_offset: usize,
+    workspaces: Vec<Workspace>,
     /// Whole stacks whose samples are still to come, the latest last.
     waiting: Vec<Stack>,
 }
@@ -37,10 +35,10 @@ struct Stack {
 }
 
 impl Reassembler {
-    /// A lane that is not among the `shadows` starts with zeros.
-    pub(super) fn new(outlet_id: u64, piece_offset: usize, shadows: Vec<(u32, Vec<u8>)>) -> Self {
-        let lanes = shadows.into_iter().map(|(lane, shadow)| (lane, Lane::new(shadow))).collect();
-        Self { outlet_id, piece_offset, lanes, waiting: Vec::new() }
+    /// `shadows` has what each of the CPU's workspaces holds now.
+    pub(super) fn new(output_id: u64, fragment_offset: usize, shadows: Vec<Vec<u8>>) -> Self {
+        let workspaces = shadows.into_iter().map(Workspace::new).collect();
+        Self { output_id, fragment_offset, workspaces, waiting: Vec::new() }
     }
 
     /// Looks at the ring's next record, head included. Returns whether it was a fragment of a
@@ -52,10 +50,10 @@ impl Reassembler {
         if kind == Some(abi::PERF_RECORD_LOST) {
             self.waiting.clear();
         }
-        if kind != Some(abi::PERF_RECORD_SAMPLE) || word(1) != Some(self.outlet_id) {
+        if kind != Some(abi::PERF_RECORD_SAMPLE) || word(1) != Some(self.output_id) {
             return false;
         }
-        let fragment = record.get(self.piece_offset..).and_then(Fragment::parse);
+        let fragment = record.get(self.fragment_offset..).and_then(Fragment::parse);
         if let (Some((fragment, fresh)), Some(task)) = (fragment, word(2)) {
             self.add(&fragment, fresh, (task >> 32) as u32);
         }
@@ -74,15 +72,14 @@ impl Reassembler {
     }
 
     fn add(&mut self, fragment: &Fragment, fresh: &[u8], tid: u32) {
-        let empty = || Lane::new(vec![0; fragment.shadow_bytes as usize]);
-        let lane = self.lanes.entry(fragment.lane).or_insert_with(empty);
-        lane.add(fragment, fresh);
-        if fragment.flags & fragment::LAST != 0 {
+        let Some(workspace) = self.workspaces.get_mut(fragment.workspace as usize) else { return };
+        workspace.add(fragment, fresh);
+        if fragment.flags & Fragment::LAST != 0 {
             if self.waiting.len() == MOST_WAITING {
                 self.waiting.remove(0);
             }
-            let regions = std::mem::take(&mut lane.memory).into_regions();
-            let is_full = fragment.flags & fragment::FULL != 0;
+            let regions = std::mem::take(&mut workspace.stack).into_regions();
+            let is_full = fragment.flags & Fragment::FULL != 0;
             self.waiting.push(Stack {
                 tid,
                 stack_pointer: fragment.stack_pointer,
@@ -93,38 +90,39 @@ impl Reassembler {
     }
 }
 
-struct Lane {
+/// The reader's side of one of the program's workspaces.
+struct Workspace {
     shadow: Vec<u8>,
-    memory: Memory,
+    stack: PartialStack,
 }
 
-impl Lane {
+impl Workspace {
     fn new(shadow: Vec<u8>) -> Self {
-        Self { shadow, memory: Memory::default() }
+        Self { shadow, stack: PartialStack::default() }
     }
 
     fn add(&mut self, fragment: &Fragment, fresh: &[u8]) {
-        if fragment.flags & fragment::FIRST != 0 {
-            self.memory = Memory::default();
+        if fragment.flags & Fragment::FIRST != 0 {
+            self.stack = PartialStack::default();
         }
         let wanted = fragment.low..fragment.high;
         let mask = self.shadow.len() - 1;
         let slot = |address: u64| address.wrapping_add(fragment.bias.into()) as usize & mask;
         let (mut address, mut same) = (fragment.address, fragment.same as usize);
         while same > 0 {
-            let held = &self.shadow[slot(address)..];
-            let held = &held[..held.len().min(same)];
-            self.memory.append(address, held, &wanted);
-            (address, same) = (address.wrapping_add(held.len() as u64), same - held.len());
+            let known = &self.shadow[slot(address)..];
+            let known = &known[..known.len().min(same)];
+            self.stack.append(address, known, &wanted);
+            (address, same) = (address.wrapping_add(known.len() as u64), same - known.len());
         }
-        self.memory.append(address, fresh, &wanted);
+        self.stack.append(address, fresh, &wanted);
         self.shadow[slot(address)..][..fresh.len()].copy_from_slice(fresh);
     }
 }
 
 /// The stack that is being put together.
 #[derive(Default)]
-struct Memory {
+struct PartialStack {
     bytes: Vec<u8>,
     /// The addresses of `bytes`, in the same order.
     spans: Vec<Range<u64>>,
@@ -132,7 +130,7 @@ struct Memory {
     first: Option<Range<u64>>,
 }
 
-impl Memory {
+impl PartialStack {
     /// Adds the part of `bytes` that lies in the range `wanted`. An alternate stack may be an array
     /// on the thread's own, so the second range may cover the first, which is not added twice.
     fn append(&mut self, address: u64, bytes: &[u8], wanted: &Range<u64>) {
@@ -173,11 +171,17 @@ impl Memory {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::capture::fragment::{FIRST, LAST};
+
+    const FIRST: u32 = Fragment::FIRST;
+    const LAST: u32 = Fragment::LAST;
+
+    fn reassembler() -> Reassembler {
+        Reassembler::new(0, 0, vec![vec![0; 16]; 2])
+    }
 
     fn fragment(flags: u32, address: u64, same: u32, wanted: Range<u64>) -> Fragment {
         let (low, high) = (wanted.start, wanted.end);
-        Fragment { flags, address, same, low, high, shadow_bytes: 16, ..Fragment::default() }
+        Fragment { flags, address, same, low, high, ..Fragment::default() }
     }
 
     fn stack_of(reassembler: &mut Reassembler, tid: u32) -> Vec<(u64, Vec<u8>)> {
@@ -193,7 +197,7 @@ mod tests {
 
     #[test]
     fn unchanged_memory_comes_from_the_shadow_even_of_an_abandoned_stack() {
-        let mut reassembler = Reassembler::new(0, 0, Vec::new());
+        let mut reassembler = reassembler();
         reassembler.add(&fragment(FIRST, 12, 0, 12..40), b"abcd", 1);
         reassembler.add(&fragment(0, 16, 0, 12..40), b"efgh", 1);
         reassembler.add(&fragment(FIRST | LAST, 28, 8, 29..38), b"ijkl", 2);
@@ -203,7 +207,7 @@ mod tests {
 
     #[test]
     fn a_range_inside_the_next_is_not_repeated() {
-        let mut reassembler = Reassembler::new(0, 0, Vec::new());
+        let mut reassembler = reassembler();
         reassembler.add(&fragment(FIRST, 4, 0, 4..6), b"ef", 1);
         reassembler.add(&fragment(LAST, 0, 0, 0..8), b"abcdefgh", 1);
         let expected = [(4, b"ef".into()), (0, b"abcd".into()), (6, b"gh".into())];
@@ -211,9 +215,9 @@ mod tests {
     }
 
     #[test]
-    fn interleaved_lanes_stay_apart_and_each_stack_is_given_once() {
-        let mut reassembler = Reassembler::new(0, 0, Vec::new());
-        let probe = |fragment| Fragment { lane: 1, ..fragment };
+    fn interleaved_workspaces_stay_apart_and_each_stack_is_given_once() {
+        let mut reassembler = reassembler();
+        let probe = |fragment| Fragment { workspace: 1, ..fragment };
         reassembler.add(&probe(fragment(FIRST, 0, 0, 0..4)), b"ab", 1);
         reassembler.add(&fragment(FIRST | LAST, 0, 0, 0..2), b"xy", 2);
         reassembler.add(&probe(fragment(LAST, 2, 0, 0..4)), b"cd", 1);
@@ -224,7 +228,7 @@ mod tests {
 
     #[test]
     fn a_stack_whose_sample_was_lost_goes_to_no_other() {
-        let mut reassembler = Reassembler::new(0, 0, Vec::new());
+        let mut reassembler = reassembler();
         reassembler.add(&fragment(FIRST | LAST, 0, 0, 0..2), b"ab", 1);
         assert!(!reassembler.accept(&u64::from(abi::PERF_RECORD_LOST).to_le_bytes()));
         assert_eq!(stack_of(&mut reassembler, 1), []);

@@ -21,7 +21,7 @@ use super::emit::Emit;
 use super::jit::{self, JitProcesses, PerfMapLocation};
 use super::ksyms::{self, KernelSymbols};
 use super::{files, vdso};
-use crate::sys::loaded;
+use crate::sys::vdso::own_vdso;
 
 /// Adds kernel names, the vDSO, perf maps and jitdumps to the records of a perf.data.
 pub struct PerfDataEnricher<S> {
@@ -182,7 +182,7 @@ impl Additions {
     }
 
     fn own_vdso(&self, mapping: &Mapping) -> Option<Bytes> {
-        let image = loaded::own_vdso().filter(|_| !vdso::is_32_bit(mapping))?;
+        let image = own_vdso().filter(|_| !vdso::is_32_bit(mapping))?;
         let is_the_one = if mapping.build_id.is_empty() {
             ksyms::is_running_image(&self.image, &self.header)
         } else {

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 use bytes::Bytes;
 use perfpipe_formats::raw::Mapping;
 
-use crate::sys::loaded;
+use crate::sys::vdso::own_vdso;
 
 /// The path of its mappings.
 pub(super) const NAME: &[u8] = b"[vdso]";
@@ -22,7 +22,7 @@ pub(super) fn is_32_bit(mapping: &Mapping) -> bool {
 /// The image that `mapping` holds. A 32-bit one can only be read from a process that has it.
 pub(super) fn read(mapping: &Mapping) -> Option<Bytes> {
     if !is_32_bit(mapping) {
-        return loaded::own_vdso().map(Bytes::from_static);
+        return own_vdso().map(Bytes::from_static);
     }
     let mut image = vec![0; mapping.length.min(MOST_BYTES) as usize];
     let memory = File::open(format!("/proc/{}/mem", mapping.pid)).ok()?;

@@ -4,27 +4,22 @@ use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
-pub(super) const MAP_CREATE: u32 = 0;
-const MAP_LOOKUP_ELEM: u32 = 1;
-pub(super) const MAP_UPDATE_ELEM: u32 = 2;
-pub(super) const PROG_LOAD: u32 = 5;
-const BTF_LOAD: u32 = 18;
+use aya_obj::Function;
+use aya_obj::generated::{bpf_attr, bpf_cmd, bpf_prog_type};
 
-const MAP_TYPE_ARRAY: u32 = 2;
-const MAP_TYPE_PERF_EVENT_ARRAY: u32 = 4;
+fn zeroed_attr() -> bpf_attr {
+    // SAFETY: the union holds only integers, and the kernel wants every unused byte to be zero.
+    unsafe { std::mem::zeroed() }
+}
 
-/// The kernel lends the helpers that read memory only to a program whose licence is compatible
-/// with the GPL. This is its spelling of MIT.
-pub(super) const LICENCE: &CStr = c"Dual MIT/GPL";
-const NAME: [u8; 16] = *b"perfpipe_stack\0\0";
-
-/// Runs one command. `attr` is that command's member of `union bpf_attr`, with no padding.
+/// Runs one command.
 ///
 /// # Safety
 /// Each address in `attr` must be valid for what the command does with it.
-pub(super) unsafe fn bpf<T>(command: u32, attr: &mut T) -> io::Result<i32> {
+unsafe fn bpf(command: bpf_cmd, attr: &mut bpf_attr) -> io::Result<i32> {
+    let size = size_of::<bpf_attr>();
     // SAFETY: `attr` is writable for the size given, and the caller vouches for what it points to.
-    match unsafe { libc::syscall(libc::SYS_bpf, command, attr as *mut T, size_of::<T>()) } {
+    match unsafe { libc::syscall(libc::SYS_bpf, command as u32, &raw mut *attr, size) } {
         -1 => Err(io::Error::last_os_error()),
         result => Ok(result as i32),
     }
@@ -34,140 +29,147 @@ pub(super) unsafe fn bpf<T>(command: u32, attr: &mut T) -> io::Result<i32> {
 ///
 /// # Safety
 /// As for [`bpf`], and the command must return a file descriptor.
-pub(super) unsafe fn create<T>(command: u32, attr: &mut T) -> io::Result<OwnedFd> {
+unsafe fn create(command: bpf_cmd, attr: &mut bpf_attr) -> io::Result<OwnedFd> {
     // SAFETY: the caller's promises; the descriptor is new, so nothing else owns it.
     unsafe { bpf(command, attr).map(|fd| OwnedFd::from_raw_fd(fd)) }
 }
 
-fn create_map(kind: u32, value_bytes: u32, entries: u32) -> io::Result<OwnedFd> {
-    const KEY_BYTES: u32 = 4;
-    // SAFETY: these four fields hold no address.
-    unsafe { create(MAP_CREATE, &mut [kind, KEY_BYTES, value_bytes, entries]) }
-}
-
-/// An array of values that start as zeros.
-pub(crate) struct Array {
+/// A map whose keys are indexes, with one value for each.
+pub(crate) struct Map {
     fd: OwnedFd,
-    value_bytes: u32,
+    value_bytes: usize,
 }
 
-impl Array {
-    pub(crate) fn new(value_bytes: u32, entries: u32) -> io::Result<Self> {
-        Ok(Self { fd: create_map(MAP_TYPE_ARRAY, value_bytes, entries)?, value_bytes })
+impl Map {
+    /// Makes the map that `definition` describes, whose values start as zeros.
+    pub(crate) fn new(definition: &aya_obj::Map) -> io::Result<Self> {
+        use aya_obj::generated::bpf_map_type::{BPF_MAP_TYPE_ARRAY, BPF_MAP_TYPE_PERF_EVENT_ARRAY};
+        // With other types, `get` and `set` would pass the kernel buffers of the wrong size.
+        let types = [BPF_MAP_TYPE_ARRAY as u32, BPF_MAP_TYPE_PERF_EVENT_ARRAY as u32];
+        assert!(types.contains(&definition.map_type()));
+        let mut attr = zeroed_attr();
+        attr.__bindgen_anon_1.map_type = definition.map_type();
+        attr.__bindgen_anon_1.key_size = size_of::<u32>() as u32;
+        attr.__bindgen_anon_1.value_size = definition.value_size();
+        attr.__bindgen_anon_1.max_entries = definition.max_entries();
+        attr.__bindgen_anon_1.map_flags = definition.map_flags();
+        // SAFETY: these fields hold no address.
+        let fd = unsafe { create(bpf_cmd::BPF_MAP_CREATE, &mut attr) }?;
+        Ok(Self { fd, value_bytes: definition.value_size() as usize })
     }
 
-    pub(crate) fn fd(&self) -> BorrowedFd<'_> {
-        self.fd.as_fd()
+    fn element(&self, index: &u32, value: *const u8) -> bpf_attr {
+        let mut attr = zeroed_attr();
+        attr.__bindgen_anon_2.map_fd = self.fd.as_raw_fd() as u32;
+        attr.__bindgen_anon_2.key = std::ptr::from_ref(index) as u64;
+        attr.__bindgen_anon_2.__bindgen_anon_1.value = value as u64;
+        attr
     }
 
     pub(crate) fn get(&self, index: u32) -> io::Result<Vec<u8>> {
-        let mut value = vec![0; self.value_bytes as usize];
-        let mut attr =
-            [self.fd.as_raw_fd() as u64, &raw const index as u64, value.as_mut_ptr() as u64];
+        let mut value = vec![0; self.value_bytes];
+        let mut attr = self.element(&index, value.as_mut_ptr());
         // SAFETY: this map's keys have four bytes, and `value` has the size of its values.
-        unsafe { bpf(MAP_LOOKUP_ELEM, &mut attr) }.map(|_| value)
+        unsafe { bpf(bpf_cmd::BPF_MAP_LOOKUP_ELEM, &mut attr) }.map(|_| value)
+    }
+
+    pub(crate) fn set(&self, index: u32, value: &[u8]) -> io::Result<()> {
+        assert_eq!(value.len(), self.value_bytes);
+        let mut attr = self.element(&index, value.as_ptr());
+        // SAFETY: this map's keys have four bytes, and `value` has the size of its values.
+        unsafe { bpf(bpf_cmd::BPF_MAP_UPDATE_ELEM, &mut attr) }.map(drop)
+    }
+
+    /// Puts an event in a perf event array, which empties when it is dropped.
+    pub(crate) fn set_event(&self, cpu: u32, event: BorrowedFd<'_>) -> io::Result<()> {
+        self.set(cpu, &event.as_raw_fd().to_ne_bytes())
+    }
+
+    /// Forbids further changes, so that the verifier takes the values as constants.
+    pub(crate) fn freeze(&self) -> io::Result<()> {
+        let mut attr = zeroed_attr();
+        attr.__bindgen_anon_2.map_fd = self.fd.as_raw_fd() as u32;
+        // SAFETY: the request holds only the descriptor.
+        unsafe { bpf(bpf_cmd::BPF_MAP_FREEZE, &mut attr) }.map(drop)
     }
 }
 
-/// An array of the events through which a program writes, by CPU. It empties when it is dropped.
-pub(crate) struct EventArray(OwnedFd);
-
-impl EventArray {
-    pub(crate) fn new(cpus: u32) -> io::Result<Self> {
-        create_map(MAP_TYPE_PERF_EVENT_ARRAY, 4, cpus).map(Self)
-    }
-
-    pub(crate) fn fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
-    }
-
-    pub(crate) fn set(&self, cpu: u32, event: BorrowedFd<'_>) -> io::Result<()> {
-        let event = event.as_raw_fd();
-        let mut attr = [self.0.as_raw_fd() as u64, &raw const cpu as u64, &raw const event as u64];
-        // SAFETY: this map's keys and values have four bytes, as `cpu` and `event` do.
-        unsafe { bpf(MAP_UPDATE_ELEM, &mut attr) }.map(drop)
+impl AsFd for Map {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.fd.as_fd()
     }
 }
 
-/// Hands the kernel the types of a program's functions.
-pub(crate) fn load_types(btf: &[u8]) -> io::Result<OwnedFd> {
-    let no_log = 0;
+/// Hands the kernel the types of an object's functions.
+pub(crate) fn load_btf(btf: &[u8]) -> io::Result<OwnedFd> {
+    let mut attr = zeroed_attr();
+    attr.__bindgen_anon_7.btf = btf.as_ptr() as u64;
+    attr.__bindgen_anon_7.btf_size = btf.len() as u32;
     // SAFETY: the kernel reads `btf` for its length.
-    unsafe { create(BTF_LOAD, &mut [btf.as_ptr() as u64, no_log, btf.len() as u64]) }
+    unsafe { create(bpf_cmd::BPF_BTF_LOAD, &mut attr) }
 }
 
-/// What a program is run by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum ProgramKind {
-    Probe = 2,
-    PerfEvent = 7,
+/// A relocated program that is ready to load.
+pub(crate) struct ProgramCode<'a> {
+    pub(crate) program_type: bpf_prog_type,
+    pub(crate) function: &'a Function,
+    pub(crate) licence: &'a CStr,
+    pub(crate) btf: BorrowedFd<'a>,
 }
 
-/// A program that is ready to load.
-pub(crate) struct Program<'a> {
-    pub(crate) kind: ProgramKind,
-    pub(crate) instructions: &'a [u64],
-    pub(crate) types: BorrowedFd<'a>,
-    /// The first instruction and the type of each function.
-    pub(crate) functions: &'a [[u32; 2]],
-}
-
-#[derive(Default)]
-#[repr(C)]
-struct LoadAttr {
-    kind: u32,
-    instruction_count: u32,
-    instructions: u64,
-    licence: u64,
-    log_level: u32,
-    log_bytes: u32,
-    log: u64,
-    version_and_flags: [u32; 2],
-    name: [u8; 16],
-    device_and_attachment: [u32; 2],
-    types: u32,
-    function_bytes: u32,
-    functions: u64,
-    function_count: u32,
-    line_bytes: u32,
-}
-
-impl Program<'_> {
+impl ProgramCode<'_> {
     /// Has the kernel verify and compile it. The verifier explains itself in `log` if that has
     /// room, which is many times slower.
-    pub(crate) fn load(&self, log: &mut [u8]) -> io::Result<OwnedFd> {
-        let mut attr = LoadAttr {
-            kind: self.kind as u32,
-            instruction_count: self.instructions.len() as u32,
-            instructions: self.instructions.as_ptr() as u64,
-            licence: LICENCE.as_ptr() as u64,
-            log_level: u32::from(!log.is_empty()),
-            log_bytes: log.len() as u32,
-            log: if log.is_empty() { 0 } else { log.as_mut_ptr() as u64 },
-            name: NAME,
-            types: self.types.as_raw_fd() as u32,
-            function_bytes: size_of::<[u32; 2]>() as u32,
-            functions: self.functions.as_ptr() as u64,
-            function_count: self.functions.len() as u32,
-            ..LoadAttr::default()
-        };
+    pub(crate) fn load(&self, log: &mut [u8]) -> io::Result<Program> {
+        let Function { name, instructions, func_info, func_info_rec_size, .. } = self.function;
+        let functions = func_info.func_info_bytes();
+        let mut attr = zeroed_attr();
+        // SAFETY: all zeros are a valid value of every member of the union.
+        let load = unsafe { &mut attr.__bindgen_anon_3 };
+        load.prog_type = self.program_type as u32;
+        (load.insns, load.insn_cnt) = (instructions.as_ptr() as u64, instructions.len() as u32);
+        load.license = self.licence.as_ptr() as u64;
+        let room = load.prog_name.len() - 1;
+        load.prog_name[..room].iter_mut().zip(name.bytes()).for_each(|(to, from)| *to = from as _);
+        load.prog_btf_fd = self.btf.as_raw_fd() as u32;
+        (load.func_info, load.func_info_cnt) = (functions.as_ptr() as u64, func_info.num_info);
+        load.func_info_rec_size = *func_info_rec_size as u32;
+        if !log.is_empty() {
+            load.log_level = 1;
+            (load.log_buf, load.log_size) = (log.as_mut_ptr() as u64, log.len() as u32);
+        }
         loop {
             // SAFETY: each address comes with the length of the slice that it was taken from.
-            match unsafe { create(PROG_LOAD, &mut attr) } {
+            match unsafe { create(bpf_cmd::BPF_PROG_LOAD, &mut attr) } {
                 // The verifier gives way to a pending signal.
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                result => return result,
+                result => return result.map(Program),
             }
         }
     }
 }
 
-/// Makes `program` run before each sample of `event`, and of the events that inherit from it.
-pub(crate) fn attach(event: BorrowedFd<'_>, program: BorrowedFd<'_>) -> io::Result<()> {
-    let (event, program) = (event.as_raw_fd(), program.as_raw_fd() as u32);
-    // SAFETY: the request's argument is a number, not an address.
-    match unsafe { perf_event_open_sys::ioctls::SET_BPF(event, program) } {
-        0 => Ok(()),
-        _ => Err(io::Error::last_os_error()),
+/// A program that the kernel has accepted.
+pub(crate) struct Program(OwnedFd);
+
+impl Program {
+    /// Makes it run before each sample of `event`, and of the events that inherit from it.
+    pub(crate) fn attach(&self, event: BorrowedFd<'_>) -> io::Result<()> {
+        let (event, program) = (event.as_raw_fd(), self.0.as_raw_fd() as u32);
+        // SAFETY: the request's argument is a number, not an address.
+        match unsafe { perf_event_open_sys::ioctls::SET_BPF(event, program) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+
+    /// Runs a raw tracepoint's program once, in this thread, and gives what it returns.
+    pub(crate) fn run(&self, argument: u64) -> io::Result<u32> {
+        let mut attr = zeroed_attr();
+        attr.test.prog_fd = self.0.as_raw_fd() as u32;
+        attr.test.ctx_in = &raw const argument as u64;
+        attr.test.ctx_size_in = size_of::<u64>() as u32;
+        // SAFETY: the kernel reads `argument`, whose size it is given, and then sets `retval`.
+        unsafe { bpf(bpf_cmd::BPF_PROG_TEST_RUN, &mut attr).map(|_| attr.test.retval) }
     }
 }

@@ -3,10 +3,10 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod bpf;
-pub(crate) mod loaded;
 pub(crate) mod perf;
 pub(crate) mod probe_cleanup;
 pub(crate) mod ring;
 pub(crate) mod spawn;
 pub(crate) mod subject;
 pub(crate) mod usage;
+pub(crate) mod vdso;

@@ -1,16 +1,19 @@
 //! Asks the running kernel for one name at a time, which takes privileges. It is exact about where
 //! each function ends, is never out of date, and saves printing the whole of `/proc/kallsyms`.
 
+use std::ffi::CStr;
 use std::time::Instant;
 
 use perfpipe_formats::raw::{KernelImage, KernelSymbol};
 
 use super::kallsyms::ends_text;
 use super::{NameSource, RECHECK, running};
-use crate::sys::loaded::Describer;
+use crate::bpf::{Builder, Programs};
+use crate::sys::bpf::Program;
 
 pub(super) struct BpfNames {
-    describer: Describer,
+    programs: Programs,
+    name_address: Program,
     /// The functions outside the kernel proper that were given out.
     loaded: Vec<KernelSymbol>,
     checked: Instant,
@@ -19,13 +22,16 @@ pub(super) struct BpfNames {
 impl BpfNames {
     /// `None` unless the kernel answers, and has a function at `known_address`.
     pub(super) fn new(known_address: u64) -> Option<Self> {
-        let describer = Describer::new().ok()?;
-        let asked = Self { describer, loaded: Vec::new(), checked: Instant::now() };
-        asked.symbol(known_address).map(|_| asked)
+        let programs = Builder::new().ok()?.finish().ok()?;
+        let name_address = programs.load("name_address").ok()?;
+        let names = Self { programs, name_address, loaded: Vec::new(), checked: Instant::now() };
+        names.symbol(known_address).map(|_| names)
     }
 
     fn symbol(&self, address: u64) -> Option<KernelSymbol> {
-        parse(&self.describer.describe(address)?, address)
+        self.name_address.run(address).ok()?;
+        let text = self.programs.map("symbol_text").get(0).ok()?;
+        parse(&CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy(), address)
     }
 }
 
@@ -58,8 +64,8 @@ impl NameSource for BpfNames {
 
 /// Reads what the kernel says of `address`, such as `name+0x1c/0x90 [module]`.
 fn parse(text: &str, address: u64) -> Option<KernelSymbol> {
-    let (place, module) = text.split_once(" [").unwrap_or((text, ""));
-    let (name, extent) = place.rsplit_once("+0x")?;
+    let (position, module) = text.split_once(" [").unwrap_or((text, ""));
+    let (name, extent) = position.rsplit_once("+0x")?;
     let (offset, length) = extent.split_once("/0x")?;
     let (offset, length) =
         (u64::from_str_radix(offset, 16).ok()?, u64::from_str_radix(length, 16).ok()?);
@@ -96,13 +102,14 @@ mod tests {
     }
 
     #[test]
+    #[ignore = "needs root"]
     fn the_kernel_agrees_with_its_list() {
         let mut list = running::kallsyms();
         let (_, start) = list.first_of(&["_text", "_stext"]).unwrap();
         let (_, end) = list.first_of(&["_etext"]).unwrap();
-        let mut asked = BpfNames::new(start).expect("the tests run as root");
+        let mut names = BpfNames::new(start).expect("the tests run as root");
         for address in (start..end).step_by(9973) {
-            assert_eq!(asked.core_symbol(address), list.core_symbol(address), "{address:x}");
+            assert_eq!(names.core_symbol(address), list.core_symbol(address), "{address:x}");
         }
     }
 }

@@ -31,7 +31,7 @@ impl OpenEvents {
     /// Resumes on the CPUs that have come online, and hands over any new rings.
     pub(crate) fn open_new_cpus(&mut self) -> Result<Vec<(RingReader, RingQueue)>, Error> {
         if !self.target.is_cpu_wide() {
-            self.renew_outlets();
+            self.renew_bpf_outputs();
             return Ok(Vec::new());
         }
         let known = self.per_cpu.len();
@@ -50,7 +50,7 @@ impl OpenEvents {
         self.connect_from(known)
     }
 
-    fn renew_outlets(&mut self) {
+    fn renew_bpf_outputs(&mut self) {
         if self.opener.capture.is_none() {
             return;
         }

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::AsFd;
 
-use perfpipe_formats::CallGraph;
+use perfpipe_formats::{CallGraph, EventKind};
 
 use super::cpu_events::{CpuEvents, Descriptor, Purpose, Start};
 use super::opener::Opener;
@@ -42,7 +42,11 @@ impl Opener {
         }
         let fitting = (ring_bytes / 2).min(capture::DEFAULT_STACK_BYTES as usize) as u32;
         let stack_bytes = settings.stack_bytes.unwrap_or(fitting).next_multiple_of(8);
-        match Capture::new(stack_bytes) {
+        let is_probe = |event: &ResolvedEvent| {
+            matches!(event.description.kind(), EventKind::Uprobe | EventKind::Uretprobe)
+        };
+        let has_probes = self.events.iter().any(|event| is_served(event) && is_probe(event));
+        match Capture::new(stack_bytes, has_probes) {
             Ok(capture) => {
                 self.capture = Some(capture);
                 for event in self.events.iter_mut().filter(|event| is_served(event)) {
@@ -82,7 +86,7 @@ impl Opener {
         else {
             return Ok(());
         };
-        let attr = capture::outlet_attr(&self.common.ring_owner(0));
+        let attr = capture::output_attr(&self.common.ring_owner(0));
         let fd = EventFd::open(&attr, &Subject::Everything, Some(cpu_events.cpu), None)?;
         let (id, bpf_output) = (fd.id()?, fd.as_fd().try_clone_to_owned()?);
         let purpose = Purpose::BpfOutput(event as u32);

@@ -1,0 +1,43 @@
+// Everything that the programs send to pcollect. collector/src/bpf/records.rs has the same
+// structures, and a test compares the two.
+
+#pragma once
+
+#include <linux/types.h>
+
+enum fragment_flags {
+    // The fragment starts a sample's stack.
+    FRAGMENT_FIRST = 1,
+    // The fragment ends it.
+    FRAGMENT_LAST = 2,
+    // The size limit cut the stack.
+    FRAGMENT_FULL = 4,
+};
+
+// A part of a stack: the memory from `address` on, as `same` bytes that the shadow has and then
+// `fresh` bytes that follow this structure.
+//
+// The program keeps a shadow of the bytes that it has sent, and the ring's reader keeps the same.
+// An address has one slot in the shadow, which other addresses share. The program reads all of a
+// stack at every sample, but where the memory equals what its slot holds, it sends only a length.
+struct fragment {
+    // The sample's user stack pointer.
+    __u64 stack_pointer;
+    // The program works on whole blocks. What lies outside low..high is not wanted.
+    __u64 low;
+    __u64 high;
+    __u64 address;
+    // Added to an address to give its slot, so that threads do not all compete for the same slots.
+    __u32 bias;
+    __u32 same;
+    __u32 fresh;
+    __u32 flags;
+    // Runs of the program that can overlap on one CPU use different workspaces, each with a shadow.
+    __u32 workspace;
+    __u32 padding;
+};
+
+// What the kernel calls an address, such as `name+0x1c/0x90 [module]`.
+struct symbol_text {
+    char text[640];
+};

@@ -1,0 +1,16 @@
+//! The members of the kernel's structures that the programs read.
+
+const THREAD_POINTER: &str =
+    if cfg!(target_arch = "aarch64") { "thread.uw.tp_value" } else { "thread.fsbase" };
+
+/// The setting in `collector/bpf/kernel.h`, the structure, and the path to the member.
+pub(super) const MEMBERS: &[(&str, &str, &str)] = &[
+    ("offset_task_mm", "task_struct", "mm"),
+    ("offset_task_thread_pointer", "task_struct", THREAD_POINTER),
+    ("offset_task_clear_child_tid", "task_struct", "clear_child_tid"),
+    ("offset_task_sas_ss_sp", "task_struct", "sas_ss_sp"),
+    ("offset_task_sas_ss_size", "task_struct", "sas_ss_size"),
+    ("offset_task_blocked", "task_struct", "blocked"),
+    ("offset_mm_start_stack", "mm_struct", "start_stack"),
+    ("offset_vma_end", "vm_area_struct", "vm_end"),
+];

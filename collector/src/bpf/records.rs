@@ -1,0 +1,43 @@
+//! What the programs send. `collector/bpf/records.h` defines and explains each structure.
+
+use bytes::Buf;
+
+/// `struct fragment`.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Fragment {
+    pub(crate) stack_pointer: u64,
+    pub(crate) low: u64,
+    pub(crate) high: u64,
+    pub(crate) address: u64,
+    pub(crate) bias: u32,
+    pub(crate) same: u32,
+    pub(crate) fresh: u32,
+    pub(crate) flags: u32,
+    pub(crate) workspace: u32,
+    pub(crate) padding: u32,
+}
+
+impl Fragment {
+    pub(crate) const FIRST: u32 = 1;
+    pub(crate) const LAST: u32 = 2;
+    pub(crate) const FULL: u32 = 4;
+
+    /// Splits what the program wrote into a fragment and its fresh bytes.
+    pub(crate) fn parse(bytes: &[u8]) -> Option<(Self, &[u8])> {
+        let (mut head, rest) = bytes.split_at_checked(size_of::<Self>())?;
+        let fragment = Self {
+            stack_pointer: head.get_u64_le(),
+            low: head.get_u64_le(),
+            high: head.get_u64_le(),
+            address: head.get_u64_le(),
+            bias: head.get_u32_le(),
+            same: head.get_u32_le(),
+            fresh: head.get_u32_le(),
+            flags: head.get_u32_le(),
+            workspace: head.get_u32_le(),
+            padding: head.get_u32_le(),
+        };
+        Some((fragment, rest.get(..fragment.fresh as usize)?))
+    }
+}
