@@ -27,25 +27,15 @@ fn page_faults_and_system_calls_agree_with_perf_stat() {
     let (calls, command) =
         ("raw_syscalls:sys_enter", "dd if=/dev/zero of=/dev/null bs=4M count=50 status=none");
     let events = ["page-faults", calls];
-    let by_pstat = || {
-        let table = scratch.json(&format!("{PSTAT} -e page-faults,{calls} {command}"));
-        events.map(|event| total(&table, event))
-    };
-    let by_perf = || {
-        let said = scratch.ok(&format!(
-            "unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; perf stat -x, -e page-faults,{calls} {command}' 2>&1"
-        ));
-        events.map(|event| {
-            let line = said.lines().find(|line| line.contains(event)).expect(&said);
-            line.split(',').next().unwrap().parse::<u64>().unwrap()
-        })
-    };
-    let median = |count: &dyn Fn() -> [u64; 2]| {
-        let mut runs = [count(), count(), count()];
-        runs.sort_by_key(|[_, calls]| *calls);
-        runs[1]
-    };
-    let (ours, perf) = (median(&by_pstat), median(&by_perf));
+    let table = scratch.json(&format!("{PSTAT} -e page-faults,{calls} {command}"));
+    let ours = events.map(|event| total(&table, event));
+    let said = scratch.ok(&format!(
+        "unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; perf stat -x, -e page-faults,{calls} {command}' 2>&1"
+    ));
+    let perf = events.map(|event| {
+        let line = said.lines().find(|line| line.contains(event)).expect(&said);
+        line.split(',').next().unwrap().parse::<u64>().unwrap()
+    });
     // Where libraries land decides how many pages one fault maps.
     assert!(ours[1] == perf[1] && ours[0].abs_diff(perf[0]) <= 12, "{ours:?} {perf:?}");
 }

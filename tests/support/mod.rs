@@ -5,6 +5,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -68,6 +69,8 @@ impl Scratch {
         command.env("PATH", format!("{}:{inherited}", tools().display()));
         command.env("HOME", self.0.path()).env("LANG", "C.UTF-8").env("CC", CC);
         command.env("PROJECT", project()).env("RUSTUP_HOME", rustup_home()).stdin(Stdio::null());
+        // SAFETY: the function only makes system calls, which is allowed between fork and exec.
+        unsafe { command.pre_exec(reset_signals) };
         command
     }
 
@@ -115,6 +118,17 @@ impl Scratch {
         let (bin, quoted) = (bin.display(), script.replace('\'', r"'\''"));
         format!("{NOBODY} env PATH={bin}:/usr/bin:/bin bash -o pipefail -c '{quoted}'")
     }
+}
+
+/// Gives every signal its default action, so that a test behaves the same however it was started.
+/// A shell's background job ignores SIGINT and SIGQUIT, `nohup` ignores SIGHUP, and both pass that
+/// on to every program below them.
+fn reset_signals() -> std::io::Result<()> {
+    for signal in 1..=libc::SIGSYS {
+        // SAFETY: the default action runs no code. SIGKILL and SIGSTOP refuse, and have it already.
+        unsafe { libc::signal(signal, libc::SIG_DFL) };
+    }
+    Ok(())
 }
 
 fn rustup_home() -> PathBuf {
