@@ -42,7 +42,7 @@ fn after_sigkill_the_target_s_code_and_tracefs_are_as_before() {
 }
 
 #[test]
-fn killing_the_whole_process_group_spares_the_janitor() {
+fn killing_the_whole_process_group_spares_the_cleanup_process() {
     with_probe(
         "kill -KILL -- -$tool
         for _ in $(seq 200); do defined || exit 0; sleep 0.05; done; exit 1",
@@ -52,19 +52,30 @@ fn killing_the_whole_process_group_spares_the_janitor() {
 #[test]
 fn a_later_run_removes_what_a_killed_container_left() {
     let scratch = Scratch::new();
-    // When the first process of a pid namespace dies, all die at once, the janitor too. Leftovers
-    // are removed only while no other run has probes, so this may take some tries.
-    scratch.ok(r#"$CC patched.c -o patched
-        defined() {
-            unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; cat /sys/kernel/tracing/uprobe_events' |
-                grep "left_in_$$=" > /dev/null
-        }
-        unshare -pf --mount-proc bash -c "pstat -e 'uprobe:./patched:hit(left_in_$$=x)' sh -c ': > running; sleep 60' &
-            until test -e running; do kill -0 \$! || exit 1; sleep 0.02; done" || exit 1
+    // When the first process of a pid namespace dies, all die at once, the cleanup process too.
+    // Leftovers are removed only by a run that starts while no other holds the lock on tracefs. So
+    // holding it keeps this one in place until it has been seen, and its removal has to wait for a
+    // gap between the probes of other tests.
+    scratch.write(
+        "script",
+        r#"set -e
+        $CC patched.c -o patched; mkdir tracefs; mount -t tracefs none tracefs
+        field=left_in_$$
+        exec 3< tracefs; flock --shared 3
+        unshare -pf --mount-proc bash -c "pstat -e 'uprobe:./patched:hit($field=x)' sh -c ': > running; sleep 60' &
+            until test -e running; do kill -0 \$! || exit 1; sleep 0.02; done"
+        pstat -e uprobe:./patched:hit true
+        grep "$field=" tracefs/uprobe_events || { echo 'no probe was left to remove' >&2; exit 1; }
+        exec 3<&-
         for _ in $(seq 300); do
-            defined || exit 0
-            pstat -e uprobe:./patched:hit true; sleep 0.2
-        done; exit 1"#);
+            pstat -e uprobe:./patched:hit true
+            probes=$(< tracefs/uprobe_events)
+            [[ $probes == *"$field="* ]] || exit 0
+            sleep 0.2
+        done
+        echo 'the probe is still there' >&2; exit 1"#,
+    );
+    scratch.ok("unshare -m bash script");
 }
 
 #[test]
