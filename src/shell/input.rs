@@ -1,15 +1,32 @@
 //! A tool's `FILE…` arguments, or its standard input.
 
-use std::fs::{self, File};
+use std::collections::BTreeSet;
+use std::fs::{self, File, Metadata};
 use std::io::{self, IsTerminal, Read};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileTypeExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, bail};
 use perfpipe_formats::InputKind;
 
 use super::interrupt;
+
+/// The device and inode of each of this process's inputs, which no output may replace.
+static INODES: Mutex<BTreeSet<(u64, u64)>> = Mutex::new(BTreeSet::new());
+
+fn inodes() -> MutexGuard<'static, BTreeSet<(u64, u64)>> {
+    INODES.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn remember(input: &Metadata) {
+    inodes().insert((input.dev(), input.ino()));
+}
+
+pub(super) fn is_input(file: &Metadata) -> bool {
+    inodes().contains(&(file.dev(), file.ino()))
+}
 
 /// Inputs that are known to exist. They are opened one at a time, since there may be thousands.
 pub struct Inputs(Vec<PathBuf>);
@@ -25,7 +42,10 @@ impl Inputs {
         let mut is_fed_by_a_stage = false;
         for path in &paths {
             let metadata = if is_stdin(path) { open(path)?.metadata() } else { fs::metadata(path) };
-            let kind = metadata.with_context(|| format!("cannot read {}", name(path)))?.file_type();
+            let kind = metadata
+                .inspect(remember)
+                .with_context(|| format!("cannot read {}", name(path)))?
+                .file_type();
             if kind.is_dir() {
                 bail!("{0} is a directory: name the files in it, as in {0}/*", name(path));
             }
@@ -62,6 +82,7 @@ impl Input {
     pub fn open(path: &Path) -> anyhow::Result<Self> {
         let name = name(path);
         let file = open(path)?;
+        file.metadata().iter().for_each(remember);
         let mut prefix = Vec::new();
         (&file)
             .take(InputKind::PREFIX_BYTES as u64)

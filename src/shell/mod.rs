@@ -5,6 +5,7 @@ mod interrupt;
 mod memory;
 mod messages;
 mod output;
+mod output_file;
 mod pattern;
 mod status;
 pub mod units;

@@ -1,17 +1,13 @@
 //! A tool's `-o FILE`, or its standard output.
-//!
-//! A finished file is never replaced by a failed one: while a file with contents is in the way,
-//! the output goes to `FILE.partial`, which takes its place only at the end.
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, IsTerminal, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, bail};
-use rustix::fs::Access;
 
+use super::output_file::OutputFile;
 use super::{Messages, Status, expand_pattern};
 
 /// What is written, which decides where it may go and what a failure leaves behind.
@@ -32,15 +28,9 @@ pub struct Output {
     name: String,
     file: Option<File>,
     /// `None` for stdout, a pipe or a device.
-    place: Option<Place>,
+    regular: Option<OutputFile>,
+    keeps_incomplete: bool,
     messages: Messages,
-}
-
-struct Place {
-    target: PathBuf,
-    written: PathBuf,
-    mode: u32,
-    keeps_partial: bool,
 }
 
 impl Output {
@@ -63,7 +53,7 @@ impl Output {
         messages: &Messages,
     ) -> anyhow::Result<Self> {
         let name = path.map_or("standard output".to_owned(), |path| path.display().to_string());
-        let (file, place) =
+        let (file, regular) =
             locate(path, content).with_context(|| format!("cannot write to {name}"))?;
         if let Content::Binary(example)
         | Content::NamedStream(example)
@@ -72,7 +62,8 @@ impl Output {
         {
             bail!("the output is binary, and this is a terminal: use -o FILE, or `{example}`");
         }
-        Ok(Self { name, file, place, messages: messages.clone() })
+        let keeps_incomplete = matches!(content, Content::NamedStream(_) | Content::RawStream(_));
+        Ok(Self { name, file, regular, keeps_incomplete, messages: messages.clone() })
     }
 
     /// The open file, once there is one. Stdout, pipes and devices are open from the start.
@@ -84,20 +75,23 @@ impl Output {
     /// incomplete: it is kept, but beside an earlier file rather than over it.
     pub fn finish(mut self, status: Status) -> anyhow::Result<Status> {
         self.opened()?;
-        match self.place.take() {
-            Some(place) if status == Status::TROUBLE => self.tell_of_partial(&place),
-            Some(place) if place.written != place.target => {
-                fs::rename(&place.written, &place.target)
-                    .with_context(|| format!("cannot replace {}", self.name))?;
-            }
-            _ => {}
+        let (Some(mut regular), Some(file)) = (self.regular.take(), &self.file) else {
+            return Ok(status);
+        };
+        if status == Status::TROUBLE {
+            self.keep_incomplete(&mut regular, file);
+        } else if let Err(error) = regular.install(file) {
+            let kept =
+                regular.temporary().map(|path| format!(", so the output is {}", path.display()));
+            let failure = format!("cannot replace {}{}", self.name, kept.unwrap_or_default());
+            return Err(anyhow::Error::new(error).context(failure));
         }
         Ok(status)
     }
 
     fn opened(&mut self) -> io::Result<&File> {
-        if let (None, Some(place)) = (&self.file, &self.place) {
-            self.file = Some(place.create().map_err(|error| self.explain(&error))?);
+        if let (None, Some(regular)) = (&self.file, &mut self.regular) {
+            self.file = Some(regular.create().map_err(|error| self.explain(&error))?);
         }
         self.file.as_ref().ok_or_else(|| io::ErrorKind::NotConnected.into())
     }
@@ -106,15 +100,22 @@ impl Output {
         io::Error::new(error.kind(), format!("cannot write to {}: {error}", self.name))
     }
 
-    fn tell_of_partial(&self, place: &Place) {
-        if place.written != place.target {
-            let (name, partial) = (&self.name, place.written.display());
-            self.messages.warn(format_args!("{name} is unchanged; the new output is {partial}"));
-        }
+    fn keep_incomplete(&self, regular: &mut OutputFile, file: &File) {
+        let name = &self.name;
+        self.messages.warn(match (regular.recover(file), regular.temporary()) {
+            (Err(error), _) => format!("{name} was replaced, and this output is lost: {error}"),
+            (Ok(()), None) => format!("the incomplete output is {name}"),
+            (Ok(()), Some(path)) => {
+                format!("{name} is unchanged; the incomplete output is {}", path.display())
+            }
+        });
     }
 }
 
-fn locate(path: Option<&Path>, content: Content<'_>) -> io::Result<(Option<File>, Option<Place>)> {
+fn locate(
+    path: Option<&Path>,
+    content: Content<'_>,
+) -> io::Result<(Option<File>, Option<OutputFile>)> {
     let Some(path) = path else {
         return Ok((Some(io::stdout().as_fd().try_clone_to_owned()?.into()), None));
     };
@@ -123,35 +124,12 @@ fn locate(path: Option<&Path>, content: Content<'_>) -> io::Result<(Option<File>
     let is_descriptor = path.starts_with("/proc") || path.starts_with("/dev/fd");
     let is_plain = existing.as_ref().is_none_or(fs::Metadata::is_file)
         && !(is_descriptor || path.parent() == Some(Path::new("/dev")));
-    let Some(target) = target.filter(|_| is_plain) else {
-        return Ok((Some(OpenOptions::new().append(true).open(path)?), None));
-    };
-    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty());
-    rustix::fs::access(folder.unwrap_or(Path::new(".")), Access::WRITE_OK)?;
-    let mut written = target.clone();
-    let mut mode = 0o666;
-    if let Some(file) = existing.filter(|file| file.len() > 0) {
-        mode = file.mode() & 0o777;
-        rustix::fs::access(&target, Access::WRITE_OK)?;
-        written.as_mut_os_string().push(".partial");
-    }
-    let mode = if matches!(content, Content::RawStream(_)) { 0o600 } else { mode };
-    let keeps_partial = matches!(content, Content::NamedStream(_) | Content::RawStream(_));
-    Ok((None, Some(Place { target, written, mode, keeps_partial })))
-}
-
-impl Place {
-    fn create(&self) -> io::Result<File> {
-        let mut options = OpenOptions::new();
-        options.write(true).mode(self.mode).custom_flags(libc::O_NOFOLLOW);
-        if self.written == self.target && self.mode != 0o600 {
-            return options.create(true).truncate(true).open(&self.written);
+    match target.filter(|_| is_plain) {
+        Some(target) => {
+            let is_private = matches!(content, Content::RawStream(_));
+            Ok((None, Some(OutputFile::new(target, is_private)?)))
         }
-        // Reusing a file would keep its owner, its mode and whoever has it open.
-        match fs::remove_file(&self.written) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => options.create_new(true).open(&self.written),
-        }
+        None => Ok((Some(OpenOptions::new().append(true).open(path)?), None)),
     }
 }
 
@@ -168,12 +146,11 @@ impl Write for Output {
 
 impl Drop for Output {
     fn drop(&mut self) {
-        let (Some(place), Some(file)) = (&self.place, &self.file) else { return };
-        if place.keeps_partial && file.metadata().is_ok_and(|metadata| metadata.len() > 0) {
-            self.tell_of_partial(place);
+        let (Some(mut regular), Some(file)) = (self.regular.take(), &self.file) else { return };
+        if self.keeps_incomplete && file.metadata().is_ok_and(|metadata| metadata.len() > 0) {
+            self.keep_incomplete(&mut regular, file);
         } else {
-            // The failure that brought us here is the one to report.
-            let _ = fs::remove_file(&place.written);
+            regular.remove(file);
         }
     }
 }

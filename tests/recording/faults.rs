@@ -59,12 +59,13 @@ fn a_full_disk_keeps_the_earlier_file_and_what_was_written() {
         format!(
             "mkdir disk; mount -t tmpfs -o size=64k none disk; echo earlier >disk/out
              pcollect -F 9999 -o disk/out {BUSY}; status=$?
-             cat disk/out; cp disk/out.partial .; ! kill -0 $(<pid) && exit $status"
+             cat disk/out; cp disk/out.*.partial out.partial; ! kill -0 $(<pid) && exit $status"
         ),
     );
     let outcome = scratch.run("unshare -m bash script");
     assert_eq!((outcome.status, &*outcome.stdout), (125, "earlier\n"), "{outcome:?}");
     assert_contains(&outcome.stderr, "No space left");
+    assert_contains(&outcome.stderr, "disk/out is unchanged; the incomplete output is ");
     let stream = Stream::read(&scratch, "out.partial");
     assert!(!stream.end.cut.is_empty() && stream.samples().count() > 0);
 }

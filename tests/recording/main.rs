@@ -3,6 +3,7 @@
 mod commands;
 mod events;
 mod faults;
+mod outputs;
 mod signals;
 mod stream;
 #[path = "../support/mod.rs"]

@@ -90,8 +90,8 @@ fn a_finished_file_is_not_replaced_by_a_failed_one() {
     for failing in ["psym w -o out", "head -c -8 w.raw | psym -o out"] {
         assert_eq!((scratch.run(failing).status, scratch.read("out") == finished), (2, true));
     }
-    assert!(ledger(&scratch, "cat out.partial")["samples"].as_u64() > Some(100));
-    scratch.ok("chmod 640 out && psym --no-inline w.raw -o out && ! test -e out.partial");
+    assert!(ledger(&scratch, "cat out.*.partial")["samples"].as_u64() > Some(100));
+    scratch.ok("rm out.*.partial && chmod 640 out && psym --no-inline w.raw -o out && ! ls out.*");
     assert_eq!(scratch.ok("stat -c %a out"), "640\n");
     scratch.ok("psym w.raw --rotate 1h -o part && cp part.000000 finished
         head -c -8 w.raw | psym --rotate 1h -o part; cmp part.000000 finished");
