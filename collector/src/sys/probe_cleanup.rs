@@ -31,7 +31,10 @@ impl ProbeCleanup {
     /// process group or tree miss it.
     pub(crate) fn start(file: &File) -> io::Result<Self> {
         let (lines, writer) = io::pipe()?;
-        let parent = fork(|| (setsid().is_err() || fork(|| serve(&lines, file)).is_err()).into())?;
+        // SAFETY: both children only make system calls.
+        let parent = unsafe {
+            fork(|| (setsid().is_err() || fork(|| serve(&lines, file)).is_err()).into())
+        }?;
         match rustix::io::retry_on_intr(|| waitpid(Some(parent), WaitOptions::empty())) {
             Ok(Some((_, status))) if status.exit_status() != Some(0) => Err(Errno::AGAIN.into()),
             // Where SIGCHLD is ignored, there is no status to be had.

@@ -50,13 +50,32 @@ fn restore_start() {
     let _ = setrlimit(Resource::Nofile, Rlimit { current, ..getrlimit(Resource::Nofile) });
 }
 
-/// Runs `child`, which may make system calls and nothing else, in a new process.
-pub(super) fn fork(child: impl FnOnce() -> c_int) -> io::Result<Pid> {
-    // SAFETY: the child takes no lock, and leaves without running destructors.
+/// Ends the child if it is dropped, which only a panic does. Unwinding further would run the
+/// parent's destructors, and then the parent's code, a second time.
+struct AbortOnUnwind;
+
+impl Drop for AbortOnUnwind {
+    fn drop(&mut self) {
+        std::process::abort();
+    }
+}
+
+/// Runs `child` in a new process, which exits with its result.
+///
+/// # Safety
+///
+/// `child` may only make async-signal-safe calls. It must neither allocate nor take a lock, since
+/// the thread that held one at the fork does not exist in the child.
+pub(super) unsafe fn fork(child: impl FnOnce() -> c_int) -> io::Result<Pid> {
+    // SAFETY: the caller vouches for `child`, and nothing else runs in the new process.
     match unsafe { libc::fork() } {
         -1 => Err(io::Error::last_os_error()),
-        // SAFETY: as above.
-        0 => unsafe { libc::_exit(child()) },
+        0 => {
+            let _guard = AbortOnUnwind;
+            let status = child();
+            // SAFETY: `_exit` has no preconditions, and runs no destructor.
+            unsafe { libc::_exit(status) }
+        }
         pid => Pid::from_raw(pid).ok_or_else(|| io::ErrorKind::InvalidData.into()),
     }
 }
@@ -75,7 +94,7 @@ pub(crate) fn hold(
     let program = arguments.first().ok_or(io::ErrorKind::InvalidInput)?;
     let argv: Vec<*const c_char> = arguments.iter().map(|a| a.as_ptr()).chain([null()]).collect();
     let ((mut wait, go), (failure, mut report)) = (io::pipe()?, io::pipe()?);
-    let pid = fork(|| {
+    let child = || {
         restore_start();
         // SAFETY: the child never uses or drops its copy of `go`, which would keep the pipe open.
         unsafe { libc::close(go.as_raw_fd()) };
@@ -88,7 +107,9 @@ pub(crate) fn hold(
             let _ = report.write_all(&errno.to_ne_bytes());
         }
         127
-    })?;
+    };
+    // SAFETY: `child` only makes system calls, on memory that was prepared above.
+    let pid = unsafe { fork(child) }?;
     Ok((pid, ExecGate { go, failure }))
 }
 
@@ -116,7 +137,7 @@ impl OrphanNotifier {
     /// first.
     pub(crate) fn new(command: Pid, message: &[u8]) -> io::Result<Self> {
         let (watched, alive) = io::pipe()?;
-        let pid = fork(|| {
+        let child = || {
             // SAFETY: the process uses only its standard descriptors from here on, and reads into
             // a buffer of the length given.
             let parent_died = unsafe {
@@ -134,7 +155,9 @@ impl OrphanNotifier {
                 let _ = rustix::io::write(rustix::stdio::stderr(), message);
             }
             0
-        })?;
+        };
+        // SAFETY: `child` only makes system calls.
+        let pid = unsafe { fork(child) }?;
         Ok(Self { pid, alive })
     }
 }
@@ -144,5 +167,19 @@ impl Drop for OrphanNotifier {
         // Either fails only if the notifier has gone already.
         let _ = self.alive.write_all(&[0]);
         let _ = waitpid(Some(self.pid), WaitOptions::empty());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_that_panics_aborts_and_does_not_return_to_the_caller() {
+        // SAFETY: `resume_unwind` skips the panic hook and its locks, and glibc and musl keep
+        // `malloc` usable after a fork.
+        let pid = unsafe { fork(|| std::panic::resume_unwind(Box::new(()))) }.unwrap();
+        let (_, status) = waitpid(Some(pid), WaitOptions::empty()).unwrap().unwrap();
+        assert_eq!(status.terminating_signal(), Some(libc::SIGABRT));
     }
 }
