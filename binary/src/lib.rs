@@ -8,6 +8,7 @@ pub mod build_id;
 mod code;
 mod demangle;
 mod dwarf;
+pub mod file_io;
 mod frames;
 mod go;
 mod image;

@@ -28,6 +28,12 @@ impl PathFd {
         Ok(open(path.as_ref(), LOCATE, Mode::empty())?.into())
     }
 
+    /// The file that `file` is open on. Unlike `file`, it can be closed without waiting for a FUSE
+    /// daemon.
+    pub fn of(file: &File) -> io::Result<Self> {
+        Self::at(format!("/proc/self/fd/{}", file.as_raw_fd()))
+    }
+
     /// The root folder of a process.
     pub fn root_of(pid: u32) -> io::Result<Self> {
         Self::at(format!("/proc/{pid}/root"))

@@ -2,6 +2,7 @@
 
 mod containers;
 mod generated;
+mod hung;
 mod kernel;
 mod live;
 mod saved;

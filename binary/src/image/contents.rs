@@ -10,6 +10,8 @@ use super::mapping::Mapping;
 
 /// Files up to this size are copied, which spares a descriptor and outlasts a rebuild.
 const COPIED_BYTES: u64 = 256 << 10;
+/// The same for a file whose server may stop answering, which would hang each page fault.
+const COPIED_REMOTE_BYTES: u64 = 256 << 20;
 
 /// Where the bytes of an image are.
 pub(super) enum Contents {
@@ -25,9 +27,9 @@ fn version(metadata: &Metadata) -> Version {
 }
 
 impl Contents {
-    pub(super) fn from_file(file: File) -> io::Result<Self> {
+    pub(super) fn from_file(file: File, is_remote: bool) -> io::Result<Self> {
         let metadata = file.metadata()?;
-        if metadata.len() > COPIED_BYTES {
+        if metadata.len() > if is_remote { COPIED_REMOTE_BYTES } else { COPIED_BYTES } {
             let mapping = Mapping::new(&file)?;
             return Ok(Self::Mapped { mapping, file, version: version(&metadata) });
         }

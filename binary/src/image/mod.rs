@@ -17,8 +17,8 @@ use bytes::Bytes;
 use object::elf;
 use perfpipe_formats::Arch;
 
-use crate::open::open_regular;
-use crate::{FileOffset, LinkAddress};
+use crate::open::{open_regular, open_regular_in};
+use crate::{FileOffset, LinkAddress, file_io};
 pub(super) use compression::unpack_xz;
 use contents::Contents;
 pub use error::ImageError;
@@ -49,7 +49,20 @@ impl Image {
 
     /// Reads the headers of `file`; the rest of a large file is mapped and read when needed.
     pub fn from_file(file: File) -> Result<Self, ImageError> {
-        Self::from_contents(Contents::from_file(file)?)
+        Self::from_contents(Contents::from_file(file, false)?)
+    }
+
+    /// Opens `path`, under `root` if that is given, and fails if its file system does not answer.
+    pub(crate) fn open_unless_hung(root: Option<&Path>, path: &Path) -> Result<Self, ImageError> {
+        let (root, path) = (root.map(Path::to_owned), path.to_owned());
+        let inside = path.strip_prefix("/").unwrap_or(&path);
+        let whole = root.as_ref().map_or_else(|| path.clone(), |root| root.join(inside));
+        let opened = file_io::run(&whole.clone(), move || {
+            let file =
+                root.map_or_else(|| open_regular(&path), |root| open_regular_in(&root, &path))?;
+            Self::from_contents(Contents::from_file(file, file_io::is_remote(&whole))?)
+        });
+        opened.map_err(std::io::Error::from)?
     }
 
     /// Uses a file that is already in memory.

@@ -7,7 +7,6 @@ use super::debuginfod::{Artifact, Debuginfod, Download};
 use crate::LinkAddress;
 use crate::build_id::{self, SYSTEM_DEBUG_FOLDER};
 use crate::image::{Image, ImageError};
-use crate::open::open_regular_in;
 
 type Warn = Box<dyn Fn(&str) + Send + Sync>;
 
@@ -59,10 +58,7 @@ impl DebugSearch {
 
     /// Opens the file that the profiled system has at `path`: under the sysroot, if there is one.
     pub fn open(&self, path: &Path) -> Result<Image, ImageError> {
-        match &self.sysroot {
-            Some(root) => Image::from_file(open_regular_in(root, path)?),
-            None => Image::open(path),
-        }
+        Image::open_unless_hung(self.sysroot(), path)
     }
 
     /// The folder under which the profiled system's files are, if it is not this system.
@@ -192,7 +188,7 @@ impl DebugSearch {
 
     fn read(&self, candidate: &Candidate) -> Result<Image, ImageError> {
         match candidate {
-            Candidate::Local(path) => Image::open(path),
+            Candidate::Local(path) => Image::open_unless_hung(None, path),
             Candidate::System(path) => self.open(path),
         }
     }

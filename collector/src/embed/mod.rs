@@ -3,7 +3,8 @@
 //!
 //! The work has two halves. A prefetcher opens things as early as possible, since it races the
 //! exit of the process. The embedder sees the records in time order, and sends each thing just
-//! before the first sample that needs it.
+//! before the first sample that needs it. Neither touches a mapped file itself, since a mount can
+//! hang: that is left to [`perfpipe_binary::file_io`].
 
 mod emit;
 mod file_time;
@@ -18,8 +19,9 @@ mod vdso;
 use std::io;
 
 use perfpipe_formats::raw::{Mapping, Record};
+use rustc_hash::FxHashSet;
 
-use emit::Emit;
+use emit::{Emit, notice};
 pub use files::DebugFiles;
 use files::{FileTable, Policy};
 use jit::JitProcesses;
@@ -49,6 +51,8 @@ pub(crate) struct Embedder {
     jit: JitProcesses,
     /// Made when a record first concerns the kernel.
     kernel: Option<KernelSymbols>,
+    /// The paths that a notice has named as hung.
+    hung_files: FxHashSet<Vec<u8>>,
     clock: Clock,
     /// The time of the latest record, which lags behind the clock.
     stream_ns: u64,
@@ -64,6 +68,7 @@ impl Embedder {
             table: FileTable::new(policy, options.self_contained, options.clock.now_ns()),
             jit: JitProcesses::live(options.clock),
             kernel: None,
+            hung_files: FxHashSet::default(),
             clock: options.clock,
             stream_ns: 0,
         }
@@ -87,7 +92,7 @@ impl Embedder {
                     self.table.send(&pinned, emit)?;
                 }
             }
-            Record::Mapping(mapping) => self.map(mapping),
+            Record::Mapping(mapping) => self.map(mapping, emit)?,
             Record::Fork(fork) => self.processes.fork(fork),
             Record::Comm(comm) if comm.exec => self.processes.exec(comm.pid),
             Record::Exit(exit) => self.processes.exit(exit),
@@ -117,9 +122,17 @@ impl Embedder {
         self.jit.poll_all(emit)
     }
 
-    fn map(&mut self, mapping: &mut Mapping) {
+    fn map(&mut self, mapping: &mut Mapping, emit: Emit<'_>) -> io::Result<()> {
         let mut file = None;
-        match self.prefetcher.claim(mapping) {
+        let claimed = self.prefetcher.claim(mapping);
+        if let Err(hung) = &claimed
+            && !mapping.data
+            && self.hung_files.insert(mapping.path.clone())
+        {
+            let path = files::path_of(mapping).display();
+            notice(format!("{path} may have no function names: {hung}"), emit)?;
+        }
+        match claimed.unwrap_or(Prefetched::Nothing) {
             Prefetched::File(pinned) => {
                 pinned.describe(mapping);
                 self.table.add(&pinned, mapping.time_ns);
@@ -127,9 +140,10 @@ impl Embedder {
             }
             Prefetched::Missed => mapping.missed = true,
             Prefetched::Generated(location) => self.jit.add_code(mapping.pid, location),
-            Prefetched::Jitdump(dump, location) => self.jit.add_dump(mapping.pid, dump, location),
+            Prefetched::Jitdump(dump, location) => self.jit.add_dump(mapping, *dump, location),
             Prefetched::Nothing => {}
         }
         self.processes.map(mapping, file, &self.table);
+        Ok(())
     }
 }

@@ -2,23 +2,21 @@
 //! this machine can still vouch for it.
 
 use std::collections::VecDeque;
-use std::ffi::OsStr;
 use std::fs::{self, Metadata};
 use std::io::{self, Read};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
-use perfpipe_binary::{build_id, open_regular};
-use perfpipe_formats::raw::{DeferredStack, KernelImage, Mapping, Record, Source, Step};
+use perfpipe_binary::{build_id, file_io, open_regular};
+use perfpipe_formats::raw::{DeferredStack, JitFormat, KernelImage, Mapping, Record, Source, Step};
 use perfpipe_formats::{End, Error, Header};
 use rustc_hash::FxHashMap;
 
 use super::emit::Emit;
-use super::jit::{self, JitProcesses, PerfMapLocation};
+use super::jit::{self, JitProcesses, PerfMapLocation, Tail};
 use super::ksyms::{self, KernelSymbols};
 use super::{files, vdso};
 use crate::sys::vdso::own_vdso;
@@ -149,8 +147,10 @@ impl Additions {
         if mapping.is_anonymous() || mapping.path.starts_with(b"/memfd:") {
             self.jit.add_code(mapping.pid, location());
         } else if jit::is_dump(&mapping.path) {
-            if let Ok(dump) = open_regular(OsStr::from_bytes(&mapping.path).as_ref()) {
-                self.jit.add_dump(mapping.pid, dump, location());
+            let path = files::path_of(mapping).to_owned();
+            let open = move || Tail::new(&open_regular(&path)?, JitFormat::Jitdump);
+            if let Ok(Ok(dump)) = file_io::run(files::path_of(mapping), open) {
+                self.jit.add_dump(mapping, dump, location());
             }
         } else if mapping.path == vdso::NAME {
             mapping.file = self.send_vdso(mapping, emit)?;
@@ -163,7 +163,9 @@ impl Additions {
     /// If the mapped file is newer than the recording, the latest time that it can have had then.
     /// Its inode would not tell, since a rebuilt file often gets the same.
     fn time_before_rewrite(&self, mapping: &Mapping) -> Option<u64> {
-        let modified = fs::metadata(OsStr::from_bytes(&mapping.path)).ok()?.modified().ok()?;
+        let path = files::path_of(mapping).to_owned();
+        let metadata = file_io::run(files::path_of(mapping), move || fs::metadata(path));
+        let modified = metadata.ok()?.ok()?.modified().ok()?;
         let ended = self.ended.filter(|&ended| modified > ended)?;
         Some(ended.duration_since(UNIX_EPOCH).ok()?.as_nanos() as u64)
     }

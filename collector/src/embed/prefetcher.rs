@@ -1,15 +1,15 @@
 //! Gets hold of what a mapping refers to the moment that it is seen, ahead of the sorter.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
-use perfpipe_formats::raw::Mapping;
+use perfpipe_binary::file_io::{self, Hung, Job};
+use perfpipe_formats::raw::{JitFormat, Mapping, Record};
 use rustc_hash::FxHashMap;
 
 use super::file_time::{self, SECOND};
 use super::files::{self, Miss, PinnedFile, Policy};
-use super::jit::{self, PerfMapLocation};
+use super::jit::{self, PerfMapLocation, Tail};
 use super::vdso;
 use crate::Clock;
 
@@ -22,9 +22,14 @@ pub(super) enum Prefetched {
     /// Code that no image holds.
     Generated(Arc<PerfMapLocation>),
     /// The marker by which a JIT compiler points at its jitdump.
-    Jitdump(File, Arc<PerfMapLocation>),
+    Jitdump(Box<Tail>, Arc<PerfMapLocation>),
     /// Nothing that the stream has to carry.
     Nothing,
+}
+
+enum Pending {
+    Ready(Prefetched),
+    Running(Job<Prefetched>),
 }
 
 /// Gets hold of mapped files while their processes live. Each thread that drains a ring has a
@@ -39,7 +44,7 @@ pub(crate) struct Prefetcher {
 #[derive(Default)]
 struct Tables {
     /// What was prefetched for the mappings that are still in the sorter.
-    in_flight: BTreeMap<MappingKey, Prefetched>,
+    in_flight: BTreeMap<MappingKey, Pending>,
     files: FxHashMap<FileKey, Weak<PinnedFile>>,
     /// The 64-bit and the 32-bit one.
     vdsos: [Option<Arc<PinnedFile>>; 2],
@@ -64,21 +69,58 @@ impl Prefetcher {
         Self { policy, clock, tables: Arc::default() }
     }
 
-    /// Opens the file of `mapping`, which later goes through
-    /// [`Embedder::pass`](super::Embedder::pass).
+    /// Starts to open the file of `mapping`, which later goes through
+    /// [`Embedder::pass`](super::Embedder::pass). It waits for no file.
     pub(crate) fn prefetch(&self, mapping: &Mapping) {
         if !mapping.data {
-            let prefetched = self.examine(mapping);
-            self.tables().in_flight.insert(mapping_key(mapping, mapping.time_ns), prefetched);
+            let pending = self.start(mapping);
+            self.tables().in_flight.insert(mapping_key(mapping, mapping.time_ns), pending);
         }
     }
 
-    /// What was prefetched for `mapping`, or else what can be prefetched now.
-    pub(super) fn claim(&self, mapping: &Mapping) -> Prefetched {
+    /// The same for all the mappings among `records`.
+    pub(crate) fn prefetch_all(&self, records: &[Record]) {
+        for record in records {
+            if let Record::Mapping(mapping) = record {
+                self.prefetch(mapping);
+            }
+        }
+    }
+
+    /// What was prefetched for `mapping`, or else what can be had now.
+    pub(super) fn claim(&self, mapping: &Mapping) -> Result<Prefetched, Hung> {
         // The sorter moves a record that comes late to a later time.
         let keys = mapping_key(mapping, 0)..=mapping_key(mapping, mapping.time_ns);
-        let prefetched = self.tables().in_flight.extract_if(keys, |_, _| true).next();
-        prefetched.map_or_else(|| self.examine(mapping), |(_, prefetched)| prefetched)
+        let pending = self.tables().in_flight.extract_if(keys, |_, _| true).next();
+        match pending.map_or_else(|| self.start(mapping), |(_, pending)| pending) {
+            Pending::Ready(prefetched) => Ok(prefetched),
+            Pending::Running(job) => job.wait()?.ok_or(Hung),
+        }
+    }
+
+    fn start(&self, mapping: &Mapping) -> Pending {
+        if let Some(prefetched) = self.without_io(mapping) {
+            return Pending::Ready(prefetched);
+        }
+        // Without a file, what may hang is the process's `/tmp` or its memory.
+        let path = match mapping.path.starts_with(b"/") && !mapping.is_anonymous() {
+            true => files::path_of(mapping).to_owned(),
+            false => format!("/proc/{}/root", mapping.pid).into(),
+        };
+        let (prefetcher, mapping) = (self.clone(), mapping.clone());
+        Pending::Running(file_io::start(&path, move |send| _ = send(prefetcher.examine(&mapping))))
+    }
+
+    /// The answer for the mappings that come most often, which needs no other thread.
+    fn without_io(&self, mapping: &Mapping) -> Option<Prefetched> {
+        match &mapping.path[..] {
+            path if mapping.data => {
+                (mapping.is_anonymous() || !path.starts_with(b"/")).then_some(Prefetched::Nothing)
+            }
+            vdso::NAME if !vdso::is_32_bit(mapping) => Some(self.examine(mapping)),
+            _ if mapping.is_anonymous() => self.recent_location(mapping).map(Prefetched::Generated),
+            _ => None,
+        }
     }
 
     /// Drops what belongs to records that were lost on the way, and to files that were released.
@@ -105,8 +147,10 @@ impl Prefetcher {
             }
             vdso::NAME => self.vdso(mapping).map_or(Prefetched::Missed, Prefetched::File),
             _ if mapping.is_anonymous() => Prefetched::Generated(self.location(mapping)),
-            path if jit::is_dump(path) => match files::find_growing(mapping) {
-                Some(dump) => Prefetched::Jitdump(dump, self.location(mapping)),
+            path if jit::is_dump(path) => match files::find_growing(mapping)
+                .and_then(|file| Tail::new(&file, JitFormat::Jitdump).ok())
+            {
+                Some(dump) => Prefetched::Jitdump(Box::new(dump), self.location(mapping)),
                 None => Prefetched::Nothing,
             },
             [b'/', ..] => self.file(mapping),
@@ -127,8 +171,12 @@ impl Prefetcher {
         let mapped_ns = file_time::wall_ns(self.clock, mapping.time_ns);
         match PinnedFile::prefetch(mapping, mapped_ns, self.next_number(), self.policy) {
             Ok(pinned) => {
-                let pinned = Arc::new(pinned);
-                self.tables().files.insert(identity, Arc::downgrade(&pinned));
+                let mut tables = self.tables();
+                // Another thread may have pinned it meanwhile, and a file is sent only once.
+                let twin = tables.files.get(&identity).and_then(Weak::upgrade);
+                let twin = twin.filter(|twin| twin.is_same_as(&pinned));
+                let pinned = twin.unwrap_or_else(|| Arc::new(pinned));
+                tables.files.insert(identity, Arc::downgrade(&pinned));
                 Prefetched::File(pinned)
             }
             Err(Miss::Gone) => Prefetched::Missed,
@@ -146,11 +194,14 @@ impl Prefetcher {
         Some(self.tables().vdsos[kind].get_or_insert(Arc::new(pinned)).clone())
     }
 
+    fn recent_location(&self, mapping: &Mapping) -> Option<Arc<PerfMapLocation>> {
+        let (time_ns, location) = self.tables().locations.get(&mapping.pid)?.clone();
+        (time_ns.abs_diff(mapping.time_ns) < SECOND).then_some(location)
+    }
+
     fn location(&self, mapping: &Mapping) -> Arc<PerfMapLocation> {
-        if let Some((time_ns, location)) = self.tables().locations.get(&mapping.pid)
-            && time_ns.abs_diff(mapping.time_ns) < SECOND
-        {
-            return location.clone();
+        if let Some(location) = self.recent_location(mapping) {
+            return location;
         }
         let location = Arc::new(PerfMapLocation::of(
             mapping.pid,

@@ -84,6 +84,7 @@ impl Recorder {
         }
         let mut prelude = Prelude { first: self.notices(say), at_start: Vec::new() };
         let header = self.begin(run, &mut prelude, say)?;
+        embedder.prefetcher().prefetch_all(&prelude.first);
         let (filter, blind_event) = (self.filter(run, output_fd), self.opened.blind_event());
         let writer = WriterThread {
             header,
@@ -104,9 +105,9 @@ impl Recorder {
             let thread =
                 thread.spawn_scoped(scope, write).map_err(Error::during("start a thread"))?;
             let supervisor = Supervisor { opened: &mut self.opened, drains, writer: sender, say };
-            supervisor.watch(run, &self.settings, || thread.is_finished());
+            let watched = supervisor.watch(run, &self.settings, || thread.is_finished());
             let written = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-            written.map_err(Error::Output)
+            watched.and(written.map_err(Error::Output))
         })
     }
 

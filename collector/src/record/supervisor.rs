@@ -9,6 +9,7 @@ use perfpipe_formats::{End, Lost, Notice};
 use super::Settings;
 use super::open::OpenEvents;
 use super::pipeline::{Drains, Message};
+use crate::Error;
 use crate::target::{Run, Stop};
 
 /// How often losses are counted, and CPUs that have come online are noticed.
@@ -23,12 +24,19 @@ pub(super) struct Supervisor<'a> {
 
 impl Supervisor<'_> {
     /// Returns when sampling has stopped and the writer thread has been told to finish.
-    pub(super) fn watch(mut self, run: &mut Run, settings: &Settings, is_mute: impl Fn() -> bool) {
+    /// An error means that the stream is cut.
+    pub(super) fn watch(
+        mut self,
+        run: &mut Run,
+        settings: &Settings,
+        is_mute: impl Fn() -> bool,
+    ) -> Result<(), Error> {
         let end = settings.duration.map(|duration| Instant::now() + duration);
         loop {
             let tick = Instant::now() + TICK;
             let stop = run.wait(Some(end.map_or(tick, |end| end.min(tick))));
-            if stop != Stop::Deadline || end.is_some_and(|end| end <= tick) || is_mute() {
+            let has_failed = is_mute() || self.drains.has_failed();
+            if stop != Stop::Deadline || end.is_some_and(|end| end <= tick) || has_failed {
                 break;
             }
             report(&self.writer, self.opened.new_losses(false));
@@ -36,11 +44,12 @@ impl Supervisor<'_> {
         }
         self.opened.disable();
         let time_ns = settings.clock.now_ns();
-        drop(self.drains);
+        let cut = (!self.drains.finish()).then_some("a thread that drains the rings has panicked");
         report(&self.writer, self.opened.new_losses(true));
         let command_status = run.command_status().map(u32::from);
-        let end = End { time_ns, cut: String::new(), command_status };
+        let end = End { time_ns, cut: cut.unwrap_or_default().to_owned(), command_status };
         tell(&self.writer, Message::Finish(self.opened.totals(), end));
+        cut.map_or(Ok(()), |cause| Err(Error::Refused(format!("the recording is cut: {cause}"))))
     }
 
     fn follow_cpus(&mut self) {

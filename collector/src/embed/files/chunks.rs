@@ -5,31 +5,45 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use perfpipe_binary::open_regular;
-use perfpipe_formats::Notice;
 use perfpipe_formats::limits::FILE_BYTES;
 use perfpipe_formats::raw::{FileChunk, Record};
 
 use super::pinned::{Contents, OnDisk, PinnedFile};
-use crate::embed::emit::Emit;
+use crate::embed::emit::{Emit, emit_from, notice};
 
 /// Lists the files that hold debug info for an open binary, given the path that it was mapped from.
-pub type DebugFiles = Box<dyn Fn(&File, &Path) -> Vec<PathBuf> + Send>;
+pub type DebugFiles = Box<dyn Fn(&File, &Path) -> Vec<PathBuf> + Send + Sync>;
 
 const CHUNK_BYTES: usize = 256 << 10;
 
 /// Sends an image and its debug files. Where that fails, a notice says why.
 pub(super) fn send(
-    pinned: &PinnedFile,
-    finder: Option<&DebugFiles>,
+    pinned: &Arc<PinnedFile>,
+    finder: Option<&Arc<DebugFiles>>,
     emit: Emit<'_>,
 ) -> io::Result<()> {
     let disk = match &pinned.contents {
         Contents::Memory(image) => return send_bytes(pinned.number, image, emit),
         Contents::Disk(disk) => disk,
     };
+    let (shared, finder, on_disk) = (Arc::clone(pinned), finder.cloned(), Arc::clone(disk));
+    let work = move |emit: Emit<'_>| send_from_disk(&shared, &on_disk, finder.as_deref(), emit);
+    emit_from(&disk.path, emit, work)?.or_else(|hung| match disk.take_snapshot() {
+        Some(snapshot) => send_bytes(pinned.number, &snapshot, emit),
+        None => give_up(&disk.path, &hung.to_string(), emit),
+    })
+}
+
+fn send_from_disk(
+    pinned: &PinnedFile,
+    disk: &OnDisk,
+    finder: Option<&DebugFiles>,
+    emit: Emit<'_>,
+) -> io::Result<()> {
     let file = disk.open().ok().filter(|file| pinned.is_intact(disk, file));
     // Debug files go first, so that they are there when the image is complete.
     send_debug_files(pinned.number, disk, file.as_ref().zip(finder), emit)?;
@@ -56,9 +70,11 @@ fn send_debug_files(
     emit: Emit<'_>,
 ) -> io::Result<()> {
     let mut paths = search.map(|(file, finder)| finder(file, &disk.path)).unwrap_or_default();
-    if let Some((own_path, file)) = &disk.debug_file {
+    if let Some((own_path, located)) = &disk.debug_file
+        && let Ok(file) = located.open()
+    {
         paths.retain(|path| path != own_path);
-        send_file(number, file, own_path, true, emit)?;
+        send_file(number, &file, own_path, true, emit)?;
     }
     paths.iter().try_for_each(|path| match open_regular(path) {
         Ok(file) => send_file(number, &file, path, true, emit),
@@ -93,7 +109,5 @@ fn send_file(
 }
 
 fn give_up(path: &Path, cause: &str, emit: Emit<'_>) -> io::Result<()> {
-    emit(Record::Notice(Notice {
-        text: format!("{} is not in the stream: {cause}", path.display()),
-    }))
+    notice(format!("{} is not in the stream: {cause}", path.display()), emit)
 }

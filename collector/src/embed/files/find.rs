@@ -57,7 +57,7 @@ pub(super) struct MappedFile {
     pub(super) route: Route,
 }
 
-pub(super) fn path_of(mapping: &Mapping) -> &Path {
+pub(in crate::embed) fn path_of(mapping: &Mapping) -> &Path {
     Path::new(OsStr::from_bytes(&mapping.path))
 }
 

@@ -5,8 +5,8 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use perfpipe_binary::{PathFd, build_id, open_regular};
@@ -30,17 +30,17 @@ pub(in crate::embed) struct PinnedFile {
 
 pub(super) enum Contents {
     Memory(Bytes),
-    Disk(Box<OnDisk>),
+    Disk(Arc<OnDisk>),
 }
 
 pub(super) struct OnDisk {
     pub(super) path: PathBuf,
     pub(super) version: FileVersion,
     /// `None` where the path is enough to open it later.
-    file: Option<File>,
+    file: Option<PathFd>,
     snapshot: Mutex<Option<Snapshot>>,
     /// Debug info from the process's own root, where the collector's may have none.
-    pub(super) debug_file: Option<(PathBuf, File)>,
+    pub(super) debug_file: Option<(PathBuf, PathFd)>,
 }
 
 /// What tells one version of a file from another.
@@ -87,11 +87,11 @@ impl PinnedFile {
         let disk = OnDisk {
             path,
             version,
-            file: stays_open.then_some(file),
+            file: stays_open.then(|| PathFd::of(&file).ok()).flatten(),
             snapshot: Mutex::new(snapshot.flatten()),
             debug_file: if is_at_path { None } else { debug_file_in_root(mapping.pid, &build_id) },
         };
-        Ok(Self { number, build_id, contents: Contents::Disk(Box::new(disk)) })
+        Ok(Self { number, build_id, contents: Contents::Disk(Arc::new(disk)) })
     }
 
     /// Holds an image that is in no file.
@@ -103,8 +103,15 @@ impl PinnedFile {
     /// Whether a new mapping with the same inode is of this very version.
     pub(in crate::embed) fn is_untouched(&self) -> bool {
         let Contents::Disk(disk) = &self.contents else { return true };
-        let metadata = disk.file.as_ref().map_or_else(|| fs::metadata(&disk.path), File::metadata);
+        let metadata =
+            disk.file.as_ref().map_or_else(|| fs::metadata(&disk.path), PathFd::metadata);
         metadata.is_ok_and(|metadata| FileVersion::of(&metadata) == disk.version)
+    }
+
+    /// Whether `other` holds the same version of the same file.
+    pub(in crate::embed) fn is_same_as(&self, other: &Self) -> bool {
+        matches!((&self.contents, &other.contents),
+            (Contents::Disk(one), Contents::Disk(other)) if one.version == other.version)
     }
 
     /// Fills in what `psym` needs to recognise the file.
@@ -132,7 +139,7 @@ impl OnDisk {
     }
 
     pub(super) fn open(&self) -> io::Result<File> {
-        self.file.as_ref().map_or_else(|| open_regular(&self.path), File::try_clone)
+        self.file.as_ref().map_or_else(|| open_regular(&self.path), PathFd::open)
     }
 
     /// Gives up the early copy, if there is one.
@@ -165,8 +172,8 @@ fn descriptors_are_plenty(newest: &File) -> bool {
     getrlimit(Resource::Nofile).current.is_none_or(|limit| (newest.as_raw_fd() as u64) < limit / 2)
 }
 
-fn debug_file_in_root(pid: u32, build_id: &[u8]) -> Option<(PathBuf, File)> {
+fn debug_file_in_root(pid: u32, build_id: &[u8]) -> Option<(PathBuf, PathFd)> {
     let path = build_id::system_debug_file(build_id)?;
-    let file = PathFd::root_of(pid).ok()?.resolve(&path).ok()?.open().ok()?;
-    (build_id::of_file(&file)? == build_id).then_some((path, file))
+    let file = PathFd::root_of(pid).ok()?.resolve(&path).ok()?;
+    (build_id::of_file(&file.open().ok()?)? == build_id).then_some((path, file))
 }

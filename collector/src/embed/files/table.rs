@@ -3,10 +3,11 @@
 use std::io;
 use std::sync::Arc;
 
+use perfpipe_binary::file_io;
 use perfpipe_formats::raw::{Record, Release};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::pinned::Contents;
+use super::pinned::{Contents, OnDisk};
 use super::{DebugFiles, PinnedFile, Policy, chunks};
 use crate::embed::emit::Emit;
 use crate::embed::file_time::SECOND;
@@ -21,7 +22,7 @@ const IDLE_FILES: usize = 128;
 
 pub(in crate::embed) struct FileTable {
     policy: Policy,
-    debug_files: Option<DebugFiles>,
+    debug_files: Option<Arc<DebugFiles>>,
     entries: FxHashMap<u64, Entry>,
     /// The files to send as soon as a sample needs them.
     unsent: FxHashSet<u64>,
@@ -50,7 +51,7 @@ impl FileTable {
     ) -> Self {
         Self {
             policy,
-            debug_files,
+            debug_files: debug_files.map(Arc::new),
             entries: FxHashMap::default(),
             unsent: FxHashSet::default(),
             watched: FxHashSet::default(),
@@ -67,7 +68,10 @@ impl FileTable {
             let is_embedded = match &pinned.contents {
                 Contents::Memory(_) => true,
                 Contents::Disk(disk) => {
-                    !disk.is_at_path() || self.policy.embeds(&disk.path, disk.version.size)
+                    let policy = self.policy;
+                    needs_embedding(disk, move |it| {
+                        !it.is_at_path() || policy.embeds(&it.path, it.version.size)
+                    })
                 }
             };
             self.unsent.extend(is_embedded.then_some(pinned.number));
@@ -89,7 +93,11 @@ impl FileTable {
     }
 
     /// Puts `pinned` in the stream, unless it is there already.
-    pub(in crate::embed) fn send(&mut self, pinned: &PinnedFile, emit: Emit<'_>) -> io::Result<()> {
+    pub(in crate::embed) fn send(
+        &mut self,
+        pinned: &Arc<PinnedFile>,
+        emit: Emit<'_>,
+    ) -> io::Result<()> {
         if !self.unsent.remove(&pinned.number) {
             return Ok(());
         }
@@ -116,7 +124,7 @@ impl FileTable {
     fn check_watched(&mut self, now_ns: u64) {
         self.watched.retain(|number| {
             let Some(entry) = self.entries.get_mut(number) else { return false };
-            if matches!(&entry.pinned.contents, Contents::Disk(disk) if !disk.is_at_path()) {
+            if matches!(&entry.pinned.contents, Contents::Disk(disk) if needs_embedding(disk, |it| !it.is_at_path())) {
                 entry.is_embedded = true;
                 self.unsent.insert(*number);
                 self.generation += 1;
@@ -154,4 +162,13 @@ impl FileTable {
         self.unsent.remove(&file);
         emit(Record::Release(Release { file }))
     }
+}
+
+/// Whether a file has to be embedded. One whose file system hangs has to, since `psym` would hang.
+fn needs_embedding(
+    disk: &Arc<OnDisk>,
+    question: impl FnOnce(&OnDisk) -> bool + Send + 'static,
+) -> bool {
+    let shared = Arc::clone(disk);
+    file_io::run(&disk.path, move || question(&shared)).unwrap_or(true)
 }

@@ -100,7 +100,7 @@ impl PerfMapLocation {
             return Err(Rejection::NotRegular);
         }
         self.admit(metadata.uid())?;
-        let file = entry.open().map_err(Rejection::Unreadable)?;
-        Ok(Some(Tail::new(file, &metadata, JitFormat::PerfMap)))
+        let map = entry.open().and_then(|file| Tail::new(&file, JitFormat::PerfMap));
+        map.map(Some).map_err(Rejection::Unreadable)
     }
 }

@@ -1,21 +1,24 @@
 //! Follows the files in which JIT compilers describe their code. `psym` parses the bytes.
 
+mod files;
 mod location;
 mod tail;
 
-use std::fs::File;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use perfpipe_formats::Notice;
-use perfpipe_formats::raw::{Fork, JitFormat, Record};
+use crossbeam_channel::bounded;
+use perfpipe_binary::file_io;
+use perfpipe_formats::raw::{Fork, Mapping, Record};
 use rustc_hash::FxHashMap;
 
-use super::emit::Emit;
+use super::emit::{Emit, emit_from, notice};
+use super::files::path_of;
 use crate::Clock;
+use files::JitFiles;
 pub(super) use location::PerfMapLocation;
-use location::Rejection;
-use tail::Tail;
+pub(super) use tail::Tail;
 
 /// Whether this is the path of a jitdump.
 pub(super) fn is_dump(path: &[u8]) -> bool {
@@ -35,11 +38,12 @@ struct JitProcess {
     location: Arc<PerfMapLocation>,
     /// `location` is that of the parent, from which it has its code.
     location_is_inherited: bool,
-    map: Option<Tail>,
-    dump: Option<Tail>,
+    /// `None` once reading them has hung.
+    files: Option<JitFiles>,
+    /// The path of the jitdump, or else of the perf map's folder.
+    path: PathBuf,
     /// What the files held at this time has been sent. `None` until the process is sampled.
     polled_ns: Option<u64>,
-    was_refused: bool,
 }
 
 impl JitProcesses {
@@ -55,19 +59,25 @@ impl JitProcesses {
 
     /// Notes that a process has memory for generated code.
     pub(super) fn add_code(&mut self, pid: u32, location: Arc<PerfMapLocation>) {
-        let process = self.by_pid.entry(pid).or_insert_with(|| JitProcess::new(location.clone()));
+        let process =
+            self.by_pid.entry(pid).or_insert_with(|| JitProcess::new(pid, location.clone()));
         if location.is_certain() {
             (process.location, process.location_is_inherited) = (location, false);
         }
     }
 
-    /// Notes that a process writes the jitdump `file`.
-    pub(super) fn add_dump(&mut self, pid: u32, file: File, location: Arc<PerfMapLocation>) {
-        self.add_code(pid, location);
-        let Some(process) = self.by_pid.get_mut(&pid) else { return };
-        let Ok(metadata) = file.metadata() else { return };
-        if !process.dump.as_ref().is_some_and(|dump| dump.is(&metadata)) {
-            process.dump = Some(Tail::new(file, &metadata, JitFormat::Jitdump));
+    /// Notes that a process writes the jitdump `dump`, and has mapped it as a marker.
+    pub(super) fn add_dump(
+        &mut self,
+        mapping: &Mapping,
+        dump: Tail,
+        location: Arc<PerfMapLocation>,
+    ) {
+        self.add_code(mapping.pid, location);
+        if let Some(process) = self.by_pid.get_mut(&mapping.pid)
+            && process.files.as_mut().is_some_and(|files| files.set_dump(dump))
+        {
+            process.path = path_of(mapping).to_owned();
             process.polled_ns = process.polled_ns.map(|_| 0);
         }
     }
@@ -110,7 +120,8 @@ impl JitProcesses {
             return Ok(());
         }
         if std::mem::take(&mut process.location_is_inherited) {
-            let own = self.clock.and_then(|_| PerfMapLocation::of_living(pid));
+            let find = || file_io::run(&process.path, move || PerfMapLocation::of_living(pid));
+            let own = self.clock.and_then(|_| find().ok()?);
             process.location = Arc::new(own.unwrap_or_else(|| process.location.for_child(pid)));
         }
         process.polled_ns = Some(self.clock.map_or(u64::MAX, Clock::now_ns));
@@ -124,7 +135,7 @@ impl JitProcesses {
         if let Some(parent) = self.by_pid.get(&fork.parent_pid) {
             let child = JitProcess {
                 location_is_inherited: true,
-                ..JitProcess::new(parent.location.clone())
+                ..JitProcess::new(fork.pid, parent.location.clone())
             };
             self.by_pid.insert(fork.pid, child);
         }
@@ -133,37 +144,22 @@ impl JitProcesses {
 }
 
 impl JitProcess {
-    fn new(location: Arc<PerfMapLocation>) -> Self {
-        let (map, dump, polled_ns) = (None, None, None);
-        Self { location, location_is_inherited: false, map, dump, polled_ns, was_refused: false }
+    fn new(pid: u32, location: Arc<PerfMapLocation>) -> Self {
+        let (files, path) = (Some(JitFiles::default()), format!("/proc/{pid}/root/tmp").into());
+        Self { location, location_is_inherited: false, files, path, polled_ns: None }
     }
 
     fn poll_if_sampled(&mut self, pid: u32, emit: Emit<'_>) -> io::Result<()> {
-        if self.polled_ns.is_none() {
+        let Some(mut files) = self.files.take_if(|_| self.polled_ns.is_some()) else {
             return Ok(());
-        }
-        if let Some(Err(rejection)) =
-            self.dump.as_ref().map(|dump| self.location.admit(dump.owner()))
-        {
-            self.dump = None;
-            self.refuse(pid, "jitdump", rejection, emit)?;
-        }
-        match self.location.new_map(self.map.as_ref()) {
-            Ok(None) => {}
-            Ok(Some(map)) => self.map = Some(map),
-            Err(rejection) => self.refuse(pid, "perf map", rejection, emit)?,
-        }
-        [&mut self.map, &mut self.dump]
-            .into_iter()
-            .flatten()
-            .try_for_each(|tail| tail.send(pid, emit))
-    }
-
-    fn refuse(&mut self, pid: u32, what: &str, why: Rejection, emit: Emit<'_>) -> io::Result<()> {
-        if std::mem::replace(&mut self.was_refused, true) {
-            return Ok(());
-        }
-        let text = format!("the {what} of process {pid} is not used: {why}");
-        emit(Record::Notice(Notice { text }))
+        };
+        let (location, (give_back, given_back)) = (Arc::clone(&self.location), bounded(1));
+        let polled = emit_from(&self.path, emit, move |emit| {
+            files.poll(pid, &location, emit).inspect(|()| drop(give_back.send(files)))
+        })?;
+        self.files = given_back.try_recv().ok();
+        polled.or_else(|hung| {
+            notice(format!("the perf map or jitdump of process {pid} is given up: {hung}"), emit)
+        })
     }
 }

@@ -5,10 +5,10 @@ use std::io;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::time::SystemTime;
 
-use perfpipe_formats::Notice;
+use perfpipe_binary::PathFd;
 use perfpipe_formats::raw::{JitData, JitFormat, Record};
 
-use crate::embed::emit::Emit;
+use crate::embed::emit::{Emit, notice};
 
 const PIECE_BYTES: u64 = 256 << 10;
 const MOST_BYTES: u64 = 1 << 30;
@@ -16,8 +16,9 @@ const MOST_BYTES: u64 = 1 << 30;
 /// How much of the end of what was sent is remembered, to notice a rewrite.
 const REMEMBERED_BYTES: usize = 256;
 
-pub(super) struct Tail {
-    file: File,
+/// It keeps no file open, since closing one can hang.
+pub(in crate::embed) struct Tail {
+    file: PathFd,
     format: JitFormat,
     opened_as: Metadata,
     /// The file's size and time at the last look.
@@ -28,9 +29,13 @@ pub(super) struct Tail {
 }
 
 impl Tail {
-    pub(super) fn new(file: File, metadata: &Metadata, format: JitFormat) -> Self {
-        let opened_as = metadata.clone();
-        Self { file, format, opened_as, seen: None, offset: 0, last_bytes: Vec::new() }
+    pub(in crate::embed) fn new(file: &File, format: JitFormat) -> io::Result<Self> {
+        let (opened_as, file) = (file.metadata()?, PathFd::of(file)?);
+        Ok(Self { file, format, opened_as, seen: None, offset: 0, last_bytes: Vec::new() })
+    }
+
+    pub(super) fn is_same_file(&self, other: &Self) -> bool {
+        self.is(&other.opened_as)
     }
 
     /// Whether `other` describes this very file.
@@ -49,15 +54,16 @@ impl Tail {
         let Some((size, _)) = now.filter(|_| now != before) else { return Ok(()) };
         if size > MOST_BYTES && before.is_none_or(|(size, _)| size <= MOST_BYTES) {
             let text = format!("only the first 1 GiB of JIT names of process {pid} is used");
-            emit(Record::Notice(Notice { text }))?;
+            notice(text, emit)?;
         }
+        let Ok(file) = self.file.open() else { return Ok(()) };
         let remembered = self.last_bytes.len() as u64;
-        if self.read(self.offset - remembered, remembered) != self.last_bytes {
+        if read(&file, self.offset - remembered, remembered) != self.last_bytes {
             (self.offset, self.last_bytes) = (0, Vec::new());
         }
         loop {
             let left = size.min(MOST_BYTES).saturating_sub(self.offset);
-            let bytes = self.read(self.offset, left.min(PIECE_BYTES));
+            let bytes = read(&file, self.offset, left.min(PIECE_BYTES));
             if bytes.is_empty() {
                 return Ok(());
             }
@@ -68,14 +74,14 @@ impl Tail {
             emit(Record::JitData(JitData { pid, format, offset, bytes: bytes.into() }))?;
         }
     }
+}
 
-    /// As many of the bytes as can be read.
-    fn read(&self, offset: u64, length: u64) -> Vec<u8> {
-        let mut bytes = vec![0; length as usize];
-        let filled = self.file.read_at(&mut bytes, offset).unwrap_or(0);
-        bytes.truncate(filled);
-        bytes
-    }
+/// As many of the bytes as can be read.
+fn read(file: &File, offset: u64, length: u64) -> Vec<u8> {
+    let mut bytes = vec![0; length as usize];
+    let filled = file.read_at(&mut bytes, offset).unwrap_or(0);
+    bytes.truncate(filled);
+    bytes
 }
 
 #[cfg(test)]
@@ -85,8 +91,7 @@ mod tests {
     #[test]
     fn additions_are_sent_once_and_a_rewrite_starts_anew() {
         let file = tempfile::tempfile().unwrap();
-        let metadata = file.metadata().unwrap();
-        let mut tail = Tail::new(file.try_clone().unwrap(), &metadata, JitFormat::PerfMap);
+        let mut tail = Tail::new(&file, JitFormat::PerfMap).unwrap();
         let mut after_writing = |offset, text: &str| {
             file.write_all_at(text.as_bytes(), offset).unwrap();
             let mut sent = Vec::new();

@@ -35,7 +35,7 @@ struct Handle {
 
 struct Drain {
     readers: Vec<RingReader>,
-    new_taps: Receiver<RingReader>,
+    new_readers: Receiver<RingReader>,
     wakeup_fd: Arc<OwnedFd>,
     clock: Clock,
     backlog: Arc<Backlog>,
@@ -53,11 +53,11 @@ impl Drains {
     ) -> io::Result<Self> {
         let mut drains = Self(Vec::new());
         for _ in 0..cpus.div_ceil(CPUS_PER_THREAD).max(1) {
-            let (readers, new_taps) = crossbeam_channel::unbounded();
+            let (readers, new_readers) = crossbeam_channel::unbounded();
             let wakeup_fd = Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
             let drain = Drain {
                 readers: Vec::new(),
-                new_taps,
+                new_readers,
                 wakeup_fd: Arc::clone(&wakeup_fd),
                 clock,
                 backlog: Arc::clone(backlog),
@@ -75,29 +75,42 @@ impl Drains {
         self.0.len()
     }
 
+    /// Whether a thread has ended early, which only a panic makes it do.
+    pub(crate) fn has_failed(&self) -> bool {
+        self.0.iter().any(|handle| handle.thread.is_finished())
+    }
+
+    /// Drains every ring one last time. Gives `false` if a thread has panicked, and so left records
+    /// in its rings.
+    pub(crate) fn finish(&mut self) -> bool {
+        let mut is_whole = true;
+        for Handle { readers, wakeup_fd, thread } in self.0.drain(..) {
+            drop(readers);
+            wake(&wakeup_fd);
+            // A panic has printed its own message.
+            is_whole &= thread.join().is_ok();
+        }
+        is_whole
+    }
+
     /// Starts draining a ring, in place of the same CPU's earlier one.
     pub(crate) fn add(&self, reader: RingReader) {
         // Neighbours go to different threads, since load often sits on a range of CPUs.
         let handle = &self.0[reader.cpu as usize % self.0.len()];
         if handle.readers.send(reader).is_ok() {
-            ring_bell(&handle.wakeup_fd);
+            wake(&handle.wakeup_fd);
         }
     }
 }
 
-fn ring_bell(wakeup_fd: &OwnedFd) {
-    // Unheard, it delays the thread by one round.
+fn wake(wakeup_fd: &OwnedFd) {
+    // A failed write delays the thread by one round.
     let _ = rustix::io::write(wakeup_fd, &1u64.to_ne_bytes());
 }
 
 impl Drop for Drains {
     fn drop(&mut self) {
-        for Handle { readers, wakeup_fd, thread } in self.0.drain(..) {
-            drop(readers);
-            ring_bell(&wakeup_fd);
-            // A panic has printed its own message.
-            let _ = thread.join();
-        }
+        self.finish();
     }
 }
 
@@ -106,31 +119,32 @@ impl Drain {
         // Without the privilege, the thread keeps the priority that it has.
         let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICENESS);
         let mut next_round = Instant::now() + ROUND;
-        while self.take_new_taps() {
-            let rung = self.wait(next_round);
+        while self.take_new_readers() {
+            let ready = self.wait(next_round);
             let is_due = Instant::now() >= next_round;
-            if is_due || rung.iter().any(|&reader| self.readers[reader].kind == RingKind::Samples) {
+            if is_due || ready.iter().any(|&reader| self.readers[reader].kind == RingKind::Samples)
+            {
                 let is_whole = self.drain(0..self.readers.len(), false);
                 next_round = Instant::now() + if is_whole { ROUND } else { RETRY };
-                self.nudge_scribe();
+                self.wake_writer();
             } else {
-                self.drain(rung, false);
+                self.drain(ready, false);
             }
         }
         self.drain(0..self.readers.len(), true);
     }
 
-    /// One that is held up needs no more nudges, and one that has gone ends the recording.
-    fn nudge_scribe(&self) {
+    /// A writer thread with unread messages needs no other, and one that has gone ends the recording.
+    fn wake_writer(&self) {
         if self.writer.is_empty() {
             let _ = self.writer.send(Message::Round);
         }
     }
 
     /// Gives `false` once the recording is over.
-    fn take_new_taps(&mut self) -> bool {
+    fn take_new_readers(&mut self) -> bool {
         loop {
-            let reader = match self.new_taps.try_recv() {
+            let reader = match self.new_readers.try_recv() {
                 Ok(reader) => reader,
                 Err(error) => return error == TryRecvError::Empty,
             };
@@ -145,16 +159,18 @@ impl Drain {
 
     /// The ring readers that ask for draining by `deadline`.
     fn wait(&self, deadline: Instant) -> Vec<usize> {
-        let bells = self.readers.iter().map(|reader| &reader.wakeup_fd).chain([&*self.wakeup_fd]);
-        let mut fds: Vec<PollFd<'_>> = bells.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
+        let wakeup_fds =
+            self.readers.iter().map(|reader| &reader.wakeup_fd).chain([&*self.wakeup_fd]);
+        let mut fds: Vec<PollFd<'_>> =
+            wakeup_fds.map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
         let timeout = deadline.saturating_duration_since(Instant::now()).try_into().ok();
         // A signal ends the wait early, which does no harm.
         let _ = poll(&mut fds, timeout.as_ref());
-        let has_rung = |index: &usize| fds[*index].revents().contains(PollFlags::IN);
-        if has_rung(&self.readers.len()) {
+        let is_ready = |index: &usize| fds[*index].revents().contains(PollFlags::IN);
+        if is_ready(&self.readers.len()) {
             let _ = rustix::io::read(&*self.wakeup_fd, &mut [0; 8]);
         }
-        (0..self.readers.len()).filter(has_rung).collect()
+        (0..self.readers.len()).filter(is_ready).collect()
     }
 
     /// Gives `false` if a full queue left records in a ring.

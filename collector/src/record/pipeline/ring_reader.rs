@@ -1,4 +1,4 @@
-//! The near end of a ring's queue: moves records out of the kernel's way.
+//! Moves records from a ring to its queue, so that the kernel has room for more.
 
 use std::borrow::Cow;
 use std::os::fd::OwnedFd;
