@@ -14,7 +14,7 @@ pub(super) fn open(input: Input, messages: &Messages) -> Result<Box<dyn Source>,
         Some(file) => (perf_data::Reader::from_file(file.try_clone()?), Some(file.metadata()?)),
         None => (perf_data::Reader::from_pipe(input), None),
     };
-    Ok(Box::new(Announcing(PerfDataEnricher::new(reader.deferring(), metadata), messages.clone())))
+    Ok(Box::new(Announcing(PerfDataEnricher::new(reader, metadata), messages.clone())))
 }
 
 /// Says a translation's notices aloud. Those of a raw stream, `pcollect` has said.

@@ -1,4 +1,4 @@
-//! Addresses in a running process, as a type that cannot be mixed up with a file's addresses.
+//! The ways to say where an instruction is, as types that cannot be mixed up.
 
 /// An address in a running process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,5 +18,39 @@ impl Arrival {
     /// An address within the instruction that a frame at `address` stands for.
     pub(crate) fn instruction(self, address: u64) -> u64 {
         address.wrapping_sub(u64::from(self == Self::Returning))
+    }
+}
+
+/// What holds an instruction.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum ModuleKey {
+    /// No executable mapping.
+    #[default]
+    Unmapped,
+    /// Memory that the process fills with code itself.
+    Generated,
+    /// The module with this serial number.
+    File(u32),
+}
+
+/// An instruction, named so that it is equal in every process that maps its file.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct ModuleAddress {
+    pub(crate) module: ModuleKey,
+    /// The link-time address; the offset in a file that cannot be read; or else the run-time address.
+    pub(crate) address: u64,
+}
+
+/// One frame of a walked stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct UnwoundFrame {
+    pub(crate) instruction: ModuleAddress,
+    /// The same instruction in the sampled process.
+    pub(crate) address: RunAddress,
+}
+
+impl UnwoundFrame {
+    pub(crate) fn is_generated(&self) -> bool {
+        self.instruction.module == ModuleKey::Generated
     }
 }

@@ -6,11 +6,12 @@ use perfpipe_formats::raw::{self, DeferredStack, Record};
 use perfpipe_formats::{End, Header};
 use rustc_hash::FxHashMap;
 
+use crate::address::{ModuleAddress, UnwoundFrame};
 use crate::jit;
 use crate::module::{Module, Naming};
 use crate::space::ProcessKey;
 use crate::thread::ThreadInfo;
-use crate::unwind::{ModuleAddress, TrackedSample, UnwoundFrame};
+use crate::unwind::TrackedSample;
 
 #[derive(Default)]
 pub(crate) struct Chunk {

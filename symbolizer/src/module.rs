@@ -11,6 +11,8 @@ use std::time::Instant;
 use perfpipe_binary::{Binary, DebugSearch, LinkAddress, Names};
 use rustc_hash::FxHashSet;
 
+use crate::address::ModuleKey;
+
 /// Bounds the memory spent on not looking a name up twice.
 const CLAIMS: usize = 1 << 20;
 /// Far less than it takes to rewrite a file that is large enough to be mapped.
@@ -70,6 +72,10 @@ impl Module {
         }
     }
 
+    pub(crate) fn key(&self) -> ModuleKey {
+        ModuleKey::File(self.serial)
+    }
+
     pub(crate) fn path(&self) -> &Path {
         Path::new(OsStr::from_bytes(&self.path))
     }
@@ -95,7 +101,7 @@ impl Module {
                 };
                 self.substitute.get_or_init(find).as_ref()
             }
-            _ => None,
+            Content::Binary(_) | Content::Missing(_) | Content::KernelPage => None,
         }
     }
 

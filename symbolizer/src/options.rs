@@ -71,7 +71,6 @@ impl<W: Write> Sink for W {
 /// Why symbolizing stopped. Input that is cut off or damaged further in is no error: the ledger
 /// and the named stream say so.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// The input is no recording.
     #[error(transparent)]

@@ -8,9 +8,10 @@ use perfpipe_formats::Ledger;
 use perfpipe_formats::raw::Source;
 
 use crate::chunk::Chunk;
+use crate::emit;
+use crate::options::{Error, Options, Sink};
 use crate::track::Tracker;
 use crate::worker::Worker;
-use crate::{Error, Options, Sink, emit};
 
 /// How far the other stages may run ahead of the output. Unwound chunks are small.
 const CHUNKS_AHEAD: usize = 32;

@@ -8,9 +8,10 @@ use bytes::Bytes;
 use perfpipe_binary::LinkAddress;
 use rustc_hash::FxHashSet;
 
+use crate::address::ModuleAddress;
 use crate::chunk::{Chunk, Entry};
 use crate::module::{Module, Naming};
-use crate::unwind::{ModuleAddress, Unwinder};
+use crate::unwind::Unwinder;
 
 /// How many modules' debug info one worker loads at once.
 const PARALLEL_LOADS: usize = 4;
@@ -76,7 +77,7 @@ fn name(
 ) -> impl Iterator<Item = (ModuleAddress, Naming)> {
     batch.iter().map(move |&(ref module, address)| {
         (
-            ModuleAddress { module: module.serial, address },
+            ModuleAddress { module: module.key(), address },
             module.naming(LinkAddress(address), inline),
         )
     })

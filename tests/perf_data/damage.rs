@@ -80,7 +80,7 @@ fn a_file_that_shrinks_before_its_stacks_are_read_counts_as_cut() {
     scratch.ok(&format!("{RECORD} -F 999 --call-graph dwarf {WORKLOAD}"));
     let whole = ledger(&scratch, "psym perf.data");
     let file = File::open(scratch.path("perf.data")).unwrap();
-    let mut reader = perf_data::Reader::from_file(file).deferring();
+    let mut reader = perf_data::Reader::from_file(file);
     let (header, mut steps) = (reader.open().unwrap(), VecDeque::new());
     while !matches!(steps.back(), Some((Step::End(_), _))) {
         steps.push_back((reader.step(), reader.take_deferred()));

@@ -20,7 +20,7 @@ mod tracing_data;
 use std::fs::File;
 use std::io::{self, Read};
 
-use crate::raw::{DeferredStack, Record, Source, Step};
+use crate::raw::{DeferredStack, Source, Step};
 use crate::{End, Error, Header, InputKind};
 use description::Description;
 use input::Input;
@@ -37,23 +37,18 @@ pub struct Reader {
     /// The input, at a place where a recording may start.
     rest: Option<Input>,
     recording: Option<Recording>,
-    defers: bool,
 }
 
 impl Reader {
-    /// Reads a regular file from its start. Of each stack copy, only the filled part is touched.
+    /// Reads a regular file from its start. Stack copies stay in the file, and
+    /// [`Source::take_deferred`] says where they are.
     pub fn from_file(file: File) -> Self {
-        Self { rest: Some(Input::file(file)), recording: None, defers: false }
+        Self { rest: Some(Input::file(file)), recording: None }
     }
 
     /// Reads anything else. perf.data that was not made for a pipe goes through a temporary file.
     pub fn from_pipe(pipe: impl Read + Send + 'static) -> Self {
-        Self { rest: Some(Input::pipe(pipe)), recording: None, defers: false }
-    }
-
-    /// Leaves stack copies in the file where it can: [`Source::take_deferred`] says where they are.
-    pub fn deferring(self) -> Self {
-        Self { defers: true, ..self }
+        Self { rest: Some(Input::pipe(pipe)), recording: None }
     }
 }
 
@@ -86,13 +81,9 @@ impl Source for Reader {
 
     fn step(&mut self) -> Step {
         let Some(recording) = &mut self.recording else { return Step::End(End::default()) };
-        let mut step = recording.step();
-        match &mut step {
-            Step::Record(Record::Sample(sample)) if !self.defers => {
-                recording.fetch_deferred(sample)
-            }
-            Step::Record(_) => {}
-            Step::End(_) => self.rest = self.recording.take().and_then(Recording::into_next),
+        let step = recording.step();
+        if let Step::End(_) = step {
+            self.rest = self.recording.take().and_then(Recording::into_next);
         }
         step
     }

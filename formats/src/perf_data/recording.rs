@@ -2,8 +2,6 @@
 
 use std::io;
 
-use bytes::Bytes;
-
 use super::description::Description;
 use super::fields::Fields;
 use super::input::Input;
@@ -102,15 +100,6 @@ impl Recording {
             };
             let end = || Step::End(End::cut_by(cause.clone(), self.intake.sorter.latest_ns()));
             return self.closing.pop().map_or_else(end, Step::Record);
-        }
-    }
-
-    /// Gives `sample`, the latest step's, its stack copy.
-    pub(super) fn fetch_deferred(&mut self, sample: &mut Sample) {
-        if let Some(stack) = self.deferred.take()
-            && let Err(error) = stack.fetch(sample, &mut Bytes::new())
-        {
-            self.end(Some(&error));
         }
     }
 

@@ -3,12 +3,12 @@
 //! A difference is a series of runs. Each starts with a varint, `length << 1 | is_new`. A new run's
 //! bytes follow; any other run repeats what the previous copy had at the same addresses.
 
-use bytes::Bytes;
-use prost::encoding::{decode_varint, encode_varint};
-use rustc_hash::FxHashMap;
+use std::ops::Range;
 
-use super::Region;
-use crate::framing::Damage;
+use bytes::BytesMut;
+use prost::encoding::{decode_varint, encode_varint};
+
+use super::sample::Region;
 
 const WORD: usize = 8;
 /// Unchanged memory is passed over in blocks of this size, which the compiler vectorises.
@@ -16,38 +16,29 @@ const BLOCK: usize = 64;
 /// What a remembered region costs besides its bytes.
 const OVERHEAD_BYTES: usize = 64;
 
-/// The last copy of each thread. The writer and the reader keep theirs in step.
-#[derive(Default)]
-pub(super) struct Copies {
-    by_tid: FxHashMap<u32, Vec<Region>>,
-    bytes: usize,
+/// One run of a difference.
+enum Run<'a> {
+    New(&'a [u8]),
+    /// This many bytes are as in the previous copy.
+    Repeated(usize),
 }
 
-impl Copies {
-    /// The thread's last copy, in order of address.
-    pub(super) fn of(&self, tid: u32) -> &[Region] {
-        self.by_tid.get(&tid).map_or(&[], Vec::as_slice)
-    }
-
-    pub(super) fn remember(&mut self, tid: u32, regions: impl IntoIterator<Item = Region>) {
-        let copy = self.by_tid.entry(tid).or_default();
-        self.bytes -= cost(copy);
-        copy.clear();
-        copy.extend(regions);
-        copy.sort_by_key(|region| region.address);
-        self.bytes += cost(copy);
-    }
-
-    pub(super) fn forget(&mut self, tid: u32) {
-        self.bytes -= self.by_tid.remove(&tid).map_or(0, |copy| cost(&copy));
-    }
-
-    pub(super) fn bytes(&self) -> usize {
-        self.bytes
+impl<'a> Run<'a> {
+    /// Takes the first run off `runs`; `None` if it is malformed.
+    #[inline(always)]
+    fn take(runs: &mut &'a [u8]) -> Option<Self> {
+        let header = decode_varint(runs).ok()?;
+        let length = usize::try_from(header >> 1).ok()?;
+        if header & 1 == 1 {
+            runs.split_off(..length).map(Self::New)
+        } else {
+            Some(Self::Repeated(length))
+        }
     }
 }
 
-fn cost(copy: &[Region]) -> usize {
+/// The memory that it takes to remember `copy`.
+pub(super) fn cost(copy: &[Region]) -> usize {
     copy.iter().map(|region| region.bytes.len() + OVERHEAD_BYTES).sum()
 }
 
@@ -108,31 +99,64 @@ fn put_new(bytes: &[u8], out: &mut Vec<u8>) {
     }
 }
 
-/// Rebuilds the memory, at most `limit` bytes, whose difference from `previous` is in `region`.
-pub(super) fn decode(region: &Region, previous: &[Region], limit: usize) -> Result<Bytes, Damage> {
-    let malformed = || Damage::new("a stack difference is malformed, or over the size limit");
-    let mut runs = &region.bytes[..];
-    let expected = previous.last().map_or(0, |last| {
+/// About how long the memory is that `region` describes. Stacks keep their upper end.
+pub(super) fn expected_length(region: &Region, previous: &[Region]) -> usize {
+    let runs = region.bytes.len();
+    let to_previous_end = previous.last().map_or(0, |last| {
         let end = last.address.saturating_add(last.bytes.len() as u64);
-        end.saturating_sub(region.address).min((last.bytes.len() + runs.len()) as u64)
+        end.saturating_sub(region.address).min((last.bytes.len() + runs) as u64)
     });
-    let mut memory = Vec::with_capacity((expected as usize).max(runs.len()).min(limit));
-    let mut held: &[u8] = &[];
+    runs.max(to_previous_end as usize)
+}
+
+/// Appends to `memory` the bytes, at most `limit`, whose difference from `previous` is in `region`.
+/// `None` if the difference is malformed, or describes more.
+pub(super) fn decode(
+    region: &Region,
+    previous: &[Region],
+    limit: usize,
+    memory: &mut BytesMut,
+) -> Option<()> {
+    let (mut runs, mut held, start) = (&region.bytes[..], &[][..], memory.len());
     while !runs.is_empty() {
-        let run = decode_varint(&mut runs).map_err(|_| malformed())?;
-        let length = (run >> 1) as usize;
-        if length > limit - memory.len() {
-            return Err(malformed());
-        }
-        if run & 1 == 1 {
-            memory.extend_from_slice(runs.split_off(..length).ok_or_else(malformed)?);
-            held = held.get(length..).unwrap_or_default();
-        } else {
-            if held.len() < length {
-                held = held_at(previous, region.address.wrapping_add(memory.len() as u64)).0;
+        let decoded = memory.len() - start;
+        let bytes = match Run::take(&mut runs)? {
+            Run::New(bytes) => bytes,
+            Run::Repeated(length) => {
+                if held.len() < length {
+                    held = held_at(previous, region.address.wrapping_add(decoded as u64)).0;
+                }
+                held.get(..length)?
             }
-            memory.extend_from_slice(held.split_off(..length).ok_or_else(malformed)?);
+        };
+        if bytes.len() > limit - decoded {
+            return None;
         }
+        memory.extend_from_slice(bytes);
+        held = held.get(bytes.len()..).unwrap_or_default();
     }
-    Ok(memory.into())
+    Some(())
+}
+
+/// Writes the new runs into `memory` from `at`, where the previous copy is `memory[previous]`, and
+/// returns where the runs end. `None` if they do not fit; the bytes that they repeat are then intact.
+pub(super) fn patch(
+    mut runs: &[u8],
+    memory: &mut [u8],
+    mut at: usize,
+    previous: &Range<usize>,
+) -> Option<usize> {
+    while !runs.is_empty() {
+        at = match Run::take(&mut runs)? {
+            Run::New(bytes) => {
+                let end = at.checked_add(bytes.len())?;
+                memory.get_mut(at..end)?.copy_from_slice(bytes);
+                end
+            }
+            Run::Repeated(length) => {
+                at.checked_add(length).filter(|&end| at >= previous.start && end <= previous.end)?
+            }
+        };
+    }
+    Some(at)
 }

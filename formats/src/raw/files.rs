@@ -90,7 +90,6 @@ pub struct JitData {
 /// The formats in which JIT compilers describe their code.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, prost::Enumeration)]
 #[repr(i32)]
-#[non_exhaustive]
 pub enum JitFormat {
     /// The text of `/tmp/perf-PID.map`.
     PerfMap = 0,

@@ -4,11 +4,10 @@
 use std::ops::Range;
 
 use bytes::{Bytes, BytesMut};
-use prost::encoding::decode_varint;
 use rustc_hash::FxHashMap;
 
-use super::Region;
-use super::difference::{self, Copies};
+use super::difference;
+use super::sample::Region;
 use crate::framing::Damage;
 use crate::limits::{REMEMBERED_STACK_BYTES, STACK_BYTES};
 
@@ -20,10 +19,16 @@ const HEADROOM_BYTES: usize = 4 << 10;
 /// The last copy of each thread, as a reader knows it.
 #[derive(Default)]
 pub(super) struct Stacks {
-    copies: Copies,
-    /// For a thread whose last copy is one region, the memory that holds it.
-    mirrors: FxHashMap<u32, Mirror>,
+    by_tid: FxHashMap<u32, LastCopy>,
     mirror_bytes: usize,
+    region_bytes: usize,
+}
+
+enum LastCopy {
+    /// One region, in memory that the next difference can patch.
+    Mirror(Mirror),
+    /// In order of address.
+    Regions(Vec<Region>),
 }
 
 /// Memory that stands for a thread's addresses from `base` up.
@@ -38,67 +43,83 @@ impl Stacks {
     /// Turns the differences in `stack` into the memory that they describe.
     pub(super) fn restore(&mut self, tid: u32, stack: &mut [Region]) -> Result<(), Damage> {
         let mut is_held = false;
-        if let [region] = stack
-            && let Some(mirror) = self.mirrors.get_mut(&tid)
+        if let ([region], Some(LastCopy::Mirror(mirror))) = (&mut *stack, self.by_tid.get_mut(&tid))
         {
-            self.copies.remember(tid, []);
             is_held = !mirror.memory.is_unique();
-            let is_patched = !is_held && mirror.patch(region).is_some();
-            self.copies.remember(tid, [mirror.region()]);
-            if is_patched {
+            if !is_held && mirror.patch(region).is_some() {
                 *region = mirror.region();
                 return Ok(());
             }
         }
-        let (previous, mut room) = (self.copies.of(tid), STACK_BYTES);
-        for region in &mut *stack {
-            region.bytes = difference::decode(region, previous, room)?;
-            room -= region.bytes.len();
-        }
-        self.drop_mirror(tid);
-        if let [region] = stack
-            && self.mirror_bytes < MIRROR_BYTES
-        {
-            // Whoever held the last copy is likely to hold this one, which would waste the headroom.
-            let mirror = if is_held { Mirror::of(region) } else { Mirror::around(region) };
-            *region = mirror.region();
-            self.mirror_bytes += mirror.memory.len();
-            self.mirrors.insert(tid, mirror);
-        }
-        self.copies.remember(tid, stack.iter().cloned());
-        if self.copies.bytes() > REMEMBERED_STACK_BYTES {
+        let last = self.forget(tid);
+        // Whoever held the last copy is likely to hold this one, which would waste the headroom.
+        let copy = self.decode(stack, &last, !is_held).ok_or_else(|| {
+            Damage::new("a stack difference is malformed, or over the size limit")
+        })?;
+        self.by_tid.insert(tid, copy);
+        if self.mirror_bytes + self.region_bytes > REMEMBERED_STACK_BYTES {
             let limit = REMEMBERED_STACK_BYTES >> 20;
             return Err(Damage::new(format!("live stack copies exceed {limit} MiB")));
         }
         Ok(())
     }
 
-    pub(super) fn forget(&mut self, tid: u32) {
-        self.copies.forget(tid);
-        self.drop_mirror(tid);
+    /// Drops a thread's last copy, and returns it.
+    pub(super) fn forget(&mut self, tid: u32) -> Vec<Region> {
+        match self.by_tid.remove(&tid) {
+            Some(LastCopy::Mirror(mirror)) => {
+                self.mirror_bytes -= mirror.memory.len();
+                vec![mirror.region()]
+            }
+            Some(LastCopy::Regions(regions)) => {
+                self.region_bytes -= difference::cost(&regions);
+                regions
+            }
+            None => Vec::new(),
+        }
     }
 
-    fn drop_mirror(&mut self, tid: u32) {
-        self.mirror_bytes -= self.mirrors.remove(&tid).map_or(0, |it| it.memory.len());
+    /// Restores `stack` in new memory, and counts that against the limits.
+    fn decode(
+        &mut self,
+        stack: &mut [Region],
+        last: &[Region],
+        may_grow: bool,
+    ) -> Option<LastCopy> {
+        if let [region] = stack
+            && self.mirror_bytes < MIRROR_BYTES
+        {
+            let mirror = Mirror::decode(region, last, STACK_BYTES, may_grow)?;
+            *region = mirror.region();
+            self.mirror_bytes += mirror.memory.len();
+            return Some(LastCopy::Mirror(mirror));
+        }
+        let mut room = STACK_BYTES;
+        for region in &mut *stack {
+            region.bytes = Mirror::decode(region, last, room, false)?.memory;
+            room -= region.bytes.len();
+        }
+        let mut regions = stack.to_vec();
+        regions.sort_by_key(|region| region.address);
+        self.region_bytes += difference::cost(&regions);
+        Some(LastCopy::Regions(regions))
     }
 }
 
 impl Mirror {
-    fn of(region: &Region) -> Self {
-        Self { base: region.address, memory: region.bytes.clone(), copy: 0..region.bytes.len() }
-    }
-
-    /// A mirror with room for the stack to grow.
-    fn around(region: &Region) -> Self {
+    /// New memory with the at most `limit` bytes whose difference from `last` is in `region`, and
+    /// with room below them if the stack `may_grow`.
+    fn decode(region: &Region, last: &[Region], limit: usize, may_grow: bool) -> Option<Self> {
+        let expected = difference::expected_length(region, last).min(limit);
         let wanted =
-            HEADROOM_BYTES.max(region.bytes.len() / 2).min(STACK_BYTES - region.bytes.len());
+            if may_grow { HEADROOM_BYTES.max(expected / 2).min(limit - expected) } else { 0 };
         let base = region.address.saturating_sub(wanted as u64);
         let headroom = (region.address - base) as usize;
-        let mut memory = BytesMut::with_capacity(headroom + region.bytes.len());
+        let mut memory = BytesMut::with_capacity(headroom + expected);
         memory.resize(headroom, 0);
-        memory.extend_from_slice(&region.bytes);
+        difference::decode(region, last, limit, &mut memory)?;
         // Once split, it passes between its two types without allocating.
-        Self { base, copy: headroom..memory.len(), memory: memory.split().freeze() }
+        Some(Self { base, copy: headroom..memory.len(), memory: memory.split().freeze() })
     }
 
     fn region(&self) -> Region {
@@ -106,29 +127,13 @@ impl Mirror {
         Region { address, bytes: self.memory.slice(self.copy.clone()) }
     }
 
-    /// Applies the difference in `region`. If that does not fit, the bytes that it repeats are intact.
+    /// Applies the difference in `region`, if it fits.
     fn patch(&mut self, region: &Region) -> Option<()> {
         let start = usize::try_from(region.address.checked_sub(self.base)?).ok()?;
         let mut memory = BytesMut::from(std::mem::take(&mut self.memory));
-        let end = apply(&region.bytes, &mut memory, start, &self.copy);
+        let end = difference::patch(&region.bytes, &mut memory, start, &self.copy);
         self.memory = memory.freeze();
-        self.copy = start..end.filter(|&end| end > start)?;
+        self.copy = start..end.filter(|&end| end > start && end - start <= STACK_BYTES)?;
         Some(())
     }
-}
-
-/// Writes the new runs into `memory` from `at`, and returns where the runs end.
-fn apply(mut runs: &[u8], memory: &mut [u8], mut at: usize, last: &Range<usize>) -> Option<usize> {
-    while !runs.is_empty() {
-        let run = decode_varint(&mut runs).ok()?;
-        let length = usize::try_from(run >> 1).ok()?;
-        let end = at.checked_add(length)?;
-        if run & 1 == 1 {
-            memory.get_mut(at..end)?.copy_from_slice(runs.split_off(..length)?);
-        } else if at < last.start || end > last.end {
-            return None;
-        }
-        at = end;
-    }
-    Some(at)
 }

@@ -26,8 +26,7 @@ macro_rules! records {
     ($($name:ident = $kind:expr,)*) => {
         /// One record of a raw stream.
         #[derive(Clone, Debug, PartialEq)]
-        #[non_exhaustive]
-        pub enum Record {
+                pub enum Record {
             /// See [`Sample`].
             Sample(Box<Sample>),
             $(#[doc = concat!("See [`", stringify!($name), "`].")] $name($name),)*
@@ -105,7 +104,7 @@ pub trait Source {
     /// Whether the next step may have to wait for input: the moment to flush a live pipe.
     fn is_drained(&self) -> bool;
 
-    /// The stack copy of the latest step's sample, if this source was asked to leave those out.
+    /// The stack copy of the latest step's sample, if this source leaves those in a file.
     fn take_deferred(&mut self) -> Option<DeferredStack> {
         None
     }

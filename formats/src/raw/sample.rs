@@ -86,7 +86,6 @@ impl Sample {
 /// What the processor was running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, prost::Enumeration)]
 #[repr(i32)]
-#[non_exhaustive]
 pub enum Mode {
     /// A program.
     User = 0,

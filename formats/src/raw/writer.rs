@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use bytes::Bytes;
+use rustc_hash::FxHashMap;
 
-use super::difference::{self, Copies};
+use super::difference::{self, cost};
 use super::{Record, Region, Sample};
 use crate::framing::{UnitWriter, kind};
 use crate::{End, Header};
@@ -48,7 +49,7 @@ impl<W: Write> Writer<W> {
     }
 
     fn take_differences(&mut self, sample: &mut Sample) -> io::Result<()> {
-        if self.copies.bytes() > REMEMBERED_BYTES {
+        if self.copies.bytes > REMEMBERED_BYTES {
             self.copies = Copies::default();
             self.units.write(kind::RESET, &())?;
         }
@@ -62,5 +63,32 @@ impl<W: Write> Writer<W> {
         }
         self.copies.remember(sample.tid, self.whole.drain(..));
         Ok(())
+    }
+}
+
+/// The last copy of each thread. The reader keeps its own in step.
+#[derive(Default)]
+struct Copies {
+    by_tid: FxHashMap<u32, Vec<Region>>,
+    bytes: usize,
+}
+
+impl Copies {
+    /// The thread's last copy, in order of address.
+    fn of(&self, tid: u32) -> &[Region] {
+        self.by_tid.get(&tid).map_or(&[], Vec::as_slice)
+    }
+
+    fn remember(&mut self, tid: u32, regions: impl IntoIterator<Item = Region>) {
+        let copy = self.by_tid.entry(tid).or_default();
+        self.bytes -= cost(copy);
+        copy.clear();
+        copy.extend(regions);
+        copy.sort_by_key(|region| region.address);
+        self.bytes += cost(copy);
+    }
+
+    fn forget(&mut self, tid: u32) {
+        self.bytes -= self.by_tid.remove(&tid).map_or(0, |copy| cost(&copy));
     }
 }

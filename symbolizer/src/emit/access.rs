@@ -8,8 +8,8 @@ use perfpipe_formats::{Event, EventKind};
 
 use super::frames::{Frames, define_module};
 use super::stream::Stream;
-use crate::address::RunAddress;
-use crate::unwind::{TrackedSample, UnwoundFrame};
+use crate::address::{RunAddress, UnwoundFrame};
+use crate::unwind::TrackedSample;
 
 /// The bits of the kernel's `perf_mem_data_src` that say what the operation was.
 const SOURCE_LOAD: u64 = 0x02;
@@ -39,7 +39,7 @@ pub(super) fn describe(
         ..DataAccess::default()
     };
     if let (Some(estimate), Some(leaf)) = (&tracked.estimate, leaf) {
-        let behind = leaf.place.address.wrapping_sub(estimate.instruction.0);
+        let behind = leaf.instruction.address.wrapping_sub(estimate.instruction.0);
         let instruction = RunAddress(leaf.address.0.wrapping_sub(behind));
         data.instruction = frames.instruction(stream, instruction, space, sample.time_ns)?;
         data.access = estimate.access.into();

@@ -10,11 +10,10 @@ use rustc_hash::FxHashMap;
 use super::generated::Generated;
 use super::kernel::Kernel;
 use super::stream::Stream;
-use crate::Options;
-use crate::address::RunAddress;
+use crate::address::{ModuleAddress, ModuleKey, RunAddress, UnwoundFrame};
 use crate::module::{Content, Module, Naming};
+use crate::options::Options;
 use crate::space::AddressSpace;
-use crate::unwind::{ModuleAddress, UnwoundFrame};
 
 pub(super) struct Frames {
     pub(super) kernel: Kernel,
@@ -47,21 +46,21 @@ impl Frames {
         self.generated.forget_definitions();
     }
 
-    /// The frame of `found`, in a process whose memory at `time_ns` was `space`.
+    /// The frame of `unwound`, in a process whose memory at `time_ns` was `space`.
     #[inline]
     pub(super) fn user(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        found: UnwoundFrame,
+        unwound: UnwoundFrame,
         space: &AddressSpace,
         time_ns: u64,
     ) -> io::Result<FrameId> {
-        match self.ids.get(&found.place) {
-            Some(&id) => Ok(id),
-            None if found.place.module == ModuleAddress::JIT => {
-                self.generated.frame(stream, space.process(), found.place.address, time_ns)
+        match (self.ids.get(&unwound.instruction), unwound.instruction.module) {
+            (Some(&id), _) => Ok(id),
+            (None, ModuleKey::Generated) => {
+                self.generated.frame(stream, space.process(), unwound.instruction.address, time_ns)
             }
-            None => self.define(stream, found, space),
+            (None, ModuleKey::File(_) | ModuleKey::Unmapped) => self.define(stream, unwound, space),
         }
     }
 
@@ -73,44 +72,44 @@ impl Frames {
         space: &AddressSpace,
         time_ns: u64,
     ) -> io::Result<FrameId> {
-        let place = match space.area(address) {
+        let instruction = match space.area(address) {
             None if (address.0 as i64) < 0 => return self.kernel.frame(stream, address.0),
-            None => ModuleAddress { module: ModuleAddress::NOWHERE, address: address.0 },
+            None => ModuleAddress { module: ModuleKey::Unmapped, address: address.0 },
             Some(area) => area.module().map_or(
-                ModuleAddress { module: ModuleAddress::JIT, address: address.0 },
+                ModuleAddress { module: ModuleKey::Generated, address: address.0 },
                 |it| {
                     let offset = area.file_offset(address);
                     let link = it.binary().and_then(|binary| binary.image().link_address(offset));
                     ModuleAddress {
-                        module: it.serial,
+                        module: it.key(),
                         address: link.map_or(offset.0, |link| link.0),
                     }
                 },
             ),
         };
-        self.user(stream, UnwoundFrame { place, address }, space, time_ns)
+        self.user(stream, UnwoundFrame { instruction, address }, space, time_ns)
     }
 
     fn define(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        found: UnwoundFrame,
+        unwound: UnwoundFrame,
         space: &AddressSpace,
     ) -> io::Result<FrameId> {
-        let address = found.place.address;
+        let address = unwound.instruction.address;
         // A frame that was returned to at the first byte of a mapping lies one byte before it.
         let module = [0, 1]
             .into_iter()
-            .filter_map(|past| space.module(RunAddress(found.address.0.wrapping_add(past))))
-            .find(|module| module.serial == found.place.module);
+            .filter_map(|past| space.module(RunAddress(unwound.address.0.wrapping_add(past))))
+            .find(|module| module.key() == unwound.instruction.module);
         let frame = match module {
-            Some(module) => self.in_module(stream, module, found.place)?,
+            Some(module) => self.in_module(stream, module, unwound.instruction)?,
             None => {
                 Frame { unnamed: true, ..stream.plain_frame(0, address, address, "[unknown]")? }
             }
         };
         let id = stream.writer.frame(frame)?;
-        self.ids.insert(found.place, id);
+        self.ids.insert(unwound.instruction, id);
         Ok(id)
     }
 
@@ -118,13 +117,13 @@ impl Frames {
         &mut self,
         stream: &mut Stream<'_, '_>,
         module: &Module,
-        place: ModuleAddress,
+        instruction: ModuleAddress,
     ) -> io::Result<Frame> {
-        let (id, address) = (define_module(stream, module)?, place.address);
+        let (id, address) = (define_module(stream, module)?, instruction.address);
         if let Content::KernelPage = module.content() {
             return stream.plain_frame(id, address, address, &module.name());
         }
-        let naming = self.offered.remove(&place);
+        let naming = self.offered.remove(&instruction);
         match naming.unwrap_or_else(|| module.naming(LinkAddress(address), self.inline)) {
             Naming::Known(names) => stream.named_frame(id, address, &names),
             Naming::Unnamed(start) => {

@@ -16,10 +16,9 @@ use rustc_hash::FxHashSet;
 use super::hints::Runtime;
 use super::ranges::Ranges;
 use super::stream::Stream;
-use crate::address::RunAddress;
+use crate::address::{RunAddress, UnwoundFrame};
 use crate::jit::{Function, Update};
 use crate::space::ProcessKey;
-use crate::unwind::{ModuleAddress, UnwoundFrame};
 
 const UNNAMED: &str = "[jit]";
 /// Frames are made anew after this long at first, and then after this share of the time for which
@@ -60,8 +59,7 @@ impl Generated {
         if calls.len() > REMEMBERED_CALLS {
             calls.clear();
         }
-        let into_generated =
-            frames.windows(3).filter(|it| it[0].place.module == ModuleAddress::JIT);
+        let into_generated = frames.windows(3).filter(|it| it[0].is_generated());
         calls.extend(into_generated.map(|it| (it[1].address, it[2].address)));
     }
 
@@ -136,7 +134,7 @@ impl Generated {
                     named_late.extend(is_final.then_some((address, time_ns)));
                 }
             }
-            process.place(function);
+            process.install(function);
         }
         // In a perf map, the first name after a sample is the nearest in time. Later lines are
         // about code that has taken its place.
@@ -189,7 +187,7 @@ impl Process {
     fn advance(&mut self, time_ns: u64) {
         self.latest_sample_ns = self.latest_sample_ns.max(time_ns);
         while let Some(function) = self.coming.pop_front_if(|it| it.since_ns <= Some(time_ns)) {
-            self.place(function);
+            self.install(function);
         }
         let silence_ns = self.known_until_ns.map_or(0, |ns| time_ns.saturating_sub(ns));
         if silence_ns > 0 && time_ns >= self.spell_ends_ns {
@@ -199,7 +197,7 @@ impl Process {
         }
     }
 
-    fn place(&mut self, function: Function) {
+    fn install(&mut self, function: Function) {
         let range = function.start..function.end;
         let functions = Rc::make_mut(&mut self.functions);
         let changed = functions.clear(range.clone());

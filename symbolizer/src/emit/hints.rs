@@ -34,7 +34,7 @@ pub(super) struct Runtime {
 impl Runtime {
     pub(super) fn count(
         &mut self,
-        info: &ThreadInfo,
+        thread: &ThreadInfo,
         space: &AddressSpace,
         is_generated: bool,
         is_broken: bool,
@@ -44,7 +44,7 @@ impl Runtime {
         self.broken_there += u64::from(is_generated && is_broken);
         // The runtime may be a library that is loaded later.
         if self.kind.is_none() && self.samples.is_power_of_two() {
-            self.name = info.process_name.to_string();
+            self.name = thread.process_name.to_string();
             self.kind = space.modules().find_map(|module| kind_of(&module.name()));
         }
     }

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::ranges::Ranges;
 use super::stream::Stream;
-use crate::Options;
+use crate::options::Options;
 
 /// While a thread is in one of these, its old program is gone or going, and has no stack to show.
 const WITHOUT_PROGRAM: [&str; 4] =

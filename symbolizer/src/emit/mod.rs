@@ -19,7 +19,7 @@ use perfpipe_formats::raw::Record;
 use perfpipe_formats::{End, Header, Ledger};
 
 use crate::chunk::{Chunk, Entry};
-use crate::{Error, Options, Sink};
+use crate::options::{Error, Options, Sink};
 use frames::Frames;
 use samples::Samples;
 use stream::Stream;
@@ -98,7 +98,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
         self.samples.frames.offer(&mut chunk.names);
         // Another core wrote the frames. In one pass they stream in; stack by stack, each would
         // stall.
-        black_box(chunk.frames.iter().fold(0, |bits, found| bits ^ found.place.module));
+        black_box(chunk.frames.iter().fold(0, |bits, frame| bits ^ frame.address.0));
         for entry in &mut chunk.entries {
             match entry {
                 Entry::Sample(tracked) => {
@@ -108,12 +108,12 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
                         self.samples.write(&mut self.stream, tracked, frames)?;
                     }
                 }
-                Entry::Switch(switch, info) => {
+                Entry::Switch(switch, thread) => {
                     self.make_room(switch.time_ns)?;
-                    if let Some(wait) = self.waits.switch(switch, info) {
+                    if let Some(wait) = self.waits.switch(switch, thread) {
                         self.samples.write_wait(&mut self.stream, &wait, switch.time_ns)?;
                     }
-                    self.samples.write_switch(&mut self.stream, switch, info)?;
+                    self.samples.write_switch(&mut self.stream, switch, thread)?;
                 }
                 &mut Entry::Exit(tid) => {
                     self.waits.forget(tid);
@@ -157,7 +157,16 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             Record::Notice(notice) => writer.notice(notice)?,
             Record::KernelImage(image) => kernel.add_image(take(image)),
             Record::KernelSymbol(symbol) => kernel.add_symbol(take(symbol)),
-            _ => {}
+            // The first stage takes these.
+            Record::Sample(_)
+            | Record::Comm(_)
+            | Record::Fork(_)
+            | Record::Exit(_)
+            | Record::Mapping(_)
+            | Record::Switch(_)
+            | Record::FileChunk(_)
+            | Record::Release(_)
+            | Record::JitData(_) => {}
         }
         Ok(())
     }

@@ -11,9 +11,9 @@ use super::access;
 use super::frames::Frames;
 use super::stream::Stream;
 use super::waits::Wait;
-use crate::address::RunAddress;
+use crate::address::{ModuleAddress, ModuleKey, RunAddress, UnwoundFrame};
 use crate::thread::ThreadInfo;
-use crate::unwind::{ModuleAddress, TrackedSample, UnwoundFrame};
+use crate::unwind::TrackedSample;
 
 /// Exits can be lost, so the memory of threads is dropped when there are this many.
 const REMEMBERED_THREADS: usize = 1 << 15;
@@ -23,7 +23,7 @@ const KERNEL_DEPTH: usize = 2048;
 /// What is kept of a thread's previous sample.
 #[derive(Default)]
 struct Previous {
-    identity: Option<(Arc<ThreadInfo>, ThreadId)>,
+    defined: Option<(Arc<ThreadInfo>, ThreadId)>,
     /// Its user frames, outermost first, each with the stack that ends there.
     path: Vec<(ModuleAddress, FrameId, StackId)>,
 }
@@ -54,18 +54,18 @@ impl Samples {
         tracked: &TrackedSample,
         frames: &[UnwoundFrame],
     ) -> io::Result<()> {
-        let thread = self.thread(stream, &tracked.info)?;
+        let thread = self.thread(stream, &tracked.thread)?;
         let (stack, end) = self.stack(stream, tracked, frames)?;
         let fields = tracked.sample.fields.clone();
         let raw = &tracked.sample;
-        // A tracepoint that fires in an interrupt is no less real for having found the CPU idle.
+        // A tracepoint that fires in an interrupt is no less real for having frame the CPU idle.
         let is_idle =
             raw.tid == 0 && stream.header().events[raw.event as usize].kind() == EventKind::Counter;
         let mode = match raw.mode() {
             raw::Mode::User => Mode::User,
             raw::Mode::Guest => Mode::Guest,
-            _ if is_idle => Mode::Idle,
-            _ => Mode::Kernel,
+            raw::Mode::Kernel if is_idle => Mode::Idle,
+            raw::Mode::Kernel => Mode::Kernel,
         };
         let mut sample = Sample {
             time_ns: raw.time_ns,
@@ -105,7 +105,7 @@ impl Samples {
         if until_ns <= wait.since_ns {
             return Ok(());
         }
-        let thread = self.thread(stream, &wait.info)?;
+        let thread = self.thread(stream, &wait.thread)?;
         let (stack, end) = match &wait.stack {
             Some((tracked, frames)) => self.stack(stream, tracked, frames)?,
             None => (0, StackEnd::NotRecorded),
@@ -128,30 +128,35 @@ impl Samples {
         &mut self,
         stream: &mut Stream<'_, '_>,
         switch: &raw::Switch,
-        info: &Arc<ThreadInfo>,
+        thread: &Arc<ThreadInfo>,
     ) -> io::Result<()> {
         let raw::Switch { time_ns, cpu, out, preempted, .. } = *switch;
-        let thread = self.thread(stream, info)?;
+        let thread = self.thread(stream, thread)?;
         stream.writer.switch(&named::Switch { time_ns, thread, cpu, out, preempted })
     }
 
     fn thread(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        info: &Arc<ThreadInfo>,
+        thread: &Arc<ThreadInfo>,
     ) -> io::Result<ThreadId> {
         if self.threads.len() > REMEMBERED_THREADS {
             self.threads.clear();
         }
-        let identity = &mut self.threads.entry(info.tid).or_default().identity;
-        if let Some((_, id)) = identity.as_ref().filter(|(known, _)| Arc::ptr_eq(known, info)) {
+        let defined = &mut self.threads.entry(thread.tid).or_default().defined;
+        if let Some((_, id)) = defined.as_ref().filter(|(known, _)| Arc::ptr_eq(known, thread)) {
             return Ok(*id);
         }
         let writer = &mut stream.writer;
-        let (name, process_name) = (writer.string(&info.name)?, writer.string(&info.process_name)?);
-        let id =
-            writer.thread(named::Thread { pid: info.pid, tid: info.tid, name, process_name })?;
-        *identity = Some((Arc::clone(info), id));
+        let (name, process_name) =
+            (writer.string(&thread.name)?, writer.string(&thread.process_name)?);
+        let id = writer.thread(named::Thread {
+            pid: thread.pid,
+            tid: thread.tid,
+            name,
+            process_name,
+        })?;
+        *defined = Some((Arc::clone(thread), id));
         Ok(id)
     }
 
@@ -165,7 +170,9 @@ impl Samples {
         let chain = match raw.mode() {
             raw::Mode::Guest => return Ok((0, tracked.end)),
             raw::Mode::Kernel if raw.kernel_chain.is_empty() => std::slice::from_ref(&raw.ip),
-            _ => &raw.kernel_chain[..raw.kernel_chain.len().min(KERNEL_DEPTH)],
+            raw::Mode::Kernel | raw::Mode::User => {
+                &raw.kernel_chain[..raw.kernel_chain.len().min(KERNEL_DEPTH)]
+            }
         };
         let is_cut = !matches!(tracked.end, StackEnd::Root | StackEnd::NotRecorded);
         let (user, end) = if is_cut && frames.len() <= 1 && self.frames.kernel.has_no_program(chain)
@@ -200,26 +207,31 @@ impl Samples {
             Some(caller) => &[&[frames[0], caller], &frames[1..]].concat(),
             None => frames,
         };
-        let path = &mut self.threads.entry(tracked.info.tid).or_default().path;
+        let path = &mut self.threads.entry(tracked.thread.tid).or_default().path;
         let (mut shared, mut is_generated) = (0, false);
-        for (&(place, id, _), &found) in path.iter().zip(frames.iter().rev()) {
-            is_generated |= found.place.module == ModuleAddress::JIT;
-            // The same address in generated code may have become another function.
-            if place != found.place
-                || place.module == ModuleAddress::JIT
-                    && id != self.frames.user(stream, found, space, time_ns)?
-            {
+        for ((previous, id, _), frame) in path.iter().zip(frames.iter().rev()) {
+            let is_same = previous.address == frame.instruction.address
+                && match frame.instruction.module {
+                    ModuleKey::File(serial) => previous.module == ModuleKey::File(serial),
+                    // The same address in generated code may have become another function.
+                    ModuleKey::Generated => {
+                        is_generated = true;
+                        *id == self.frames.user(stream, *frame, space, time_ns)?
+                    }
+                    ModuleKey::Unmapped => false,
+                };
+            if !is_same {
                 break;
             }
             shared += 1;
         }
         path.truncate(shared);
         self.new_frames.clear();
-        for &found in frames[..frames.len() - shared].iter().rev() {
-            is_generated |= found.place.module == ModuleAddress::JIT;
-            let id = self.frames.user(stream, found, space, time_ns)?;
+        for &frame in frames[..frames.len() - shared].iter().rev() {
+            is_generated |= frame.is_generated();
+            let id = self.frames.user(stream, frame, space, time_ns)?;
             self.new_frames.push(id);
-            path.push((found.place, id, 0));
+            path.push((frame.instruction, id, 0));
         }
         let parent = shared.checked_sub(1).map_or(0, |last| path[last].2);
         let stack = stream.writer.stack(parent, &self.new_frames)?;
@@ -233,7 +245,7 @@ impl Samples {
             self.frames.generated.note_calls(space.process(), changed);
         }
         let runtime = self.frames.generated.runtime(space.process());
-        runtime.count(&tracked.info, space, is_generated, tracked.end != StackEnd::Root);
+        runtime.count(&tracked.thread, space, is_generated, tracked.end != StackEnd::Root);
         Ok(stack)
     }
 

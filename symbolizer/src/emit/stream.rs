@@ -8,7 +8,7 @@ use perfpipe_formats::named::{Frame, Location, Module, ModuleId, ModuleKind, Wri
 use perfpipe_formats::{End, Header, Ledger, Notice};
 use rustc_hash::FxHashSet;
 
-use crate::Sink;
+use crate::options::Sink;
 
 /// Warnings past this many distinct ones are not remembered, and may repeat.
 const REMEMBERED_WARNINGS: usize = 4096;

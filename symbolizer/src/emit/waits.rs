@@ -12,12 +12,13 @@ use perfpipe_formats::raw::Switch;
 use perfpipe_formats::{EventKind, Header};
 use rustc_hash::FxHashMap;
 
+use crate::address::UnwoundFrame;
 use crate::thread::ThreadInfo;
-use crate::unwind::{TrackedSample, UnwoundFrame};
+use crate::unwind::TrackedSample;
 
 pub(super) struct Wait {
     pub(super) event: u32,
-    pub(super) info: Arc<ThreadInfo>,
+    pub(super) thread: Arc<ThreadInfo>,
     pub(super) cpu: u32,
     pub(super) since_ns: u64,
     pub(super) state: State,
@@ -40,23 +41,24 @@ impl Waits {
     /// Keeps a sample that is the stack of a coming wait, and says whether it is one.
     pub(super) fn keeps(&mut self, tracked: &TrackedSample, frames: &[UnwoundFrame]) -> bool {
         let is_leaving = self.event == Some(tracked.sample.event);
-        if is_leaving && can_wait(&tracked.info) {
-            self.leaving.insert(tracked.info.tid, (tracked.clone(), frames.to_vec()));
+        if is_leaving && can_wait(&tracked.thread) {
+            self.leaving.insert(tracked.thread.tid, (tracked.clone(), frames.to_vec()));
         }
         is_leaving
     }
 
     /// Returns the wait that `switch` ends.
-    pub(super) fn switch(&mut self, switch: &Switch, info: &Arc<ThreadInfo>) -> Option<Wait> {
-        let event = self.event.filter(|_| can_wait(info))?;
+    pub(super) fn switch(&mut self, switch: &Switch, thread: &Arc<ThreadInfo>) -> Option<Wait> {
+        let event = self.event.filter(|_| can_wait(thread))?;
         if !switch.out {
-            return self.open.remove(&info.tid);
+            return self.open.remove(&thread.tid);
         }
         let state = if switch.preempted { State::Runnable } else { State::Blocked };
-        let (stack, since_ns) = (self.leaving.remove(&info.tid), switch.time_ns);
-        let wait = Wait { event, info: Arc::clone(info), cpu: switch.cpu, since_ns, state, stack };
+        let (stack, since_ns) = (self.leaving.remove(&thread.tid), switch.time_ns);
+        let wait =
+            Wait { event, thread: Arc::clone(thread), cpu: switch.cpu, since_ns, state, stack };
         // A wait that is still open has lost its end, and its length is not known.
-        self.open.insert(info.tid, wait);
+        self.open.insert(thread.tid, wait);
         None
     }
 
@@ -72,6 +74,6 @@ impl Waits {
 }
 
 /// The idle task waits for nothing, and a thread's last switch is to no end.
-fn can_wait(info: &ThreadInfo) -> bool {
-    info.tid != 0 && info.tid != u32::MAX && !info.has_exited
+fn can_wait(thread: &ThreadInfo) -> bool {
+    thread.tid != 0 && thread.tid != u32::MAX && !thread.has_exited
 }

@@ -3,7 +3,7 @@
 use bytes::Buf;
 use rustc_hash::FxHashMap;
 
-use super::{Function, Line, Update};
+use super::function::{Function, Line, Update};
 
 const MAGIC: u32 = 0x4a69_5444;
 const HEADER_BYTES: usize = 40;
@@ -92,16 +92,20 @@ impl Decoder {
         let end = start.checked_add(size)?;
         let mut lines = std::mem::take(&mut self.lines);
         lines.retain(|line| line.address >= start);
-        Some(self.place(start, end, name, time_ns, lines))
+        Some(self.function_at(start, end, name, time_ns, lines))
     }
 
     fn moved(&mut self, mut body: &[u8], time_ns: u64) -> Option<Option<Function>> {
         let [_pid_and_tid, _mapping, from, to, size] = words(&mut body)?;
         let end = to.checked_add(size)?;
-        Some(self.names.remove(&from).map(|name| self.place(to, end, name, time_ns, Vec::new())))
+        Some(
+            self.names
+                .remove(&from)
+                .map(|name| self.function_at(to, end, name, time_ns, Vec::new())),
+        )
     }
 
-    fn place(
+    fn function_at(
         &mut self,
         start: u64,
         end: u64,

@@ -1,51 +1,12 @@
 //! Reads what JIT compilers say about their code, as it arrives in pieces.
 
+mod function;
 mod jitdump;
 mod perf_map;
 
 use perfpipe_formats::raw::{JitData, JitFormat};
 
-/// A stretch of generated code.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Function {
-    pub(crate) start: u64,
-    pub(crate) end: u64,
-    pub(crate) name: String,
-    /// When the code was put there. A perf map does not say.
-    pub(crate) since_ns: Option<u64>,
-    /// In order of address. Each holds until the next.
-    pub(crate) lines: Vec<Line>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Line {
-    pub(crate) address: u64,
-    pub(crate) file: std::sync::Arc<str>,
-    pub(crate) number: u32,
-}
-
-impl Function {
-    /// Whether this is one of CPython's stubs, which only call the interpreter.
-    pub(crate) fn is_stub(&self) -> bool {
-        self.name.starts_with("py::")
-    }
-
-    pub(crate) fn line(&self, address: u64) -> Option<&Line> {
-        self.lines[..self.lines.partition_point(|line| line.address <= address)].last()
-    }
-}
-
-/// What one piece adds.
-#[derive(Debug, Default)]
-pub(crate) struct Update {
-    pub(crate) functions: Vec<Function>,
-    /// The last function's name may be only the start of it.
-    pub(crate) ends_in_mid_line: bool,
-    /// For a jitdump, the time up to which it is now known; the compiler may be buffering more.
-    pub(crate) known_until_ns: Option<u64>,
-    /// Why some of the piece was not understood.
-    pub(crate) trouble: Option<String>,
-}
+pub(crate) use function::{Function, Update};
 
 /// The state of reading one process's files.
 #[derive(Default)]
@@ -58,12 +19,12 @@ impl Decoder {
     pub(crate) fn decode(&mut self, data: &JitData) -> Update {
         match (data.format(), data.offset) {
             (JitFormat::Jitdump, 0) => self.jitdump = jitdump::Decoder::default(),
-            (_, 0) => self.perf_map = perf_map::Decoder::default(),
-            _ => {}
+            (JitFormat::PerfMap, 0) => self.perf_map = perf_map::Decoder::default(),
+            (JitFormat::Jitdump | JitFormat::PerfMap, _) => {}
         }
         match data.format() {
             JitFormat::Jitdump => self.jitdump.decode(&data.bytes),
-            _ => self.perf_map.decode(&data.bytes),
+            JitFormat::PerfMap => self.perf_map.decode(&data.bytes),
         }
     }
 }

@@ -6,7 +6,7 @@ use encoding_rs::{Encoding, UTF_8};
 use perfpipe_formats::limits::NAME_BYTES;
 use perfpipe_formats::lines::gunzipped;
 
-use super::{Function, Update};
+use super::function::{Function, Update};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 /// The most that a compressed map may hold.

@@ -14,7 +14,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::module::{Content, Module};
 use crate::space::Backing;
-use crate::unwind::ModuleAddress;
 
 /// Modules that nothing maps are kept up to this many, since a build starts the same few programs
 /// over and over.
@@ -63,7 +62,7 @@ impl ModuleCatalog {
             by_number: FxHashMap::default(),
             unclaimed: FxHashMap::default(),
             debug_files: Vec::new(),
-            last_serial: ModuleAddress::FIRST_MODULE - 1,
+            last_serial: 0,
             mappings: 0,
             sweep_at: 2 * IDLE_MODULES,
             wall_offset_ns: None,
@@ -193,7 +192,7 @@ impl ModuleCatalog {
     }
 
     fn add(&mut self, identity: Identity, content: Content, is_embedded: bool) -> Arc<Module> {
-        self.last_serial = self.last_serial.checked_add(1).unwrap_or(ModuleAddress::FIRST_MODULE);
+        self.last_serial = self.last_serial.wrapping_add(1);
         let (path, build_id) = (identity.path.clone(), identity.build_id.clone());
         let search = Arc::clone(&self.search);
         let module = Arc::new(Module::new(self.last_serial, path, build_id, content, search));

@@ -108,8 +108,8 @@ impl Tracker {
         match record {
             Record::Sample(sample) => self.sample(*sample, deferred),
             Record::Switch(switch) => {
-                let info = Arc::clone(&self.processes.thread(switch.pid, switch.tid).0.info);
-                self.chunk.entries.push(Entry::Switch(switch, info));
+                let thread = Arc::clone(&self.processes.thread(switch.pid, switch.tid).0.identity);
+                self.chunk.entries.push(Entry::Switch(switch, thread));
             }
             Record::Comm(comm) => self.processes.rename(&comm),
             Record::Fork(fork) => {
@@ -152,11 +152,11 @@ impl Tracker {
             return;
         }
         let stack_bytes: usize = sample.stack.iter().map(|region| region.bytes.len()).sum();
-        let (info, space) = (Arc::clone(&thread.info), Arc::clone(space));
+        let (identity, space) = (Arc::clone(&thread.identity), Arc::clone(space));
         let (frames, end, possible_caller, estimate) = (0..0, StackEnd::NotRecorded, None, None);
         let mut tracked = TrackedSample {
             sample,
-            info,
+            thread: identity,
             space,
             probed_calls,
             frames,

@@ -20,7 +20,7 @@ const LINGER_NS: u64 = 3_000_000_000;
 const PROBED_CALLS: usize = 64;
 
 pub(super) struct Thread {
-    pub(super) info: Arc<ThreadInfo>,
+    pub(super) identity: Arc<ThreadInfo>,
     /// Outermost first. Calls that have returned stay until a later one takes their place.
     pub(super) probed_calls: Vec<ProbedCall>,
     pub(super) handover: Handover,
@@ -67,9 +67,11 @@ impl Processes {
     pub(super) fn thread(&mut self, pid: u32, tid: u32) -> (&mut Thread, &Arc<AddressSpace>) {
         let Process { name, space, threads, .. } = self.process(pid);
         let thread = threads.entry(tid).or_insert_with(|| new_thread(pid, tid, name, name));
-        if !Arc::ptr_eq(&thread.info.process_name, name) {
-            thread.info =
-                Arc::new(ThreadInfo { process_name: Arc::clone(name), ..(*thread.info).clone() });
+        if !Arc::ptr_eq(&thread.identity.process_name, name) {
+            thread.identity = Arc::new(ThreadInfo {
+                process_name: Arc::clone(name),
+                ..(*thread.identity).clone()
+            });
         }
         (thread, space)
     }
@@ -83,7 +85,7 @@ impl Processes {
             self.process(pid).name = Arc::clone(&name);
         }
         let (thread, _) = self.thread(pid, tid);
-        thread.info = Arc::new(ThreadInfo { name, ..(*thread.info).clone() });
+        thread.identity = Arc::new(ThreadInfo { name, ..(*thread.identity).clone() });
     }
 
     /// Returns the parent and the child if a process is born.
@@ -91,7 +93,7 @@ impl Processes {
         let Fork { pid, tid, parent_pid, parent_tid, .. } = *fork;
         let parent = self.by_pid.get(&parent_pid);
         let creator = parent.and_then(|parent| parent.threads.get(&parent_tid));
-        let name = creator.map(|it| &it.info.name).or(parent.map(|it| &it.name)).cloned();
+        let name = creator.map(|it| &it.identity.name).or(parent.map(|it| &it.name)).cloned();
         let name = name.unwrap_or_else(|| placeholder(pid));
         let mut probed_calls = Vec::new();
         let is_process = pid != parent_pid && pid == tid;
@@ -109,7 +111,7 @@ impl Processes {
 
     pub(super) fn exit(&mut self, exit: &Exit) {
         let (thread, _) = self.thread(exit.pid, exit.tid);
-        thread.info = Arc::new(ThreadInfo { has_exited: true, ..(*thread.info).clone() });
+        thread.identity = Arc::new(ThreadInfo { has_exited: true, ..(*thread.identity).clone() });
         thread.exit_ns = exit.time_ns;
         self.exited.push_back(*exit);
     }
@@ -165,7 +167,7 @@ impl Processes {
             let Some(process) = self.by_pid.get_mut(&exit.pid) else { continue };
             // The thread's number may have gone to a new one since.
             let is_same =
-                |thread: &Thread| thread.info.has_exited && thread.exit_ns == exit.time_ns;
+                |thread: &Thread| thread.identity.has_exited && thread.exit_ns == exit.time_ns;
             if process.threads.get(&exit.tid).is_some_and(is_same) {
                 process.threads.remove(&exit.tid);
                 // The switch away from a thread that has been reaped carries this as its number.
@@ -209,8 +211,8 @@ fn new_process(key: u64, name: Arc<str>, mut space: AddressSpace) -> Process {
 
 fn new_thread(pid: u32, tid: u32, name: &Arc<str>, process_name: &Arc<str>) -> Thread {
     let (name, process_name) = (Arc::clone(name), Arc::clone(process_name));
-    let info = Arc::new(ThreadInfo { pid, tid, name, process_name, has_exited: false });
-    Thread { info, probed_calls: Vec::new(), handover: Handover::default(), exit_ns: 0 }
+    let identity = Arc::new(ThreadInfo { pid, tid, name, process_name, has_exited: false });
+    Thread { identity, probed_calls: Vec::new(), handover: Handover::default(), exit_ns: 0 }
 }
 
 /// The name of a process that the stream has not named, as perf has it.

@@ -6,14 +6,25 @@ use perfpipe_binary::LinkAddress;
 use perfpipe_formats::named::StackEnd;
 use rustc_hash::FxHashMap;
 
-use super::{Abi, Code, Landing, ModuleAddress, Quick, Rule, Site, UnwoundFrame, rules};
-use crate::address::{Arrival, RunAddress};
+use super::rules::{self, Abi, Landing, Quick, Rule};
+use crate::address::{Arrival, ModuleAddress, ModuleKey, RunAddress, UnwoundFrame};
 use crate::module::{Content, Module};
 use crate::space::{AddressSpace, Backing};
 
 const RECENT_BITS: u32 = 14;
 /// Past this many addresses the cache starts afresh.
 const REMEMBERED: usize = 1 << 18;
+
+/// What is known about a frame at one address.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Site {
+    pub(crate) instruction: ModuleAddress,
+    pub(crate) landing: Landing,
+    /// The rule in short, if it is of the common kind.
+    pub(crate) quick: Option<Quick>,
+    /// For [`ProcessCode::rule`].
+    pub(crate) rule: u32,
+}
 
 #[derive(Clone, Copy, Default)]
 #[repr(align(64))]
@@ -28,7 +39,7 @@ pub(crate) struct SiteCache {
     /// By run-time address, so that the usual lookup is one load.
     recent: Box<[Recent]>,
     /// By module and file offset, which outlast processes, and by word size.
-    known: FxHashMap<(u32, u64, Arrival, u8), Site>,
+    known: FxHashMap<(ModuleKey, u64, Arrival, u8), Site>,
     rules: Vec<Rule>,
     thread_starters: FxHashMap<ModuleAddress, bool>,
     scratch: rules::Scratch,
@@ -65,14 +76,25 @@ impl SiteCache {
         }
     }
 
-    fn site(&mut self, place: ModuleAddress, landing: Landing, rule: Rule, abi: &Abi) -> Site {
-        let site =
-            Site { place, landing, quick: Quick::of(&rule, abi), rule: self.rules.len() as u32 };
+    fn site(
+        &mut self,
+        instruction: ModuleAddress,
+        landing: Landing,
+        rule: Rule,
+        abi: &Abi,
+    ) -> Site {
+        let site = Site {
+            instruction,
+            landing,
+            quick: Quick::of(&rule, abi),
+            rule: self.rules.len() as u32,
+        };
         self.rules.push(rule);
         site
     }
 }
 
+/// The code of the sampled process.
 pub(crate) struct ProcessCode<'a> {
     sites: &'a mut SiteCache,
     space: &'a AddressSpace,
@@ -87,13 +109,13 @@ impl ProcessCode<'_> {
         // The kernel's pages are returned to at their first byte.
         let area = self.space.area(address).or_else(|| self.space.area(pc));
         let Some(area) = area else {
-            return self.fileless(ModuleAddress::NOWHERE, address, arrival);
+            return self.fileless(ModuleKey::Unmapped, address, arrival);
         };
         let Backing::File(module) = &area.backing else {
-            return self.fileless(ModuleAddress::JIT, address, arrival);
+            return self.fileless(ModuleKey::Generated, address, arrival);
         };
         let offset = area.file_offset(pc);
-        let key = (module.serial, offset.0, arrival, self.abi.word);
+        let key = (module.key(), offset.0, arrival, self.abi.word);
         if let Some(&site) = self.sites.known.get(&key) {
             return site;
         }
@@ -103,8 +125,8 @@ impl ProcessCode<'_> {
             if binary.image().arch().and_then(Abi::of) != Some(self.abi) {
                 return Some((inside.0, Landing::Unseen, Rule::Stop(StackEnd::NoUnwindInfo)));
             }
-            let sources = rules::Sources { binary, abi: self.abi };
-            let it = sources.describe(link, arrival, &mut self.sites.scratch);
+            let file = rules::FileRules { binary, abi: self.abi };
+            let it = file.describe(link, arrival, &mut self.sites.scratch);
             Some((it.address.0, it.landing, it.rule))
         });
         let (address, landing, rule) = described.unwrap_or_else(|| match module.content() {
@@ -112,13 +134,15 @@ impl ProcessCode<'_> {
                 (0, Landing::ProbeTrampoline, Rule::Stop(StackEnd::ProbeTrampoline))
             }
             Content::KernelPage => (0, Landing::Unseen, rules::for_kernel_page(self.abi)),
-            _ => (arrival.instruction(offset.0), Landing::Unseen, rules::FOR_MISSING_FILE),
+            Content::Binary(_) | Content::Missing(_) => {
+                (arrival.instruction(offset.0), Landing::Unseen, rules::FOR_MISSING_FILE)
+            }
         });
         if landing.is_plausible() && module.claim(address) {
             self.sites.unnamed.push((Arc::clone(module), address));
         }
         let site = self.sites.site(
-            ModuleAddress { module: module.serial, address },
+            ModuleAddress { module: module.key(), address },
             landing,
             rule,
             self.abi,
@@ -128,28 +152,28 @@ impl ProcessCode<'_> {
     }
 
     /// A site in generated code or in no mapping. All of one kind share their rule.
-    fn fileless(&mut self, module: u32, address: RunAddress, arrival: Arrival) -> Site {
+    fn fileless(&mut self, module: ModuleKey, address: RunAddress, arrival: Arrival) -> Site {
         let has_stubs = self.space.has_stubs();
         let key = (module, u64::from(has_stubs), arrival, self.abi.word);
         let site = self.sites.known.get(&key).copied().unwrap_or_else(|| {
             let (landing, rule) = match module {
-                ModuleAddress::NOWHERE => {
+                ModuleKey::Unmapped | ModuleKey::File(_) => {
                     (Landing::Unmapped, Rule::Stop(StackEnd::UnmappedAddress))
                 }
-                _ if has_stubs => (Landing::Unseen, rules::for_stubs(self.abi, arrival)),
-                _ => (Landing::Unseen, Rule::Generated),
+                ModuleKey::Generated if has_stubs => {
+                    (Landing::Unseen, rules::for_stubs(self.abi, arrival))
+                }
+                ModuleKey::Generated => (Landing::Unseen, Rule::Generated),
             };
             let site = self.sites.site(ModuleAddress::default(), landing, rule, self.abi);
             self.sites.known.insert(key, site);
             site
         });
-        Site { place: ModuleAddress { module, address: address.0 }, ..site }
+        Site { instruction: ModuleAddress { module, address: address.0 }, ..site }
     }
-}
 
-impl Code for ProcessCode<'_> {
     #[inline(always)]
-    fn site(&mut self, address: RunAddress, arrival: Arrival) -> Site {
+    pub(super) fn site(&mut self, address: RunAddress, arrival: Arrival) -> Site {
         const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
         let tag = self.tag | u64::from(arrival == Arrival::Returning);
         let slot = ((address.0 ^ tag << 20).wrapping_mul(SPREAD) >> (64 - RECENT_BITS)) as usize;
@@ -160,21 +184,24 @@ impl Code for ProcessCode<'_> {
         self.sites.recent[slot].site
     }
 
-    fn rule(&self, index: u32) -> &Rule {
+    pub(super) fn rule(&self, index: u32) -> &Rule {
         &self.sites.rules[index as usize]
     }
 
-    fn callee(&mut self, address: RunAddress) -> Option<RunAddress> {
-        let call = self.site(address, Arrival::Returning).place;
+    /// The function that the call which returns to `address` calls, if it is a direct one.
+    pub(super) fn callee(&mut self, address: RunAddress) -> Option<RunAddress> {
+        let call = self.site(address, Arrival::Returning).instruction;
         let pc = LinkAddress(call.address.wrapping_add(1));
         let callee = rules::callee(self.space.module(address)?.binary()?.image(), pc)?;
         Some(RunAddress(address.0.wrapping_add(callee.0.wrapping_sub(pc.0))))
     }
 
-    fn starts_threads(&mut self, frame: UnwoundFrame) -> bool {
-        *self.sites.thread_starters.entry(frame.place).or_insert_with(|| {
+    /// Whether `frame` is in the C library's function that calls `main` or a thread's function.
+    pub(super) fn starts_threads(&mut self, frame: UnwoundFrame) -> bool {
+        *self.sites.thread_starters.entry(frame.instruction).or_insert_with(|| {
             let binary = self.space.module(frame.address).and_then(|module| module.binary());
-            binary.is_some_and(|it| rules::starts_threads(it, LinkAddress(frame.place.address)))
+            binary
+                .is_some_and(|it| rules::starts_threads(it, LinkAddress(frame.instruction.address)))
         })
     }
 }

@@ -5,13 +5,13 @@
 
 use perfpipe_formats::named::StackEnd;
 
+use super::cache::Site;
 use super::frame::{Frame, Thread};
-use super::rule::Rule;
+use super::rules::Rule;
 use super::walk::{USER_DEPTH, Walk};
-use super::{Code, ModuleAddress, Site};
-use crate::address::{Arrival, RunAddress};
+use crate::address::{Arrival, ModuleKey, RunAddress};
 
-impl<'a, C: Code> Walk<'a, C> {
+impl<'a> Walk<'a> {
     /// Takes the stack from the kernel's chain, which holds at most `limit` entries.
     pub(crate) fn along_chain(&mut self, limit: usize) -> StackEnd {
         let Some((&pc, mut callers)) = self.sample.user_chain.split_first() else {
@@ -107,7 +107,7 @@ impl<'a, C: Code> Walk<'a, C> {
     fn follow_chain(&mut self, mut site: Option<Site>, callers: &[u64]) -> Option<Site> {
         for &pc in callers {
             // Only the stack tells whether a stub keeps a frame pointer, and recent ones do.
-            let in_file = site.filter(|site| site.place.module != ModuleAddress::JIT);
+            let in_file = site.filter(|site| site.instruction.module != ModuleKey::Generated);
             let rule = in_file.map(|site| self.code.rule(site.rule));
             let passes_over = matches!(rule, Some(Rule::Table(it)) if it.has_callers_frame_pointer);
             let is_last = |r: &Rule| *r == Rule::Root || r.keeps_frame_pointer() == Some(false);

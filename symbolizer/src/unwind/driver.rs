@@ -11,8 +11,10 @@ use perfpipe_formats::raw::{Mode, Sample};
 use perfpipe_formats::{Arch, CallGraph, Header};
 
 use super::cache::SiteCache;
-use super::{Abi, Code, TrackedSample, UnwoundFrame, Walk};
-use crate::address::{Arrival, RunAddress};
+use super::rules::Abi;
+use super::sample::TrackedSample;
+use super::walk::Walk;
+use crate::address::{Arrival, RunAddress, UnwoundFrame};
 use crate::module::Module;
 
 /// The kernel's default, for recordings that do not state theirs.
@@ -70,7 +72,7 @@ impl Unwinder {
         // A chain needs no registers, so any architecture's can be followed.
         let abi = known_abi.unwrap_or(Abi::FOR_CHAINS);
         let mut walk = Walk {
-            code: &mut self.sites.within(&tracked.space, abi),
+            code: self.sites.within(&tracked.space, abi),
             sample,
             abi,
             probed_calls: &tracked.probed_calls,
@@ -112,21 +114,25 @@ impl Unwinder {
             return;
         };
         let abi = Abi::of_sample(arch, &tracked.sample).unwrap_or(Abi::FOR_CHAINS);
-        let place = self.sites.within(&tracked.space, abi).site(exact, Arrival::Stopped).place;
+        let instruction =
+            self.sites.within(&tracked.space, abi).site(exact, Arrival::Stopped).instruction;
         let function = |it: UnwoundFrame| {
             let binary = tracked.space.module(it.address)?.binary()?;
-            Some((it.place.module, binary.frame_entry(LinkAddress(it.place.address))?.start()))
+            Some((
+                it.instruction.module,
+                binary.frame_entry(LinkAddress(it.instruction.address))?.start(),
+            ))
         };
-        let found = UnwoundFrame { place, address: exact };
-        if function(found).is_some_and(|it| Some(it) == function(*leaf)) {
-            *leaf = found;
+        let precise = UnwoundFrame { instruction, address: exact };
+        if function(precise).is_some_and(|it| Some(it) == function(*leaf)) {
+            *leaf = precise;
         }
     }
 
     fn estimate_access(&self, tracked: &TrackedSample) -> Option<Accessed> {
         let leaf = self.frames.first().filter(|_| tracked.sample.mode() == Mode::User)?;
         let binary = tracked.space.module(leaf.address)?.binary()?;
-        let ip = LinkAddress(leaf.place.address);
+        let ip = LinkAddress(leaf.instruction.address);
         let symbol_start = || binary.symbol(ip).map(|symbol| symbol.start);
         let start = binary.frame_entry(ip).map(|entry| entry.start()).or_else(symbol_start)?;
         let bias = leaf.address.0.wrapping_sub(ip.0);

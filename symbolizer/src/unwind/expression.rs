@@ -4,7 +4,7 @@ use gimli::{EndianSlice, Evaluation, EvaluationResult, LittleEndian, Location, P
 use perfpipe_formats::named::StackEnd;
 
 use super::memory::Memory;
-use super::registers::{Abi, Registers};
+use super::rules::{Abi, Registers};
 
 /// Real tables take about ten.
 const MAX_STEPS: u32 = 256;

@@ -5,8 +5,7 @@ use perfpipe_formats::raw::Sample;
 
 use super::expression::evaluate;
 use super::memory::Memory;
-use super::registers::{Abi, Registers};
-use super::rule::{Cfa, Quick, Recover, Table};
+use super::rules::{Abi, Cfa, Quick, Recover, Registers, Table};
 use crate::address::Arrival;
 
 const BAD: StackEnd = StackEnd::BadUnwindInfo;

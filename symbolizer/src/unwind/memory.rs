@@ -33,15 +33,15 @@ impl<'a> Memory<'a> {
         let within = |start: u64, bytes: &'a [u8]| {
             bytes.get(address.wrapping_sub(start) as usize..)?.get(..size)
         };
-        let found = within(self.start, self.bytes).or_else(|| {
+        let bytes = within(self.start, self.bytes).or_else(|| {
             self.regions.iter().find_map(|region| {
-                let found = within(region.address, &region.bytes)?;
+                let bytes = within(region.address, &region.bytes)?;
                 (self.start, self.bytes) = (region.address, &region.bytes);
-                Some(found)
+                Some(bytes)
             })
         });
         let mut word = [0; 8];
-        word[..size].copy_from_slice(found.ok_or_else(|| self.why_missing(address))?);
+        word[..size].copy_from_slice(bytes.ok_or_else(|| self.why_missing(address))?);
         Ok(u64::from_le_bytes(word))
     }
 

@@ -7,7 +7,8 @@ use perfpipe_binary::Accessed;
 use perfpipe_formats::named::StackEnd;
 use perfpipe_formats::raw;
 
-use super::{ProbedCall, UnwoundFrame};
+use super::probed_call::ProbedCall;
+use crate::address::UnwoundFrame;
 use crate::space::AddressSpace;
 use crate::thread::ThreadInfo;
 
@@ -15,7 +16,7 @@ use crate::thread::ThreadInfo;
 #[derive(Clone)]
 pub(crate) struct TrackedSample {
     pub(crate) sample: raw::Sample,
-    pub(crate) info: Arc<ThreadInfo>,
+    pub(crate) thread: Arc<ThreadInfo>,
     pub(crate) space: Arc<AddressSpace>,
     pub(crate) probed_calls: Vec<ProbedCall>,
     /// The rest is the unwinder's to fill in. These index the chunk's frames, innermost first.

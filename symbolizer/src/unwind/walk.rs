@@ -1,41 +1,21 @@
-//! Walks from a sample's registers to its root, one frame at a time.
+//! Steps from one frame to its caller, and checks that a frame can be where the step lands.
 
 use perfpipe_formats::limits::STACK_DEPTH;
 use perfpipe_formats::named::StackEnd;
-use perfpipe_formats::raw::{Mode, Sample};
+use perfpipe_formats::raw::Sample;
 
+use super::cache::{ProcessCode, Site};
 use super::frame::{Frame, Thread};
-use super::registers::Abi;
-use super::rule::{Landing, Rule, Table};
-use super::{Code, ModuleAddress, Site, UnwoundFrame};
-use crate::address::{Arrival, RunAddress};
+use super::probed_call::ProbedCall;
+use super::rules::{Abi, Landing, Rule};
+use crate::address::{Arrival, ModuleKey, RunAddress, UnwoundFrame};
 
 /// Leaves room for the kernel's frames.
 pub(super) const USER_DEPTH: usize = STACK_DEPTH - STACK_DEPTH / 8;
-/// Signals and coroutines move a walk to another stack, which may lie lower. A loop does too.
-const STACK_SWITCHES: u32 = 64;
-
-/// A call in progress whose return address a return probe has replaced.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct ProbedCall {
-    /// The stack pointer once it has returned.
-    pub(crate) caller_sp: u64,
-    pub(crate) return_address: u64,
-}
-
-impl ProbedCall {
-    /// The call that `sample`, taken at a function's first instruction, is in.
-    pub(crate) fn entered(abi: &Abi, sample: &Sample) -> Option<Self> {
-        let mut thread = Thread::new(abi, sample);
-        let frame = thread.innermost()?;
-        let (caller, _) = thread.by_table(&frame, &Table::frameless(abi, 0)).ok()?;
-        Some(Self { caller_sp: caller.sp, return_address: caller.pc })
-    }
-}
 
 /// The unwinding of one sample.
-pub(crate) struct Walk<'a, C> {
-    pub(crate) code: &'a mut C,
+pub(crate) struct Walk<'a> {
+    pub(crate) code: ProcessCode<'a>,
     pub(crate) sample: &'a Sample,
     pub(crate) abi: &'static Abi,
     pub(crate) probed_calls: &'a [ProbedCall],
@@ -49,31 +29,13 @@ pub(crate) struct Walk<'a, C> {
 
 type Step = Result<(Frame, Site), StackEnd>;
 
-impl<'a, C: Code> Walk<'a, C> {
-    /// Unwinds through the copy of the stack, and returns why there are no more frames.
-    pub(crate) fn through_copy(&mut self) -> StackEnd {
-        let end = self.starting(Arrival::Stopped);
-        // Inside a system call or a probe's trap, the sampled address lies after an instruction
-        // that is still running, and may even lie past the end of its function.
-        let in_trap = self.sample.mode() == Mode::Kernel && self.frames.len() == 1;
-        if !in_trap || matches!(end, StackEnd::Root | StackEnd::CopyFull | StackEnd::CopyShort) {
-            return end;
-        }
-        let leaf = self.frames.remove(0);
-        if self.starting(Arrival::Returning) == StackEnd::Root {
-            return StackEnd::Root;
-        }
-        self.frames.clear();
-        self.frames.push(leaf);
-        end
-    }
-
+impl Walk<'_> {
     /// A caller that the frame pointers may have passed over. Generated code has no tables to say
     /// whether the innermost function has linked its frame, and if it has not, its return address
     /// is on top of the stack. A stale one may be there too, so this is only a candidate.
     pub(crate) fn possible_caller(&mut self) -> Option<UnwoundFrame> {
         let [leaf, _, ..] = self.frames[..] else { return None };
-        if leaf.place.module != ModuleAddress::JIT || self.abi.has_link_register() {
+        if !leaf.is_generated() || self.abi.has_link_register() {
             return None;
         }
         let mut thread = Thread::new(self.abi, self.sample);
@@ -85,79 +47,24 @@ impl<'a, C: Code> Walk<'a, C> {
             && site.landing.is_plausible()
             && self.code.rule(site.rule).keeps_frame_pointer() != Some(false);
         let address = RunAddress(Arrival::Returning.instruction(top));
-        is_possible.then_some(UnwoundFrame { place: site.place, address })
-    }
-
-    fn starting(&mut self, arrival: Arrival) -> StackEnd {
-        let mut thread = Thread::new(self.abi, self.sample);
-        let Some(mut frame) = thread.innermost() else { return StackEnd::NoRegisters };
-        frame.arrival = arrival;
-        let mut site = self.code.site(RunAddress(frame.pc), arrival);
-        let mut switches = 0;
-        self.skipped.clear();
-        loop {
-            self.push(&frame, &site);
-            self.run_quickly(&mut thread, &mut frame, &mut site);
-            let depth = self.frames.len();
-            if depth >= USER_DEPTH {
-                return StackEnd::DepthLimit;
-            }
-            let step = self.by_rule(&mut thread, &frame, &site);
-            let (caller, caller_site) = match step {
-                Ok(step) => step,
-                Err(end @ (StackEnd::CopyFull | StackEnd::CopyShort))
-                    if self.frames.len() == depth =>
-                {
-                    return self.past_copy(&mut thread, &frame, &site, end);
-                }
-                Err(end) => return end,
-            };
-            switches += u32::from(caller.sp <= frame.sp);
-            if switches > STACK_SWITCHES {
-                return StackEnd::BadUnwindInfo;
-            }
-            (frame, site) = (caller, caller_site);
-        }
+        is_possible.then_some(UnwoundFrame { instruction: site.instruction, address })
     }
 
     #[inline(always)]
     pub(super) fn push(&mut self, frame: &Frame, site: &Site) {
         let address = RunAddress(frame.arrival.instruction(frame.pc));
-        self.frames.push(UnwoundFrame { place: site.place, address });
-    }
-
-    /// Adds callers for as long as their steps are of the common kind and nothing is amiss.
-    fn run_quickly(&mut self, thread: &mut Thread<'_>, frame: &mut Frame, site: &mut Site) {
-        let (mut last, mut quick, mut rule) = (*frame, site.quick, site.rule);
-        let before = self.frames.len();
-        while let Some(step) = quick
-            && last.knows_sp
-            && self.frames.len() < USER_DEPTH
-            && let Ok(caller) = thread.by_quick(&last, step)
-            && caller.sp > last.sp
-        {
-            let pc = caller.pc & self.address_mask;
-            let next = self.code.site(RunAddress(pc), Arrival::Returning);
-            if !next.landing.is_plausible() {
-                break;
-            }
-            self.skipped.push((caller.sp, rule));
-            (last, quick, rule) = (Frame { pc, ..caller }, next.quick, next.rule);
-            self.push(&last, &next);
-        }
-        if self.frames.len() > before {
-            (*frame, *site) = (last, self.code.site(RunAddress(last.pc), Arrival::Returning));
-        }
+        self.frames.push(UnwoundFrame { instruction: site.instruction, address });
     }
 
     pub(super) fn by_rule(&mut self, thread: &mut Thread<'_>, frame: &Frame, site: &Site) -> Step {
         match self.code.rule(site.rule) {
             Rule::Root => Err(StackEnd::Root),
-            Rule::Stop(end) => Err(*end),
+            Rule::Stop(end) | Rule::SwitchesStackUnlinked(end) => Err(*end),
             Rule::Table(_) => self.by_table(thread, frame, site, 0),
             // The word of a stub may be a link in the chain of frame pointers.
             Rule::Inferred(_)
-                if site.place.module == ModuleAddress::JIT && frame.fp == Some(frame.sp) =>
+                if site.instruction.module == ModuleKey::Generated
+                    && frame.fp == Some(frame.sp) =>
             {
                 self.by_frame_pointer(thread, frame, StackEnd::BrokenChain)
             }
@@ -180,7 +87,6 @@ impl<'a, C: Code> Walk<'a, C> {
                 let linked = thread.link_pushed_frame(frame);
                 self.by_frame_pointer(thread, &linked, StackEnd::BrokenChain)
             }
-            &Rule::SwitchesStackUnlinked(end) => Err(self.past_unlinked(thread, frame, end)),
             Rule::SwitchesStack if frame.fp == Some(0) => Err(StackEnd::Root),
             Rule::SwitchesStack => {
                 let caller = thread.by_frame_pointer(frame)?;
@@ -205,7 +111,11 @@ impl<'a, C: Code> Walk<'a, C> {
         let (table, is_inferred) = match self.code.rule(site.rule) {
             Rule::Table(table) => (table, false),
             Rule::Inferred(tables) => (&tables[index], true),
-            _ => return Err(StackEnd::BadUnwindInfo),
+            Rule::Root
+            | Rule::Generated
+            | Rule::SwitchesStack
+            | Rule::SwitchesStackUnlinked(_)
+            | Rule::Stop(_) => return Err(StackEnd::BadUnwindInfo),
         };
         let (caller, registers) = thread.by_table(frame, table)?;
         if is_inferred && caller.pc == 0 {

@@ -170,7 +170,13 @@ pub(super) fn read_next(reader: &mut Reader) -> Result<Option<Contents>, Error> 
     let mut records = Vec::new();
     loop {
         match reader.step() {
-            Step::Record(record) => records.push(record),
+            Step::Record(mut record) => {
+                if let (Record::Sample(sample), Some(stack)) = (&mut record, reader.take_deferred())
+                {
+                    stack.fetch(sample, &mut bytes::Bytes::new()).unwrap();
+                }
+                records.push(record);
+            }
             Step::End(end) => return Ok(Some(Contents { header, records, end })),
         }
     }

@@ -4,8 +4,8 @@ use gimli::{CfaRule, RegisterRule, UnwindContext};
 use perfpipe_binary::{Binary, FrameEntry, LinkAddress};
 use perfpipe_formats::named::StackEnd;
 
-use crate::unwind::registers::{Abi, REGISTERS};
-use crate::unwind::rule::{Cfa, Recover, Rule, Table};
+use super::registers::{Abi, REGISTERS};
+use super::rule::{Cfa, Recover, Rule, Table};
 
 /// Memory that reading a rule reuses.
 #[derive(Default)]
@@ -22,13 +22,13 @@ pub(super) fn rule(
 }
 
 fn read(
-    found: &FrameEntry<'_>,
+    function: &FrameEntry<'_>,
     abi: &Abi,
     address: LinkAddress,
     context: &mut UnwindContext<usize>,
 ) -> Option<Rule> {
-    let (entry, row) = (&found.entry, found.row(address, context)?);
-    let code = |at: &_| Some(found.code(at)?.into());
+    let (entry, row) = (&function.entry, function.row(address, context)?);
+    let code = |at: &_| Some(function.code(at)?.into());
     let recover = |rule: &RegisterRule<usize>| {
         Some(match rule {
             RegisterRule::Offset(offset) => Recover::AtCfaPlus((*offset).try_into().ok()?),

@@ -4,8 +4,8 @@ use perfpipe_binary::{Binary, LinkAddress};
 use perfpipe_formats::named::StackEnd;
 
 use super::idioms;
-use crate::unwind::registers::Abi;
-use crate::unwind::rule::{Cfa, Recover, Rule, Table};
+use super::registers::Abi;
+use super::rule::{Cfa, Recover, Rule, Table};
 
 /// A signal handler makes it look as if the instruction that it stopped had called one of these.
 const INJECTED: &[&str] =

@@ -4,8 +4,8 @@ use iced_x86::{Decoder, DecoderOptions, FlowControl};
 use perfpipe_binary::{Binary, Image, LinkAddress};
 use perfpipe_formats::Arch;
 
-use crate::unwind::registers::Abi;
-use crate::unwind::rule::{Cfa, Recover, Table};
+use super::registers::Abi;
+use super::rule::{Cfa, Recover, Table};
 
 /// The C libraries' functions that call `main` and a thread's function.
 pub(super) const THREAD_STARTERS: &[&str] =

@@ -2,7 +2,7 @@
 
 use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
 
-use crate::unwind::registers::Abi;
+use super::registers::Abi;
 
 const GENERAL: usize = 16;
 /// More stores than this are spills, which are of no interest.
@@ -59,7 +59,7 @@ impl Machine {
         stored.map_or(Value::At(address), |&(_, value)| value)
     }
 
-    /// The first place where `value` was stored and still is.
+    /// The first address at which `value` was stored and still is.
     pub(super) fn slot_of(&self, value: Value) -> Option<Sum> {
         self.stores.iter().find(|(_, stored)| *stored == value).map(|&(at, _)| at)
     }

@@ -4,16 +4,18 @@ mod cfi;
 mod go;
 mod idioms;
 mod machine;
+mod registers;
+mod rule;
 mod trace;
 
 pub(crate) use cfi::Scratch;
 pub(crate) use idioms::callee;
-use perfpipe_formats::named::StackEnd;
+pub(crate) use registers::{Abi, Registers};
+pub(crate) use rule::{Cfa, Landing, Quick, Recover, Rule, Table};
 
 use perfpipe_binary::{Binary, LinkAddress};
+use perfpipe_formats::named::StackEnd;
 
-use super::registers::Abi;
-use super::rule::{Landing, Rule, Table};
 use crate::address::Arrival;
 
 /// Start-up code without a table is taken to end within this many bytes of the entry point.
@@ -28,12 +30,12 @@ pub(crate) struct Description {
 }
 
 /// One file's code and tables.
-pub(crate) struct Sources<'a> {
+pub(crate) struct FileRules<'a> {
     pub(crate) binary: &'a Binary,
     pub(crate) abi: &'static Abi,
 }
 
-impl Sources<'_> {
+impl FileRules<'_> {
     /// Describes a frame whose instruction pointer or return address is `pc`.
     pub(crate) fn describe(
         &self,

@@ -10,8 +10,8 @@ use perfpipe_binary::{Image, LinkAddress};
 use rustc_hash::FxHashSet;
 
 use super::machine::{Machine, Sum, Value};
-use crate::unwind::registers::Abi;
-use crate::unwind::rule::{Cfa, Recover, Table};
+use super::registers::Abi;
+use super::rule::{Cfa, Recover, Table};
 
 const MAX_INSTRUCTIONS: usize = 8192;
 

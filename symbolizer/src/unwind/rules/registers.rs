@@ -4,7 +4,7 @@ use perfpipe_formats::Arch;
 use perfpipe_formats::raw::Sample;
 
 /// Holds the general registers of every supported architecture.
-pub(super) const REGISTERS: usize = 32;
+pub(crate) const REGISTERS: usize = 32;
 
 /// The facts about a calling convention that unwinding needs.
 #[derive(Debug, PartialEq, Eq)]
@@ -12,10 +12,10 @@ pub(crate) struct Abi {
     pub(crate) arch: Arch,
     /// The length of an address in bytes.
     pub(crate) word: u8,
-    pub(super) sp: u8,
-    pub(super) fp: u8,
+    pub(crate) sp: u8,
+    pub(crate) fp: u8,
     /// The column of the return address: the instruction pointer on x86, the link register on Arm.
-    pub(super) return_address: u8,
+    pub(crate) return_address: u8,
     /// The kernel's number for each DWARF register.
     kernel_numbers: &'static [u8],
     kernel_pc: u32,
@@ -71,16 +71,16 @@ impl Abi {
         }
     }
 
-    pub(super) fn has_link_register(&self) -> bool {
+    pub(crate) fn has_link_register(&self) -> bool {
         self.arch == Arch::Aarch64
     }
 
     /// Wraps the result of arithmetic as the processor would.
-    pub(super) fn wrap(&self, value: u64) -> u64 {
+    pub(crate) fn wrap(&self, value: u64) -> u64 {
         value & u64::MAX >> (64 - 8 * self.word)
     }
 
-    pub(super) fn offset(&self, base: u64, offset: i32) -> u64 {
+    pub(crate) fn offset(&self, base: u64, offset: i32) -> u64 {
         self.wrap(base.wrapping_add_signed(offset.into()))
     }
 
@@ -88,7 +88,7 @@ impl Abi {
         sample.register(self.kernel_pc).map(|value| self.wrap(value))
     }
 
-    pub(super) fn sampled(&self, sample: &Sample, register: u8) -> Option<u64> {
+    pub(crate) fn sampled(&self, sample: &Sample, register: u8) -> Option<u64> {
         let number = *self.kernel_numbers.get(usize::from(register))?;
         sample.register(number.into()).map(|value| self.wrap(value))
     }
@@ -96,13 +96,13 @@ impl Abi {
 
 /// The registers of one frame. Some have values that cannot be recovered.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Registers {
+pub(crate) struct Registers {
     values: [u64; REGISTERS],
     known: u32,
 }
 
 impl Registers {
-    pub(super) fn sampled(abi: &Abi, sample: &Sample) -> Self {
+    pub(crate) fn sampled(abi: &Abi, sample: &Sample) -> Self {
         let mut registers = Self::default();
         for register in 0..abi.kernel_numbers.len() as u8 {
             registers.set(register, abi.sampled(sample, register));
@@ -110,12 +110,12 @@ impl Registers {
         registers
     }
 
-    pub(super) fn get(&self, register: u8) -> Option<u64> {
+    pub(crate) fn get(&self, register: u8) -> Option<u64> {
         let value = *self.values.get(usize::from(register))?;
         (self.known >> register & 1 == 1).then_some(value)
     }
 
-    pub(super) fn set(&mut self, register: u8, value: Option<u64>) {
+    pub(crate) fn set(&mut self, register: u8, value: Option<u64>) {
         if let Some(slot) = self.values.get_mut(usize::from(register)) {
             *slot = value.unwrap_or(0);
             self.known = self.known & !(1 << register) | u32::from(value.is_some()) << register;

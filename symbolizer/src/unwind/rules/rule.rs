@@ -30,7 +30,7 @@ pub(crate) enum Rule {
 impl Rule {
     /// Whether the frame pointer addresses this frame's saved frame pointer and return address;
     /// `None` if nothing says.
-    pub(super) fn keeps_frame_pointer(&self) -> Option<bool> {
+    pub(crate) fn keeps_frame_pointer(&self) -> Option<bool> {
         match self {
             Self::Table(table) => Some(table.keeps_frame_pointer),
             Self::Inferred(tables) => tables.first().map(|table| table.keeps_frame_pointer),
@@ -43,26 +43,26 @@ impl Rule {
 /// Where a frame keeps its caller's registers. Those not listed are unchanged.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Table {
-    pub(super) cfa: Cfa,
-    pub(super) return_address: Recover,
-    pub(super) saved: Box<[(u8, Recover)]>,
+    pub(crate) cfa: Cfa,
+    pub(crate) return_address: Recover,
+    pub(crate) saved: Box<[(u8, Recover)]>,
     /// The caller made no call: a signal stopped it, before the instruction at its address.
-    pub(super) interrupts: bool,
-    pub(super) keeps_frame_pointer: bool,
+    pub(crate) interrupts: bool,
+    pub(crate) keeps_frame_pointer: bool,
     /// The frame pointer is known to be the caller's, so that a chain passes over that caller
     /// alone.
-    pub(super) has_callers_frame_pointer: bool,
+    pub(crate) has_callers_frame_pointer: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Cfa {
+pub(crate) enum Cfa {
     RegisterPlus(u8, i32),
     Expression(Box<[u8]>),
 }
 
 /// Where the caller's value of one register is.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) enum Recover {
+pub(crate) enum Recover {
     Lost,
     AtCfaPlus(i32),
     CfaPlus(i32),
@@ -72,7 +72,7 @@ pub(super) enum Recover {
 }
 
 impl Table {
-    pub(super) fn new(
+    pub(crate) fn new(
         abi: &Abi,
         cfa: Cfa,
         return_address: Recover,
@@ -102,7 +102,7 @@ impl Table {
     }
 
     /// A frame that has saved nothing, and has `pushed` bytes of its own on the stack.
-    pub(super) fn frameless(abi: &Abi, pushed: i32) -> Self {
+    pub(crate) fn frameless(abi: &Abi, pushed: i32) -> Self {
         let word = i32::from(abi.word);
         let (size, return_address) = match abi.has_link_register() {
             true => (pushed, Recover::Register(abi.return_address)),
@@ -111,7 +111,7 @@ impl Table {
         Self::new(abi, Cfa::RegisterPlus(abi.sp, size), return_address, Vec::new())
     }
 
-    pub(super) fn of(&self, register: u8) -> Option<&Recover> {
+    pub(crate) fn of(&self, register: u8) -> Option<&Recover> {
         self.saved.iter().find(|(saved, _)| *saved == register).map(|(_, recover)| recover)
     }
 }
@@ -119,11 +119,11 @@ impl Table {
 /// A table that needs only the stack pointer, the frame pointer and memory: nearly all of them.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Quick {
-    pub(super) from_fp: bool,
-    pub(super) cfa_offset: i32,
-    pub(super) return_offset: i16,
+    pub(crate) from_fp: bool,
+    pub(crate) cfa_offset: i32,
+    pub(crate) return_offset: i16,
     /// 0 if the frame pointer is unchanged.
-    pub(super) fp_offset: i16,
+    pub(crate) fp_offset: i16,
 }
 
 impl Quick {
@@ -167,7 +167,7 @@ impl Landing {
         self.check().is_ok()
     }
 
-    pub(super) fn check(self) -> Result<(), StackEnd> {
+    pub(crate) fn check(self) -> Result<(), StackEnd> {
         match self {
             Self::Unseen | Self::Confirmed => Ok(()),
             Self::Unmapped => Err(StackEnd::UnmappedAddress),
