@@ -2,7 +2,7 @@
 
 use std::io::sink;
 
-use perfpipe_converter::{Exporter, Source, Target, import};
+use perfpipe_converter::{ExportFormat, Exporter, ImportFormat, import};
 use perfpipe_folder::flame;
 use perfpipe_folder::fold::{self, Folder, Group};
 use perfpipe_profile::{Filter, NamePattern, Scan, Stacks, Summary, Visitor};
@@ -19,7 +19,9 @@ pub fn named(input: &[u8]) {
     if fold(input, flag).is_none() {
         return;
     }
-    for target in [Target::Pprof, Target::Firefox, Target::Speedscope, Target::Jsonl] {
+    for target in
+        [ExportFormat::Pprof, ExportFormat::Firefox, ExportFormat::Speedscope, ExportFormat::Jsonl]
+    {
         let mut exporter = Exporter::new(target, sink());
         scan(input, &mut exporter).map(|summary| exporter.finish(&summary, true));
     }
@@ -49,20 +51,20 @@ pub fn folded(input: &[u8]) {
     compare(|runs, side| runs.read_folded(side, halves.next().unwrap()).is_ok());
     // Each unit of weight becomes a sample, up to millions.
     if stacks.total() < 1e3 && !stacks.weights().is_empty() {
-        convert(Source::Folded, input);
+        convert(ImportFormat::Folded, input);
     }
 }
 
 pub fn jsonl(input: &[u8]) {
-    convert(Source::Jsonl, input);
+    convert(ImportFormat::Jsonl, input);
 }
 
 pub fn pprof(input: &[u8]) {
-    convert(Source::Pprof, input);
+    convert(ImportFormat::Pprof, input);
 }
 
 /// Whatever an import writes must be a stream, and hold the samples that it reports.
-fn convert(source: Source, input: &[u8]) {
+fn convert(source: ImportFormat, input: &[u8]) {
     let mut output = vec![0; 256 << 10];
     let mut room = &mut output[..];
     let imported = import(source, input, &mut room);
@@ -74,8 +76,7 @@ fn convert(source: Source, input: &[u8]) {
 }
 
 fn scan(input: &[u8], visitor: &mut (impl Visitor + ?Sized)) -> Option<Summary> {
-    let mut filter = Filter::default();
-    filter.idle = input.len().is_multiple_of(5);
+    let mut filter = Filter { idle: input.len().is_multiple_of(5), ..Filter::default() };
     if input.len().is_multiple_of(7) {
         filter.functions = NamePattern::list("*a*");
     }
@@ -103,14 +104,11 @@ fn views(flag: impl Fn(u32) -> bool) -> [Box<dyn View>; 9] {
         report.keys = vec![Key::Pid, Key::Cpu, Key::Module, Key::Line];
     }
     (report.hierarchy, report.by_total, report.no_inline) = (flag(2), flag(3), flag(4));
-    let mut tree = views::TreeOptions::default();
-    tree.bottom_up = flag(1);
-    tree.callees = (flag(2) && !flag(1)).then(|| "main".to_owned());
-    let mut hist = views::HistOptions::default();
-    (hist.by, hist.log2) = (vec![Key::Comm, Key::named("ret")], flag(1));
-    hist.sums = vec!["ret".to_owned()];
-    let mut annotate = views::AnnotateOptions::default();
-    annotate.search = crate::search();
+    let callees = (flag(2) && !flag(1)).then(|| "main".to_owned());
+    let tree = views::TreeOptions { bottom_up: flag(1), callees, ..Default::default() };
+    let (by, sums) = (vec![Key::Comm, Key::named("ret")], vec!["ret".to_owned()]);
+    let hist = views::HistOptions { by, log2: flag(1), sums };
+    let annotate = views::AnnotateOptions { search: crate::search(), ..Default::default() };
     let per = || if flag(1) { Per::Thread } else { Per::Process };
     [
         Box::new(views::Report::new(report)),

@@ -6,12 +6,12 @@
 use std::io::{self, Write};
 
 use perfpipe_formats::named::ModuleKind;
-use perfpipe_profile::{Measure, NodeId, Numbering, Strings, Summary};
+use perfpipe_profile::{Binary, FrameKind, LabelId, Measure, NodeId, Numbering, Strings, Summary};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::profile::{Entry, Lane, Module, Place, Profile, by_time};
+use super::profile::{Entry, Lane, Profile, by_time};
 
 const FORMAT_VERSION: u32 = 55;
 const LIBRARY_RESOURCE: u32 = 1;
@@ -19,7 +19,7 @@ const CATEGORIES: [(&str, &str); 4] =
     [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("JIT", "green")];
 
 pub(crate) fn write(profile: &Profile, summary: &Summary, out: &mut impl Write) -> io::Result<()> {
-    let libraries: Value = profile.modules.values().iter().map(library).collect();
+    let libraries: Value = profile.tree.binaries().iter().map(library).collect();
     let meta = meta(profile, summary);
     write!(out, r#"{{"meta":{meta},"libs":{libraries},"pages":[],"counters":[],"threads":["#)?;
     let mut ids = Ids::default();
@@ -96,8 +96,7 @@ fn meta(profile: &Profile, summary: &Summary) -> Value {
     })
 }
 
-fn library(module: &Module) -> Value {
-    let Module { name, path, build_id, .. } = module;
+fn library(Binary { name, path, build_id, .. }: &Binary) -> Value {
     json!({"name": name, "path": path, "debugName": name, "debugPath": path,
         "breakpadId": "", "codeId": build_id, "arch": null})
 }
@@ -110,7 +109,7 @@ struct Ids {
 }
 
 fn identity(profile: &Profile, lane: Lane, summary: &Summary, ids: &mut Ids) -> Value {
-    let thread = profile.threads.get(lane.0);
+    let thread = &profile.threads[lane.0];
     let unique = |id, repeat| if repeat == 0 { format!("{id}") } else { format!("{id}.{repeat}") };
     let process_repeat = ids.origins_by_pid.entry(thread.pid).or_default().number(thread.origin);
     let thread_repeat = ids.lanes_by_tid.entry(thread.tid).or_default().number(lane);
@@ -163,8 +162,7 @@ struct Tables<'a> {
     strings: Strings,
     stacks: StackTable,
     stack_rows: FxHashMap<NodeId, u32>,
-    /// A frame of the profile, and the depth of an inlined call in it.
-    frames: Numbering<(u32, usize)>,
+    frames: Numbering<LabelId>,
 }
 
 impl<'a> Tables<'a> {
@@ -175,17 +173,15 @@ impl<'a> Tables<'a> {
 
     fn stack(&mut self, node: NodeId) -> Option<u32> {
         let mut row = None;
-        let new = self.profile.stacks.ancestry(node).take_while(|(node, _)| {
+        let new = self.profile.tree.ancestry(node).take_while(|node| {
             row = self.stack_rows.get(node).copied();
             row.is_none()
         });
-        for (node, frame) in new.collect::<Vec<_>>().into_iter().rev() {
-            for depth in 0..self.profile.frames.get(frame).places.len() {
-                self.stacks.prefix.push(row.replace(self.stacks.length));
-                self.stacks.frame.push(self.frames.number((frame, depth)));
-                self.stacks.length += 1;
-            }
-            self.stack_rows.insert(node, self.stacks.length - 1);
+        for node in new.collect::<Vec<_>>().into_iter().rev() {
+            self.stacks.prefix.push(row.replace(self.stacks.length));
+            self.stacks.frame.push(self.frames.number(self.profile.tree.label_id(node)));
+            self.stack_rows.insert(node, self.stacks.length);
+            self.stacks.length += 1;
         }
         row
     }
@@ -194,24 +190,25 @@ impl<'a> Tables<'a> {
     fn small_tables(&mut self) -> Value {
         let (mut functions, mut resources) = (Numbering::default(), Numbering::default());
         let (mut frame_rows, mut function_rows) = (Vec::new(), Vec::new());
-        let mut string = |id| self.strings.number(self.profile.strings.get(id));
-        for &(frame, depth) in self.frames.values() {
-            let frame = self.profile.frames.get(frame);
-            let Place { function, file, line } = frame.places[depth];
-            let number = functions.number((frame.module, function));
+        let tree = &self.profile.tree;
+        for &label in self.frames.values() {
+            let (frame, binary) = (tree.label(label).frame(), tree.binary_of(label));
+            let name = self.strings.number(frame.function);
+            let number = functions.number((binary, name));
             if number as usize == function_rows.len() {
-                let resource = frame.module.map_or(-1, |id| i64::from(resources.number(id)));
-                let file = (file != 0).then(|| string(file));
-                function_rows.push(json!([string(function), resource, file, false, false]));
+                let resource = binary.map_or(-1, |id| i64::from(resources.number(id)));
+                let file = (!frame.file.is_empty()).then(|| self.strings.number(frame.file));
+                function_rows.push(json!([name, resource, file, false, false]));
             }
-            let address = u32::try_from(frame.address).ok().filter(|_| frame.module.is_some());
-            let category = category(frame.module.map(|module| self.profile.modules.get(module)));
-            let (address, line) = (address.map_or(-1, i64::from), (line > 0).then_some(line));
-            frame_rows.push(json!([number, address, depth, line, category, 0, 0]));
+            let address = u32::try_from(frame.address).ok().filter(|_| binary.is_some());
+            let category = binary.map_or(0, |_| category(frame.kind));
+            let line = (frame.line > 0).then_some(frame.line);
+            let address = address.map_or(-1, i64::from);
+            frame_rows.push(json!([number, address, frame.inline_depth, line, category, 0, 0]));
         }
-        let resource = |&module| {
-            let name = self.strings.number(&self.profile.modules.get(module).name);
-            json!([module, name, LIBRARY_RESOURCE])
+        let resource = |&binary: &u32| {
+            let name = self.strings.number(&tree.binaries()[binary as usize].name);
+            json!([binary, name, LIBRARY_RESOURCE])
         };
         let resource_rows: Vec<_> = resources.values().iter().map(resource).collect();
         let frame_columns =
@@ -236,12 +233,12 @@ fn table(columns: &str, rows: &[Value]) -> Value {
     table
 }
 
-/// The place in [`CATEGORIES`].
-fn category(module: Option<&Module>) -> usize {
-    match module.map(|module| module.kind) {
-        None => 0,
-        Some(ModuleKind::Kernel) => 2,
-        Some(ModuleKind::Jit) => 3,
-        Some(_) => 1,
+/// The index in [`CATEGORIES`].
+fn category(kind: FrameKind) -> usize {
+    match kind {
+        FrameKind::Marker(_) => 0,
+        FrameKind::Code(ModuleKind::User) => 1,
+        FrameKind::Code(ModuleKind::Kernel) => 2,
+        FrameKind::Code(ModuleKind::Jit) => 3,
     }
 }

@@ -6,8 +6,8 @@ use perfpipe_formats::named::{Frame, Sample};
 use perfpipe_formats::{Event, Header};
 use perfpipe_profile::{Marker, Measure, Resolution, Stacks};
 
-use super::ImportError;
-use super::builder::{Builder, EXPANDED_SAMPLES};
+use crate::builder::{Builder, EXPANDED_SAMPLES};
+use crate::error::ImportError;
 
 pub(crate) fn import(
     input: impl Read,

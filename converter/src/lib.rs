@@ -3,9 +3,10 @@
 #![forbid(unsafe_code)]
 
 mod builder;
-mod escape;
+mod error;
 mod firefox;
 mod folded;
+mod hex;
 mod jsonl;
 mod pprof;
 mod profile;
@@ -14,17 +15,16 @@ mod speedscope;
 use std::io::{self, BufWriter, Read, Write};
 
 use perfpipe_formats::Ledger;
-use perfpipe_formats::lines::LineError;
 use perfpipe_formats::named::{Item, Tables};
+use perfpipe_formats::text::TerminalSafeJson;
 use perfpipe_profile::{Hit, Summary, Visitor};
 
-use self::escape::TerminalSafe;
+pub use self::error::ImportError;
 use self::profile::Profile;
 
 /// A format to write.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Target {
+pub enum ExportFormat {
     /// pprof's gzipped protocol buffer.
     Pprof,
     /// The Firefox Profiler's processed format.
@@ -37,9 +37,8 @@ pub enum Target {
 
 /// A format to read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Source {
-    /// What [`Target::Jsonl`] writes, or any part of it.
+pub enum ImportFormat {
+    /// What [`ExportFormat::Jsonl`] writes, or any part of it.
     Jsonl,
     /// Folded text, whose outermost frames are the names of threads.
     Folded,
@@ -49,41 +48,53 @@ pub enum Source {
     Pprof,
 }
 
-enum Sink {
+/// Writes a whole profile in one format.
+type WriteProfile<W> = fn(&Profile, &Summary, &mut BufWriter<W>) -> io::Result<()>;
+
+enum Sink<W: Write> {
     Lines(jsonl::Exporter),
-    Whole(Box<Profile>),
+    Whole(Box<Profile>, WriteProfile<W>),
 }
 
 /// A [`Visitor`] that writes another format: JSON Lines as it goes, and the others at the end.
 pub struct Exporter<W: Write> {
-    target: Target,
-    sink: Sink,
+    sink: Sink<W>,
     output: BufWriter<W>,
 }
 
 impl<W: Write> Exporter<W> {
     /// An exporter that has written nothing.
-    pub fn new(target: Target, output: W) -> Self {
+    pub fn new(target: ExportFormat, output: W) -> Self {
         let sink = match target {
-            Target::Jsonl => Sink::Lines(jsonl::Exporter::default()),
-            _ => Sink::Whole(Box::new(Profile::new(target != Target::Pprof))),
+            ExportFormat::Jsonl => Sink::Lines(jsonl::Exporter::default()),
+            ExportFormat::Pprof => {
+                Sink::Whole(Profile::of_sums().into(), |profile, summary, output| {
+                    pprof::write(profile, summary, output)
+                })
+            }
+            ExportFormat::Firefox => {
+                Sink::Whole(Profile::timeline().into(), |profile, summary, output| {
+                    firefox::write(profile, summary, &mut TerminalSafeJson(output))
+                })
+            }
+            ExportFormat::Speedscope => {
+                Sink::Whole(Profile::timeline().into(), |profile, summary, output| {
+                    speedscope::write(profile, summary, &mut TerminalSafeJson(output))
+                })
+            }
         };
-        Self { target, sink, output: BufWriter::with_capacity(256 << 10, output) }
+        Self { sink, output: BufWriter::with_capacity(256 << 10, output) }
     }
 
     /// Writes the rest. `summary` is that of the scan that fed this exporter. Without `shows_loss`,
     /// lost samples get no stack, as befits a part of a profile.
     pub fn finish(mut self, summary: &Summary, shows_loss: bool) -> io::Result<()> {
-        if let Sink::Whole(mut profile) = self.sink {
+        if let Sink::Whole(mut profile, write) = self.sink {
+            profile.tree.drop_caches();
             if shows_loss {
                 profile.add_losses(summary);
             }
-            let json = &mut TerminalSafe(&mut self.output);
-            match self.target {
-                Target::Firefox => firefox::write(&profile, summary, json)?,
-                Target::Speedscope => speedscope::write(&profile, summary, json)?,
-                _ => pprof::write(&profile, summary, &mut self.output)?,
-            }
+            write(&profile, summary, &mut self.output)?;
         }
         self.output.flush()
     }
@@ -92,56 +103,41 @@ impl<W: Write> Exporter<W> {
 impl<W: Write> Visitor for Exporter<W> {
     fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
         match &mut self.sink {
-            Sink::Lines(lines) => lines.sample(hit, tables, &mut TerminalSafe(&mut self.output)),
-            Sink::Whole(profile) => profile.sample(hit, tables),
+            Sink::Lines(lines) => {
+                lines.sample(hit, tables, &mut TerminalSafeJson(&mut self.output))
+            }
+            Sink::Whole(profile, _) => profile.sample(hit, tables),
         }
     }
 
     fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
         match &mut self.sink {
             Sink::Lines(lines) => {
-                lines.item(item, wanted, tables, &mut TerminalSafe(&mut self.output))
+                lines.item(item, wanted, tables, &mut TerminalSafeJson(&mut self.output))
             }
-            Sink::Whole(profile) => profile.item(item, wanted, tables),
+            Sink::Whole(profile, _) => profile.item(item, wanted, tables),
         }
     }
 }
 
-/// Why an import stopped. Whatever was written is a valid stream that is marked as cut.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum ImportError {
-    /// A line of text cannot be used.
-    #[error(transparent)]
-    Line(#[from] LineError),
-    /// The input cannot be used.
-    #[error("{0}")]
-    Invalid(String),
-    /// Reading or writing failed.
-    #[error("the conversion stopped")]
-    Io(#[from] io::Error),
-}
-
 /// Writes one input as one or more named streams, and returns their ledger. Its notices say what
 /// could not be kept exactly.
-pub fn import(source: Source, input: impl Read, output: impl Write) -> Result<Ledger, ImportError> {
+pub fn import(
+    source: ImportFormat,
+    input: impl Read,
+    output: impl Write,
+) -> Result<Ledger, ImportError> {
     let mut builder = builder::Builder::new(output);
     let imported = match source {
-        Source::Jsonl => jsonl::import(input, &mut builder),
-        Source::Folded => folded::import(input, true, &mut builder),
-        Source::FoldedWithoutThreads => folded::import(input, false, &mut builder),
-        Source::Pprof => pprof::import(input, &mut builder),
+        ImportFormat::Jsonl => jsonl::import(input, &mut builder),
+        ImportFormat::Folded => folded::import(input, true, &mut builder),
+        ImportFormat::FoldedWithoutThreads => folded::import(input, false, &mut builder),
+        ImportFormat::Pprof => pprof::import(input, &mut builder),
     };
     let cut = imported.as_ref().err().map(ToString::to_string).unwrap_or_default();
     let ledger = builder.finish(cut);
     imported?;
     Ok(ledger?)
-}
-
-fn unhex(text: &str) -> Option<Vec<u8>> {
-    let digit = |byte: &u8| char::from(*byte).to_digit(16);
-    let byte = |pair: &[u8]| Some((digit(&pair[0])? << 4 | digit(pair.get(1)?)?) as u8);
-    text.as_bytes().chunks(2).map(byte).collect()
 }
 
 #[cfg(test)]
@@ -161,7 +157,7 @@ mod tests {
 {"stack":[{"function":"k","module":"m","address":"0x20"}],"state":"blocked","unit":"nanoseconds"}"#;
     const EXTREMES: [&str; 6] = ["0", "-1", "4294967295", "18446744073709551615", "1e300", "null"];
 
-    fn export(target: Target, named: &[u8]) -> Vec<u8> {
+    fn export(target: ExportFormat, named: &[u8]) -> Vec<u8> {
         let (mut scan, mut output) = (Scan::new(&Filter::default()), Vec::new());
         let mut exporter = Exporter::new(target, &mut output);
         scan.read(named, &mut exporter).unwrap();
@@ -169,16 +165,16 @@ mod tests {
         output
     }
 
-    fn converted(target: Target) -> Vec<u8> {
+    fn converted(target: ExportFormat) -> Vec<u8> {
         let (mut named, mut plain) = (Vec::new(), Vec::new());
-        import(Source::Jsonl, LINES.as_bytes(), &mut named).unwrap();
+        import(ImportFormat::Jsonl, LINES.as_bytes(), &mut named).unwrap();
         gunzipped(&export(target, &named)[..]).unwrap().read_to_end(&mut plain).unwrap();
         plain
     }
 
     /// Whatever an import writes must be a stream that every reader takes, and that is marked as
     /// cut if the import failed.
-    fn check(source: Source, input: &[u8]) {
+    fn check(source: ImportFormat, input: &[u8]) {
         let mut named = Vec::new();
         let imported = import(source, input, &mut named);
         if named.is_empty() {
@@ -193,8 +189,8 @@ mod tests {
             Err(error) => assert!(summary.ledger.cut.is_some(), "{error}"),
         }
         folder.write(&summary, true, io::sink()).unwrap();
-        export(Target::Pprof, &named);
-        for target in [Target::Firefox, Target::Speedscope] {
+        export(ExportFormat::Pprof, &named);
+        for target in [ExportFormat::Firefox, ExportFormat::Speedscope] {
             serde_json::from_slice::<serde_json::Value>(&export(target, &named)).unwrap();
         }
     }
@@ -206,18 +202,18 @@ mod tests {
 
         #[test]
         fn damaged_pprof_gives_a_stream_or_an_error(edits: [(Index, u8); 2]) {
-            let mut bytes = converted(Target::Pprof);
+            let mut bytes = converted(ExportFormat::Pprof);
             edits.iter().for_each(|(at, byte)| *at.get_mut(&mut bytes) = *byte);
-            check(Source::Pprof, &bytes);
+            check(ImportFormat::Pprof, &bytes);
         }
 
         #[test]
         fn extreme_numbers_give_a_stream_or_an_error(at: Index, value in select(&EXTREMES[..])) {
-            let mut text = String::from_utf8(converted(Target::Jsonl)).unwrap();
+            let mut text = String::from_utf8(converted(ExportFormat::Jsonl)).unwrap();
             let numbers = regex::Regex::new(r"-?\b[0-9]+\b").unwrap();
             let places: Vec<_> = numbers.find_iter(&text).map(|found| found.range()).collect();
             text.replace_range(at.get(&places).clone(), value);
-            check(Source::Jsonl, text.as_bytes());
+            check(ImportFormat::Jsonl, text.as_bytes());
         }
     }
 }

@@ -4,36 +4,11 @@
 use std::io;
 
 use perfpipe_formats::Label;
-use perfpipe_formats::named::{FrameId, Item, ModuleKind, StackId, State, Tables, ThreadId};
+use perfpipe_formats::named::{Item, State, Tables, ThreadId};
 use perfpipe_profile::{
-    DisplayFrame, Hit, Marker, NodeId, Numbering, Strings, Summary, Tree, Trie, Visitor, slot,
+    CallTree, Detail, Hit, Marker, Memo, NodeId, Numbering, Strings, Summary, Visitor,
 };
 use rustc_hash::FxHashMap;
-
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Module {
-    pub(crate) name: String,
-    pub(crate) path: String,
-    pub(crate) build_id: String,
-    pub(crate) kind: ModuleKind,
-}
-
-/// A function and a place in its source, as numbers of strings.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Place {
-    pub(crate) function: u32,
-    pub(crate) file: u32,
-    pub(crate) line: u32,
-}
-
-/// One address, or a marker.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub(crate) struct Frame {
-    pub(crate) module: Option<u32>,
-    pub(crate) address: u64,
-    /// Outermost first.
-    pub(crate) places: Box<[Place]>,
-}
 
 /// Where a recording comes from.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -68,24 +43,12 @@ pub(crate) struct Entry {
 /// A thread's number, and a measure's.
 pub(crate) type Lane = (u32, usize);
 
-/// What the numbers of the current stream have become; 0 or `None` until they are first met.
-#[derive(Default)]
-struct Memos {
-    threads: Vec<Option<u32>>,
-    frames: Vec<Option<u32>>,
-    /// Whole stacks, and truncated ones.
-    stacks: [Vec<NodeId>; 2],
-}
-
-#[derive(Default)]
 pub(crate) struct Profile {
+    pub(crate) tree: CallTree,
+    /// The names of threads and processes.
     pub(crate) strings: Strings,
-    pub(crate) modules: Numbering<Module>,
-    pub(crate) frames: Numbering<Frame>,
     pub(crate) origins: Numbering<Origin>,
     pub(crate) threads: Numbering<Thread>,
-    /// Sequences of frames.
-    pub(crate) stacks: Trie,
     /// When the first recording began and the last one ended, on the clock of the entries.
     pub(crate) span_ns: Option<(u64, u64)>,
     /// The command line of the first recording.
@@ -93,14 +56,12 @@ pub(crate) struct Profile {
     lanes: FxHashMap<Lane, Vec<Entry>>,
     /// Where each stack is in its lane; `None` for a timeline, which merges nothing.
     merged: Option<FxHashMap<(Lane, NodeId), usize>>,
-    memos: Memos,
+    threads_by_id: Memo<Vec<Option<u32>>>,
 }
 
 impl Visitor for Profile {
     fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
-        let stack = self.stack(hit.stack.root, hit.stack.stack, tables);
-        let leaf = hit.stack.leaf.or(hit.stack.is_empty().then_some(Marker::NoStack));
-        let stack = leaf.map_or(stack, |leaf| self.marked(stack, leaf));
+        let stack = self.tree.add(CallTree::ROOT, hit.stack, tables);
         let lane = (self.thread(hit.sample.thread, tables), hit.measure);
         let time_ns = wall_time(hit.sample.time_ns, tables);
         let is_wait = hit.sample.state() != State::Cpu;
@@ -113,26 +74,30 @@ impl Visitor for Profile {
     }
 
     fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
-        match item {
-            Item::Forget => self.memos = Memos::default(),
-            Item::End(end) if wanted => {
-                let header = tables.header();
-                let span = (header.wall_start_ns, wall_time(end.time_ns, tables));
-                let (start, end) = self.span_ns.unwrap_or(span);
-                self.span_ns = Some((start.min(span.0), end.max(span.1)));
-                if self.title.is_empty() {
-                    self.title = header.command_line.join(" ");
-                }
+        if let (Item::End(end), true) = (item, wanted) {
+            let header = tables.header();
+            let span = (header.wall_start_ns, wall_time(end.time_ns, tables));
+            let (start, end) = self.span_ns.unwrap_or(span);
+            self.span_ns = Some((start.min(span.0), end.max(span.1)));
+            if self.title.is_empty() {
+                self.title = header.command_line.join(" ");
             }
-            _ => {}
         }
         Ok(())
     }
 }
 
 impl Profile {
-    pub(crate) fn new(has_timeline: bool) -> Self {
-        Self { merged: (!has_timeline).then(FxHashMap::default), ..Self::default() }
+    /// A profile with an entry for each sample.
+    pub(crate) fn timeline() -> Self {
+        let (strings, origins, threads, title, lanes, threads_by_id) = Default::default();
+        let (tree, span_ns, merged) = (CallTree::new(Detail::ALL), None, None);
+        Self { tree, strings, origins, threads, span_ns, title, lanes, merged, threads_by_id }
+    }
+
+    /// A profile with an entry for each stack of each lane.
+    pub(crate) fn of_sums() -> Self {
+        Self { merged: Some(FxHashMap::default()), ..Self::timeline() }
     }
 
     /// Adds the stack `[lost]`, in a thread of its own at the end of time.
@@ -143,8 +108,10 @@ impl Profile {
             let origin = self.origins.number(Origin::default());
             let name = self.strings.number(Marker::Lost.name());
             let thread = Thread { origin, name, process_name: name, ..Thread::default() };
-            let (lane, stack) =
-                ((self.threads.number(thread), index), self.marked(Tree::ROOT, Marker::Lost));
+            let (lane, stack) = (
+                (self.threads.number(thread), index),
+                self.tree.child_marked(CallTree::ROOT, Marker::Lost),
+            );
             let (time_ns, period) = (self.span_ns.unwrap_or_default().1, measure.lost_period);
             let (count, duration_ns) = (measure.lost, measure.lost_ns());
             self.add(lane, Entry { time_ns, stack, is_wait: false, count, period, duration_ns });
@@ -163,7 +130,7 @@ impl Profile {
 
     /// What tells a lane from those of other recordings and measures, such as ` (host, cycles)`.
     pub(crate) fn qualifier(&self, (thread, measure): Lane, summary: &Summary) -> String {
-        let origin = self.origins.get(self.threads.get(thread).origin);
+        let origin = &self.origins[self.threads[thread].origin];
         let is_labelled = |origin: &&Origin| !origin.labels.is_empty();
         let mut parts = Vec::new();
         parts.extend((summary.hosts.len() > 1).then(|| origin.host.clone()));
@@ -198,7 +165,7 @@ impl Profile {
     }
 
     fn thread(&mut self, id: ThreadId, tables: &Tables) -> u32 {
-        *slot(&mut self.memos.threads, id).get_or_insert_with(|| {
+        *self.threads_by_id.entry(id, tables).get_or_insert_with(|| {
             let (header, thread) = (tables.header(), tables.thread(id));
             let origin = Origin { host: header.host.clone(), labels: header.labels.clone() };
             self.threads.number(Thread {
@@ -208,50 +175,6 @@ impl Profile {
                 name: self.strings.number(tables.string(thread.name)),
                 process_name: self.strings.number(tables.string(thread.process_name)),
             })
-        })
-    }
-
-    fn stack(&mut self, root: Option<Marker>, mut stack: StackId, tables: &Tables) -> NodeId {
-        let (memo, mut unplaced) = (usize::from(root.is_some()), Vec::new());
-        while stack != 0 && *slot(&mut self.memos.stacks[memo], stack) == Tree::ROOT {
-            unplaced.push(stack);
-            stack = tables.parent(stack);
-        }
-        let mut node = match root {
-            Some(marker) if stack == 0 => self.marked(Tree::ROOT, marker),
-            _ => *slot(&mut self.memos.stacks[memo], stack),
-        };
-        for stack in unplaced.into_iter().rev() {
-            let frame = self.frame(tables.leaf(stack), tables);
-            node = self.stacks.child(node, frame);
-            self.memos.stacks[memo][stack as usize] = node;
-        }
-        node
-    }
-
-    fn marked(&mut self, stack: NodeId, marker: Marker) -> NodeId {
-        let places = [Place { function: self.strings.number(marker.name()), file: 0, line: 0 }];
-        let frame = self.frames.number(Frame { module: None, address: 0, places: places.into() });
-        self.stacks.child(stack, frame)
-    }
-
-    fn frame(&mut self, id: FrameId, tables: &Tables) -> u32 {
-        *slot(&mut self.memos.frames, id).get_or_insert_with(|| {
-            let frame = tables.frame(id);
-            let module = tables.module(frame.module);
-            let module = (frame.module != 0).then(|| Module {
-                name: tables.string(module.name).to_owned(),
-                path: String::from_utf8_lossy(&module.path).into_owned(),
-                build_id: perfpipe_formats::text::hex(&module.build_id),
-                kind: module.kind(),
-            });
-            let places = DisplayFrame::at(id, tables).map(|at| Place {
-                function: self.strings.number(at.function),
-                file: self.strings.number(at.file),
-                line: at.line,
-            });
-            let module = module.map(|module| self.modules.number(module));
-            self.frames.number(Frame { module, address: frame.address, places: places.collect() })
         })
     }
 }

@@ -2,6 +2,8 @@
 //! and build ids.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
 
 /// Replaces with U+FFFD whatever could steer a terminal, reorder a line or break XML.
 pub fn printable(text: &str) -> Cow<'_, str> {
@@ -15,6 +17,59 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     } else {
         Cow::Owned(text.replace(is_unsafe, "\u{fffd}"))
     }
+}
+
+/// Passes JSON on, and escapes the characters that JSON allows in a string but a terminal obeys.
+/// Each write must be whole characters, as those of `serde_json` and `write!` are.
+pub struct TerminalSafeJson<W>(pub W);
+
+impl<W: Write> Write for TerminalSafeJson<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.write_all(bytes).map(|()| bytes.len())
+    }
+
+    fn write_all(&mut self, bytes: &[u8]) -> io::Result<()> {
+        const DELETE: u8 = 0x7f;
+        if bytes.iter().fold(0, |highest, &byte| byte.max(highest)) < DELETE {
+            return self.0.write_all(bytes);
+        }
+        String::from_utf8_lossy(bytes).chars().try_for_each(|c| {
+            let mut buffer = [0; 4];
+            let text = &*c.encode_utf8(&mut buffer);
+            match c < DELETE.into() || printable(text) == text {
+                true => self.0.write_all(text.as_bytes()),
+                false => write!(self.0, "\\u{:04x}", u32::from(c)),
+            }
+        })
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// What to tell a user whose name or pattern `wanted` is not among the `names` in the input: the
+/// nearest ones, or else what there is.
+pub fn suggestion<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) -> String {
+    const LISTED: usize = 12;
+    let names: BTreeSet<_> = names.into_iter().filter(|name| !name.is_empty()).collect();
+    let all = || names.iter().copied();
+    match nearest(wanted.trim_matches('*'), all()) {
+        _ if names.is_empty() => "the input has none".to_owned(),
+        near if !near.is_empty() => format!("nearest: {}", listed(near)),
+        _ if names.len() <= LISTED => format!("the input has {}", listed(all())),
+        _ => format!("the input has others, such as {}", listed(all().take(3))),
+    }
+}
+
+/// A C++ name can fill a screen, so long ones are shortened.
+fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    const LONGEST: usize = 80;
+    let short = |name: &str| match name.floor_char_boundary(LONGEST) {
+        end if end < name.len() => format!("{}…", &name[..end]),
+        _ => name.to_owned(),
+    };
+    names.into_iter().map(short).collect::<Vec<_>>().join(", ")
 }
 
 /// Up to three of `candidates` that resemble `wanted`, the closest first.

@@ -82,6 +82,30 @@ impl Marker {
     }
 }
 
+/// What a frame stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FrameKind {
+    /// A function in this kind of code.
+    Code(ModuleKind),
+    /// Something that has no code.
+    Marker(Marker),
+}
+
+impl FrameKind {
+    /// Whether it is a function of the kernel.
+    pub fn is_kernel(self) -> bool {
+        self == Self::Code(ModuleKind::Kernel)
+    }
+
+    /// The marker, if it is one.
+    pub fn marker(self) -> Option<Marker> {
+        match self {
+            Self::Code(_) => None,
+            Self::Marker(marker) => Some(marker),
+        }
+    }
+}
+
 /// One frame as users see it. The text is as recorded, and may hold any character.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct DisplayFrame<'a> {
@@ -93,12 +117,16 @@ pub struct DisplayFrame<'a> {
     pub file: &'a str,
     /// The line, or 0.
     pub line: u32,
-    /// What kind of code it is; `None` for a marker.
-    pub kind: Option<ModuleKind>,
-    /// The function was inlined into its caller.
-    pub inlined: bool,
-    /// The stream's frame; 0 for a marker.
-    pub frame: FrameId,
+    /// What it stands for.
+    pub kind: FrameKind,
+    /// How many of its callers have the same address: above 0, it was inlined into its caller.
+    pub inline_depth: u32,
+    /// The address, as [`perfpipe_formats::named::Frame`] defines it, or 0.
+    pub address: u64,
+    /// How far `address` lies past the start of its function.
+    pub function_offset: u64,
+    /// No symbol covers the address, and the name is made up.
+    pub unnamed: bool,
 }
 
 impl<'a> DisplayFrame<'a> {
@@ -113,22 +141,43 @@ impl<'a> DisplayFrame<'a> {
             module: tables.module_name(frame.module),
             file: tables.string(location.file),
             line: location.line,
-            kind: Some(tables.frame_kind(id)),
-            inlined: depth > 0,
-            frame: id,
+            kind: FrameKind::Code(tables.frame_kind(id)),
+            inline_depth: depth as u32,
+            address: frame.address,
+            function_offset: frame.function_offset,
+            unnamed: frame.unnamed,
         })
+    }
+
+    /// A frame of which only the name and the kind are known.
+    pub(crate) fn bare(function: &'a str, kind: FrameKind) -> Self {
+        Self {
+            function,
+            module: "",
+            file: "",
+            line: 0,
+            kind,
+            inline_depth: 0,
+            address: 0,
+            function_offset: 0,
+            unnamed: false,
+        }
+    }
+
+    /// Whether the function was inlined into its caller.
+    pub fn is_inlined(&self) -> bool {
+        self.inline_depth > 0
     }
 }
 
 impl From<Marker> for DisplayFrame<'_> {
     fn from(marker: Marker) -> Self {
-        let function = marker.name();
-        Self { function, module: "", file: "", line: 0, kind: None, inlined: false, frame: 0 }
+        Self::bare(marker.name(), FrameKind::Marker(marker))
     }
 }
 
 /// All that decides a sample's frames, small enough to aggregate on. Like the stack's number, it
-/// loses its meaning at [`perfpipe_formats::named::Item::Forget`].
+/// has meaning only for the tables that it came with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct StackKey {
     /// The marker outside the outermost function.
@@ -141,7 +190,7 @@ pub struct StackKey {
 
 impl StackKey {
     /// The key of `sample`.
-    pub fn of(sample: &Sample) -> Self {
+    pub(crate) fn of(sample: &Sample) -> Self {
         let leaf = match (sample.gap(), sample.state(), sample.mode()) {
             (Gap::Unsampled, ..) => Some(Marker::Unsampled),
             (Gap::Kernel, ..) => Some(Marker::KernelNotSampled),

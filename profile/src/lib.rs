@@ -1,7 +1,8 @@
 //! Reads named streams: filters and weighs their samples, and adds them up in a call tree.
 //!
 //! Every tool that reads named streams does so through a [`Scan`], which applies one [`Filter`]
-//! and hands each sample to a [`Visitor`].
+//! and hands each sample to a [`Visitor`]. That adds the sample's stack to a [`CallTree`], and keeps
+//! anything else that it looks up by a stream's numbers in a [`Memo`].
 
 #![forbid(unsafe_code)]
 
@@ -9,6 +10,7 @@ mod expansion;
 mod filter;
 mod frames;
 mod measure;
+mod memo;
 mod numbering;
 mod resolution;
 mod scan;
@@ -16,10 +18,11 @@ mod stacks;
 mod tree;
 
 pub use filter::{Condition, Filter, NamePattern, TimeBound, TimeRange};
-pub use frames::{DisplayFrame, Marker, StackKey};
+pub use frames::{DisplayFrame, FrameKind, Marker, StackKey};
 pub use measure::Measure;
+pub use memo::Memo;
 pub use numbering::{Numbering, Strings, slot};
 pub use resolution::Resolution;
 pub use scan::{Hit, Scan, ScanError, Summary, Visitor};
 pub use stacks::{ReadNotes, Stacks};
-pub use tree::{Children, NameId, NodeId, Tree, Trie};
+pub use tree::{Binary, CallTree, Children, Detail, Edit, Label, LabelId, NodeId, Shape};

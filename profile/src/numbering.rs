@@ -37,11 +37,6 @@ impl<T: Clone + Eq + Hash> Numbering<T> {
         self.numbers.get(value).copied().unwrap_or_else(|| self.number(value.to_owned()))
     }
 
-    /// The value with this number.
-    pub fn get(&self, number: u32) -> &T {
-        &self.values[number as usize]
-    }
-
     /// Every value, in the order of their numbers.
     pub fn values(&self) -> &[T] {
         &self.values
@@ -76,7 +71,7 @@ impl Strings {
 
     /// The string with this number.
     pub fn get(&self, number: u32) -> &str {
-        self.0.get(number)
+        &self.0[number]
     }
 
     /// Every string, in the order of their numbers.

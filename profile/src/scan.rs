@@ -11,6 +11,7 @@ use perfpipe_formats::text::counted;
 use crate::expansion::Expansion;
 use crate::filter::Selector;
 use crate::measure::{Scales, Weighed};
+use crate::memo::Memo;
 use crate::{Filter, Measure, StackKey};
 
 /// A sample, a wait or a gap, with its weight.
@@ -47,8 +48,8 @@ pub trait Visitor {
         Ok(())
     }
 
-    /// Every item but samples. `wanted` says whether the filter wants this switch or loss, or for
-    /// any other item this stream. At [`Item::Forget`], resolve whatever is kept by number.
+    /// Every other item but [`Item::Forget`], which a [`Memo`] takes care of. `wanted` says whether
+    /// the filter wants this switch or loss, or for any other item this stream.
     fn item(&mut self, _item: Item<'_>, _wanted: bool, _tables: &Tables) -> io::Result<()> {
         Ok(())
     }
@@ -116,7 +117,7 @@ pub struct Scan {
     selector: Selector,
     scales: Scales,
     timer: Timer,
-    expansion: Expansion,
+    expansion: Memo<Expansion>,
     summary: Summary,
     wants_idle: bool,
     is_live: bool,
@@ -129,7 +130,7 @@ impl Scan {
             selector: Selector::new(filter),
             scales: Scales::default(),
             timer: Timer::default(),
-            expansion: Expansion::default(),
+            expansion: Memo::default(),
             summary: Summary::default(),
             wants_idle: filter.idle,
             is_live: false,
@@ -151,9 +152,10 @@ impl Scan {
         while let Some((item, tables)) = reader.read().map_err(ScanError::Input)? {
             match item {
                 Item::Sample(sample) => {
-                    self.expansion.check(sample, tables).map_err(ScanError::TooLarge)?;
+                    self.expansion.of(tables).check(sample, tables).map_err(ScanError::TooLarge)?;
                     self.sample(sample, false, tables, visitor)?;
                 }
+                Item::Forget => {}
                 Item::Total(_) => {
                     visitor.item(item, self.selector.wants_stream(), tables)?;
                     if let Some((gap, tables)) = reader.implied_gap() {
@@ -224,10 +226,6 @@ impl Scan {
                     return false;
                 }
                 self.scales.lose(lost.event, lost.count);
-            }
-            Item::Forget => {
-                self.selector.forget();
-                self.expansion = Expansion::default();
             }
             Item::End(_) => self.scales.end(&mut self.summary.measures),
             _ => {}

@@ -5,12 +5,12 @@ use std::io::Read;
 use perfpipe_formats::folded::Reader;
 use perfpipe_formats::lines::LineError;
 
-use crate::{Marker, NodeId, Tree};
+use crate::{CallTree, Marker, NodeId};
 
 /// A tree of stacks, and the weight of each.
 #[derive(Clone, Debug)]
 pub struct Stacks {
-    tree: Tree,
+    tree: CallTree,
     weights: Vec<f64>,
     /// Each run of one stack, if the order is kept.
     runs: Option<Vec<(NodeId, f64)>>,
@@ -27,7 +27,6 @@ struct LastLine {
 
 /// What the reading of folded text found besides stacks.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct ReadNotes {
     /// The text says that it comes from input that was cut off.
     pub is_cut: bool,
@@ -37,7 +36,12 @@ pub struct ReadNotes {
 
 impl Default for Stacks {
     fn default() -> Self {
-        Self { tree: Tree::default(), weights: vec![0.0], runs: None, last: LastLine::default() }
+        Self {
+            tree: CallTree::default(),
+            weights: vec![0.0],
+            runs: None,
+            last: LastLine::default(),
+        }
     }
 }
 
@@ -50,7 +54,7 @@ impl Stacks {
     /// Adds to the weight of the stack with these frames, outermost first.
     pub fn add(&mut self, frames: impl IntoIterator<Item = impl AsRef<str>>, weight: f64) {
         let descend = |node, name: _| self.tree.child_named(node, AsRef::as_ref(&name));
-        let node = frames.into_iter().fold(Tree::ROOT, descend);
+        let node = frames.into_iter().fold(CallTree::ROOT, descend);
         self.add_at(node, weight);
     }
 
@@ -69,7 +73,7 @@ impl Stacks {
     }
 
     /// The stacks.
-    pub fn tree(&self) -> &Tree {
+    pub fn tree(&self) -> &CallTree {
         &self.tree
     }
 
@@ -118,7 +122,8 @@ impl Stacks {
         let LastLine { text: last, frames } = &mut self.last;
         let shared = common_prefix(last.as_bytes(), text.as_bytes());
         frames.truncate(frames.partition_point(|&(end, _)| end < shared));
-        let (mut start, mut node) = frames.last().map_or((0, Tree::ROOT), |&(end, n)| (end + 1, n));
+        let (mut start, mut node) =
+            frames.last().map_or((0, CallTree::ROOT), |&(end, n)| (end + 1, n));
         for name in text[start..].split(';').filter(|_| !text.is_empty()) {
             node = self.tree.child_named(node, name);
             frames.push((start + name.len(), node));
@@ -129,8 +134,8 @@ impl Stacks {
     }
 
     fn add_at(&mut self, mut node: NodeId, weight: f64) {
-        if node == Tree::ROOT {
-            node = self.tree.child_named(node, Marker::NoStack.name());
+        if node == CallTree::ROOT {
+            node = self.tree.child_marked(node, Marker::NoStack);
         }
         self.weights.resize(self.tree.node_count(), 0.0);
         self.weights[node as usize] += weight;

@@ -62,21 +62,21 @@ impl FilterArgs {
     /// The filter that the flags describe.
     pub fn filter(&self) -> Filter {
         let patterns = |lists: &[String]| lists.iter().flat_map(|l| NamePattern::list(l)).collect();
-        let mut filter = Filter::default();
-        filter.pids = self.pid.clone();
-        filter.tids = self.tid.clone();
-        filter.cpus = self.cpu.clone();
-        filter.events = patterns(&self.event);
-        filter.comms = patterns(&self.comm);
-        filter.modules = patterns(&self.module);
-        filter.functions = patterns(&self.function);
-        filter.time = self.time;
-        filter.fields = self.conditions.clone();
-        filter.labels = self.label.clone();
-        filter.hosts = patterns(&self.host);
-        filter.states = self.state.clone();
-        filter.idle = self.idle;
-        filter
+        Filter {
+            pids: self.pid.clone(),
+            tids: self.tid.clone(),
+            cpus: self.cpu.clone(),
+            events: patterns(&self.event),
+            comms: patterns(&self.comm),
+            modules: patterns(&self.module),
+            functions: patterns(&self.function),
+            time: self.time,
+            fields: self.conditions.clone(),
+            labels: self.label.clone(),
+            hosts: patterns(&self.host),
+            states: self.state.clone(),
+            idle: self.idle,
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use clap::ArgGroup;
-use perfpipe_converter::{Exporter, Source, Target};
+use perfpipe_converter::{ExportFormat, Exporter, ImportFormat};
 use perfpipe_formats::{InputKind, Ledger};
 use perfpipe_profile::{Filter, Scan};
 
@@ -71,28 +71,28 @@ enum InputFormat {
 }
 
 impl Args {
-    fn target(&self) -> Option<Target> {
+    fn target(&self) -> Option<ExportFormat> {
         self.to.map(|to| match to {
-            OutputFormat::Pprof => Target::Pprof,
-            OutputFormat::Firefox => Target::Firefox,
-            OutputFormat::Speedscope => Target::Speedscope,
-            OutputFormat::Jsonl => Target::Jsonl,
+            OutputFormat::Pprof => ExportFormat::Pprof,
+            OutputFormat::Firefox => ExportFormat::Firefox,
+            OutputFormat::Speedscope => ExportFormat::Speedscope,
+            OutputFormat::Jsonl => ExportFormat::Jsonl,
         })
     }
 
-    fn source(&self) -> Option<Source> {
+    fn source(&self) -> Option<ImportFormat> {
         self.from.map(|from| match from {
-            InputFormat::Jsonl => Source::Jsonl,
-            InputFormat::Folded if self.no_thread => Source::FoldedWithoutThreads,
-            InputFormat::Folded => Source::Folded,
-            InputFormat::Pprof => Source::Pprof,
+            InputFormat::Jsonl => ImportFormat::Jsonl,
+            InputFormat::Folded if self.no_thread => ImportFormat::FoldedWithoutThreads,
+            InputFormat::Folded => ImportFormat::Folded,
+            InputFormat::Pprof => ImportFormat::Pprof,
         })
     }
 
     /// JSON Lines are for keeping everything, idle samples included.
     fn filter(&self) -> Filter {
         let mut filter = self.filters.filter();
-        filter.idle |= self.target() == Some(Target::Jsonl);
+        filter.idle |= self.target() == Some(ExportFormat::Jsonl);
         filter
     }
 }
@@ -107,8 +107,10 @@ fn run(args: Args) -> anyhow::Result<Status> {
     let inputs = Inputs::new(&args.files, "psym app.raw | pconvert --to jsonl")?;
     let content = match args.target() {
         None => Content::NamedStream("pconvert --from FORMAT FILE | pfold"),
-        Some(Target::Pprof) => Content::Binary("pconvert --to pprof FILE > profile.pb.gz"),
-        Some(_) => Content::Document,
+        Some(ExportFormat::Pprof) => Content::Binary("pconvert --to pprof FILE > profile.pb.gz"),
+        Some(ExportFormat::Firefox | ExportFormat::Speedscope | ExportFormat::Jsonl) => {
+            Content::Document
+        }
     };
     let mut output = Output::new(args.output.as_deref(), content, &messages)?;
     let ledger = match (args.target(), args.source()) {
@@ -121,7 +123,7 @@ fn run(args: Args) -> anyhow::Result<Status> {
 
 fn export(
     args: &Args,
-    target: Target,
+    target: ExportFormat,
     inputs: &Inputs,
     output: &mut Output,
     messages: &Messages,
@@ -138,9 +140,9 @@ fn export(
     } else {
         scan_inputs(inputs, scan, &mut exporter, messages)?
     };
-    let shows_loss = target == Target::Jsonl || !args.filter().looks_into_samples();
+    let shows_loss = target == ExportFormat::Jsonl || !args.filter().looks_into_samples();
     exporter.finish(&summary, shows_loss)?;
-    if !shows_loss && summary.ledger.lost > 0 {
+    if !shows_loss && summary.measures.iter().any(|measure| measure.lost_period > 0) {
         messages.note(on_hidden_loss(summary.ledger.lost));
     }
     if summary.shown == 0 || summary.filtered > 0 {
@@ -150,7 +152,7 @@ fn export(
 }
 
 fn import(
-    source: Source,
+    source: ImportFormat,
     inputs: &Inputs,
     output: &mut impl Write,
     messages: &Messages,
@@ -168,7 +170,7 @@ fn import(
         let ledger =
             perfpipe_converter::import(source, &mut input, &mut *output).context(name.clone())?;
         // Those of JSON Lines were said when the recording was made.
-        let notices = ledger.notices.iter().filter(|_| source != Source::Jsonl);
+        let notices = ledger.notices.iter().filter(|_| source != ImportFormat::Jsonl);
         notices.for_each(|notice| messages.note(format_args!("{name}: {notice}")));
         total.merge(&ledger);
     }

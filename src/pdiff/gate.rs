@@ -76,10 +76,11 @@ pub(super) struct Gate<'a> {
 
 impl<'a> Gate<'a> {
     pub(super) fn new(args: &GateArgs, messages: &'a Messages) -> anyhow::Result<Self> {
-        let mut limits = Limits::default();
-        limits.growth_percent = args.fail_above;
-        limits.floor_percent = args.floor;
-        limits.budgets = args.budget.clone();
+        let limits = Limits {
+            growth_percent: args.fail_above,
+            floor_percent: args.floor,
+            budgets: args.budget.clone(),
+        };
         let open = |path| Output::new(path, Content::Document, messages);
         let table = open(args.output.as_deref())?;
         let picture = args.flamegraph.as_deref().map(|path| open(Some(path))).transpose()?;

@@ -88,13 +88,14 @@ fn run(args: Args) -> anyhow::Result<Status> {
     let inputs = Inputs::new(&args.files, "pcollect -- COMMAND | psym | pfold")?;
     let mut output = Output::new(args.output.as_deref(), Content::Document, &messages)?;
     let filter = args.filters.filter();
-    let mut options = Options::default();
-    options.groups = args.group_by.into_iter().filter_map(|Grouping(group)| group).collect();
-    options.weighs_by_period = args.weight == Weight::Period;
-    options.lines = args.lines;
-    options.annotate = args.annotate;
-    options.time_order = args.time_order;
-    options.every_measure = !filter.events.is_empty();
+    let options = Options {
+        groups: args.group_by.into_iter().filter_map(|Grouping(group)| group).collect(),
+        weighs_by_period: args.weight == Weight::Period,
+        lines: args.lines,
+        annotate: args.annotate,
+        time_order: args.time_order,
+        every_measure: !filter.events.is_empty(),
+    };
     let mut folder = Folder::new(options);
     let summary = scan_inputs(&inputs, Scan::new(&filter), &mut folder, &messages)?;
     let written = folder.write(&summary, !filter.looks_into_samples(), &mut output)?;

@@ -20,7 +20,7 @@ const ROWS_ON_A_TERMINAL: usize = 40;
 
 /// What a view reads.
 #[derive(clap::Args)]
-pub(super) struct Source {
+pub(super) struct InputArgs {
     /// Named streams, which are merged; standard input if there is none
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
@@ -31,7 +31,7 @@ pub(super) struct Source {
     pub(super) filters: FilterArgs,
 }
 
-impl Source {
+impl InputArgs {
     pub(super) fn messages(&self) -> Messages {
         Messages::new("preport", self.quiet)
     }
@@ -65,12 +65,12 @@ pub(super) struct Common {
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
     #[command(flatten)]
-    source: Source,
+    input: InputArgs,
 }
 
 impl Common {
     pub(super) fn messages(&self) -> Messages {
-        self.source.messages()
+        self.input.messages()
     }
 
     /// Whether a person will read the output as it is written.
@@ -79,12 +79,12 @@ impl Common {
     }
 
     pub(super) fn open(&self) -> anyhow::Result<(Inputs, Output)> {
-        let inputs = self.source.inputs()?;
+        let inputs = self.input.inputs()?;
         Ok((inputs, Output::new(self.output.as_deref(), Content::Document, &self.messages())?))
     }
 
     pub(super) fn scan(&self, inputs: &Inputs, view: &mut impl Visitor) -> anyhow::Result<Summary> {
-        scan_inputs(inputs, Scan::new(&self.source.filters.filter()), view, &self.messages())
+        scan_inputs(inputs, Scan::new(&self.input.filters.filter()), view, &self.messages())
     }
 
     /// Reads everything into `view`, and writes the first `rows` of its table, or all.
@@ -140,7 +140,7 @@ impl Limit {
 
 /// Where annotation finds code and source.
 #[derive(clap::Args)]
-pub(super) struct Places {
+pub(super) struct SearchArgs {
     /// Also look here for binaries and debug files
     #[arg(long, value_name = "DIR")]
     debug_dir: Vec<PathBuf>,
@@ -152,14 +152,13 @@ pub(super) struct Places {
     source_dir: Vec<PathBuf>,
 }
 
-impl Places {
+impl SearchArgs {
     pub(super) fn options(self, messages: Messages) -> AnnotateOptions {
-        let mut options = AnnotateOptions::default();
-        options.source_dirs = self.source_dir.into_iter().chain(self.sysroot.clone()).collect();
+        let source_dirs = self.source_dir.into_iter().chain(self.sysroot.clone()).collect();
         let search = DebugSearch::default().with_debug_dirs(self.debug_dir);
         let search = search.with_sysroot(self.sysroot).with_debuginfod(|_| {});
-        options.search = Arc::new(search.with_warnings(move |warning| messages.warn(warning)));
-        options
+        let search = Arc::new(search.with_warnings(move |warning| messages.warn(warning)));
+        AnnotateOptions { search, source_dirs, unfolded: false }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use perfpipe_profile::Scan;
 use perfpipe_reporter::html::Report;
 
-use super::common::Source;
+use super::common::InputArgs;
 use crate::args::filters::scan_inputs;
 use crate::shell::{Content, Output, Status};
 
@@ -24,17 +24,17 @@ pub(super) struct Args {
     #[arg(long, value_name = "TEXT", default_value = "Profile")]
     title: String,
     #[command(flatten)]
-    source: Source,
+    input: InputArgs,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<Status> {
-    let messages = args.source.messages();
+    let messages = args.input.messages();
     let example = "pcollect -- COMMAND | psym | preport html > report.html";
-    let inputs = args.source.inputs()?;
+    let inputs = args.input.inputs()?;
     // The page is text, but of no more use on a terminal than a binary file is.
     let mut output = Output::new(args.output.as_deref(), Content::Binary(example), &messages)?;
     let mut report = Report::default();
-    let scan = Scan::new(&args.source.filters.filter());
+    let scan = Scan::new(&args.input.filters.filter());
     let summary = scan_inputs(&inputs, scan, &mut report, &messages)?;
     report.write(&args.title, &summary, &mut output)?;
     output.finish(messages.status_of(&summary.ledger))

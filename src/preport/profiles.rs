@@ -5,7 +5,7 @@ use perfpipe_reporter::views::{
     Account, Annotate, Key, Report, ReportOptions, Script, Tree, TreeOptions,
 };
 
-use super::common::{Common, Limit, Places, key};
+use super::common::{Common, Limit, SearchArgs, key};
 use crate::shell::{Status, units};
 
 /// Under this share, a terminal is spared the rows of a hierarchy.
@@ -72,20 +72,21 @@ pub(super) struct ReportArgs {
 impl ReportArgs {
     pub(super) fn run(self) -> anyhow::Result<Status> {
         let is_watched = self.common.is_watched();
-        let mut options = ReportOptions::default();
-        options.keys = match self.sort.is_empty() && self.hierarchy {
-            true => vec![Key::Process, Key::Module, Key::Function],
-            false => self.sort,
-        };
-        options.hierarchy = self.hierarchy;
-        options.by_total = self.order == Order::Total;
         let usual = if self.hierarchy && is_watched { HIERARCHY_THRESHOLD } else { 0.0 };
-        options.threshold = self.threshold.unwrap_or(usual);
-        options.hide_unresolved = self.hide_unresolved;
-        options.hide_kernel = self.hide_kernel;
-        options.hide_user = self.hide_user;
-        options.relative = self.shares.percentage == Percentage::Relative;
-        options.no_inline = self.shares.no_inline;
+        let options = ReportOptions {
+            keys: match self.sort.is_empty() && self.hierarchy {
+                true => vec![Key::Process, Key::Module, Key::Function],
+                false => self.sort,
+            },
+            hierarchy: self.hierarchy,
+            by_total: self.order == Order::Total,
+            threshold: self.threshold.unwrap_or(usual),
+            hide_unresolved: self.hide_unresolved,
+            hide_kernel: self.hide_kernel,
+            hide_user: self.hide_user,
+            relative: self.shares.percentage == Percentage::Relative,
+            no_inline: self.shares.no_inline,
+        };
         self.common.show(Report::new(options), self.limit.rows(is_watched && !self.hierarchy))
     }
 }
@@ -163,14 +164,15 @@ pub(super) struct TreeArgs {
 
 impl TreeArgs {
     pub(super) fn run(self) -> anyhow::Result<Status> {
-        let mut options = TreeOptions::default();
-        options.bottom_up = self.bottom_up && !self.top_down;
-        options.callers = self.callers;
-        options.callees = self.callees;
-        options.threshold = self.threshold;
-        options.max_depth = self.max_depth;
-        options.relative = self.shares.percentage == Percentage::Relative;
-        options.no_inline = self.shares.no_inline;
+        let options = TreeOptions {
+            bottom_up: self.bottom_up && !self.top_down,
+            callers: self.callers,
+            callees: self.callees,
+            threshold: self.threshold,
+            max_depth: self.max_depth,
+            relative: self.shares.percentage == Percentage::Relative,
+            no_inline: self.shares.no_inline,
+        };
         self.common.show(Tree::new(options), None)
     }
 }
@@ -211,14 +213,14 @@ pub(super) struct AnnotateArgs {
     #[arg(long)]
     all: bool,
     #[command(flatten)]
-    places: Places,
+    search: SearchArgs,
     #[command(flatten)]
     common: Common,
 }
 
 impl AnnotateArgs {
     pub(super) fn run(self) -> anyhow::Result<Status> {
-        let mut options = self.places.options(self.common.messages());
+        let mut options = self.search.options(self.common.messages());
         options.unfolded = self.all;
         self.common.show(Annotate::new(&self.name, options), None)
     }

@@ -8,7 +8,7 @@ use anyhow::{Context, anyhow, bail};
 use perfpipe_profile::Scan;
 use perfpipe_reporter::views::{Browser, TopOptions};
 
-use super::common::{Places, Source};
+use super::common::{InputArgs, SearchArgs};
 use crate::args::filters::scan_inputs;
 use crate::args::format::allows_color;
 use crate::shell::{Status, units};
@@ -36,9 +36,9 @@ pub(super) struct Args {
     #[arg(long)]
     no_inline: bool,
     #[command(flatten)]
-    places: Places,
+    search: SearchArgs,
     #[command(flatten)]
-    source: Source,
+    input: InputArgs,
 }
 
 impl Args {
@@ -46,17 +46,18 @@ impl Args {
         if !io::stdout().is_terminal() {
             bail!("top needs a terminal: for a pipe or a file, plain `preport` has the same table");
         }
-        let (messages, inputs) = (self.source.messages(), self.source.inputs()?);
+        let (messages, inputs) = (self.input.messages(), self.input.inputs()?);
         let is_live = !inputs.paths().iter().all(|path| is_file(path));
-        let mut options = TopOptions::default();
-        options.refresh = self.refresh;
-        options.half_life = Some(self.half_life).filter(|time| is_live && !time.is_zero());
-        options.hide_kernel = self.hide_kernel;
-        options.no_inline = self.no_inline;
-        options.color = allows_color();
-        options.annotate = self.places.options(messages.clone());
+        let options = TopOptions {
+            refresh: self.refresh,
+            half_life: Some(self.half_life).filter(|time| is_live && !time.is_zero()),
+            hide_kernel: self.hide_kernel,
+            no_inline: self.no_inline,
+            color: allows_color(),
+            annotate: self.search.options(messages.clone()),
+        };
         let (browser, mut feed) = Browser::new(options);
-        let filter = self.source.filters.filter();
+        let filter = self.input.filters.filter();
         let reader = std::thread::spawn(move || {
             let scan = if is_live { Scan::live(&filter) } else { Scan::new(&filter) };
             let summary = scan_inputs(&inputs, scan, &mut feed, &messages)?;
@@ -68,7 +69,7 @@ impl Args {
             return Ok(Status::SUCCESS);
         }
         let summary = reader.join().map_err(|_| anyhow!("reading the input failed"))??;
-        Ok(self.source.messages().status_of(&summary.ledger))
+        Ok(self.input.messages().status_of(&summary.ledger))
     }
 }
 

@@ -45,8 +45,7 @@ pub(super) struct HistArgs {
 
 impl HistArgs {
     pub(super) fn run(self) -> anyhow::Result<Status> {
-        let mut options = HistOptions::default();
-        (options.by, options.log2, options.sums) = (self.by, self.log2, self.sum);
+        let options = HistOptions { by: self.by, log2: self.log2, sums: self.sum };
         self.common.show(Hist::new(options), self.limit.rows(false))
     }
 }

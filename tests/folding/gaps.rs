@@ -112,6 +112,7 @@ fn the_kernel_time_of_a_stream_without_gaps_is_drawn_once() {
 }
 
 #[test]
+#[ignore = "needs Go"]
 fn the_exports_give_cycles_their_measured_time() {
     // The recording asks for 4,000 samples a second, gets 1,000, and has many tiny first periods.
     let mut recording = Recording::new(&[event("cycles", Event::CYCLES, 4000)]);

@@ -153,7 +153,7 @@ fn trouble_gives_status_2_and_its_cause() {
         ("--base folded --new prose", "prose: line 1"),
         ("--base folded --new folded --comm app", "filters need"),
         ("--base base-0 --new new-0 --function smal", "small"),
-        ("--base base-0 --new new-0 --budget smal=1%", "the nearest names are small"),
+        ("--base base-0 --new new-0 --budget smal=1%", "nearest: small"),
         ("--base base-0 --new new-0 --budget small=1", "FUNCTION=PERCENT"),
         ("--base base-* --new new-* cut --fail-above 5%", "cut off (cut: "),
     ] {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use perfpipe_formats::named::{DataAccess, FrameId, Item, ModuleId, Sample, Tables};
 use perfpipe_formats::text::hex;
 use perfpipe_formats::{Event, Header, Lost, Total};
-use perfpipe_profile::{Hit, slot};
+use perfpipe_profile::{Hit, Memo};
 use serde_json::{Value, json};
 
 use super::fields;
@@ -16,7 +16,7 @@ use super::values::Exact;
 #[derive(Default)]
 pub(crate) struct Exporter {
     /// The text of each frame that has been met, since frames make up nearly all of the output.
-    frames: Vec<Vec<u8>>,
+    frames: Memo<Vec<Vec<u8>>>,
     line: Vec<u8>,
     stack: Vec<FrameId>,
 }
@@ -43,7 +43,7 @@ impl Exporter {
         self.stack.clear();
         self.stack.extend(tables.frames(hit.sample.stack));
         for &frame in self.stack.iter().rev() {
-            let text = slot(&mut self.frames, frame);
+            let text = self.frames.entry(frame, tables);
             if text.is_empty() {
                 for function in functions(frame, tables).0 {
                     serde_json::to_writer(&mut *text, &function)?;
@@ -66,10 +66,6 @@ impl Exporter {
     ) -> io::Result<()> {
         let header = tables.header();
         let (mut line, rest) = match item {
-            Item::Forget => {
-                self.frames.clear();
-                return Ok(());
-            }
             _ if !wanted => return Ok(()),
             Item::Start => (json!({"type": "header"}), json!(HeaderLine(header.clone()))),
             _ => match note(item, tables) {

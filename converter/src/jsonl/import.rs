@@ -13,7 +13,8 @@ use super::header::HeaderLine;
 use super::records::{Data, FrameKeys, FrameOrName, List, Note, SampleLine};
 use super::values::Exact;
 use crate::builder::{Builder, Stream};
-use crate::{ImportError, unhex};
+use crate::error::ImportError;
+use crate::hex::unhex;
 
 /// Events that samples can define without a header.
 const EVENTS: usize = 1024;

@@ -6,11 +6,11 @@ use std::io::{self, Write};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use perfpipe_formats::Event;
-use perfpipe_profile::{Measure, Numbering, Strings, Summary};
+use perfpipe_profile::{Measure, Strings, Summary};
 use prost::Message;
 
-use super::{Definitions, Function, Label, Line, Location, Mapping, SAMPLE_TAG};
-use super::{Sample, ValueType, key};
+use super::locations::Locations;
+use super::messages::{Label, SAMPLE_TAG, Sample, ValueType, key};
 use crate::profile::Profile;
 
 pub(crate) fn write(profile: &Profile, summary: &Summary, output: impl Write) -> io::Result<()> {
@@ -26,6 +26,7 @@ pub(crate) fn write(profile: &Profile, summary: &Summary, output: impl Write) ->
     let has_time = measures.iter().any(|&index| summary.measures[index].is_time());
     let cycles = measures.iter().copied().find(|&index| summary.measures[index].is_timed_cycles());
     let cycles = cycles.filter(|_| !has_time);
+    let mut locations = Locations::new(&profile.tree);
     let (mut sample, mut bytes) = (Sample::default(), Vec::new());
     for ((thread, measure), entries) in lanes {
         let column = measures.iter().position(|&known| known == measure).unwrap_or_default();
@@ -38,13 +39,13 @@ pub(crate) fn write(profile: &Profile, summary: &Summary, output: impl Write) ->
                 sample.values[first_period + measures.len()] = signed(entry.duration_ns);
             }
             sample.locations.clear();
-            sample.locations.extend(profile.stacks.ancestry(entry.stack).map(|(_, at)| id(at)));
+            locations.of_stack(entry.stack, &mut sample.locations);
             bytes.clear();
             prost::encoding::message::encode(SAMPLE_TAG, &sample, &mut bytes);
             output.write_all(&bytes)?;
         }
     }
-    let mut definitions = code(profile, &mut strings);
+    let mut definitions = locations.definitions(&mut strings);
     let count = ValueType { name: strings.number("samples"), unit: strings.number("count") };
     let periods = measures.iter().map(|&index| value_type(&summary.measures[index], &mut strings));
     definitions.sample_types = [count].into_iter().take(first_period).chain(periods).collect();
@@ -77,8 +78,8 @@ fn value_type(measure: &Measure, strings: &mut Strings) -> ValueType {
 }
 
 fn labels(profile: &Profile, thread: u32, strings: &mut Strings) -> Vec<Label> {
-    let thread = profile.threads.get(thread);
-    let origin = profile.origins.get(thread.origin);
+    let thread = &profile.threads[thread];
+    let origin = &profile.origins[thread.origin];
     let mut labels = vec![
         (key::THREAD, thread.name, 0),
         (key::PROCESS, thread.process_name, 0),
@@ -91,50 +92,6 @@ fn labels(profile: &Profile, thread: u32, strings: &mut Strings) -> Vec<Label> {
     let label =
         |(key, text, n): (_, _, u32)| Label { key: strings.number(key), text, number: n.into() };
     labels.into_iter().map(label).collect()
-}
-
-/// The mappings, locations and functions. Addresses are link-time ones, so each mapping starts at
-/// 0; it says that it has all its names, so that pprof looks for no binary.
-fn code(profile: &Profile, strings: &mut Strings) -> Definitions {
-    let mut definitions = Definitions::default();
-    for (module, number) in profile.modules.values().iter().zip(0..) {
-        definitions.mappings.push(Mapping {
-            id: id(number),
-            file: strings.number(if module.path.is_empty() { &module.name } else { &module.path }),
-            build_id: strings.number(&module.build_id),
-            has_functions: true,
-            has_files: true,
-            has_lines: true,
-            has_inline_frames: true,
-            ..Mapping::default()
-        });
-    }
-    let mut functions = Numbering::default();
-    for (frame, number) in profile.frames.values().iter().zip(0..) {
-        let lines = frame.places.iter().rev().map(|place| Line {
-            function: id(functions.number((place.function, place.file))),
-            line: place.line.into(),
-        });
-        let (mapping, address) = (frame.module.map_or(0, id), frame.address);
-        definitions.locations.push(Location {
-            id: id(number),
-            mapping,
-            address,
-            lines: lines.collect(),
-        });
-        if let Some(module) = frame.module {
-            let limit = &mut definitions.mappings[module as usize].limit;
-            *limit = address.saturating_add(1).max(*limit);
-        }
-    }
-    let function =
-        |(&(name, file), number)| Function { id: id(number), name, system_name: 0, file };
-    definitions.functions = functions.values().iter().zip(0..).map(function).collect();
-    definitions
-}
-
-fn id(number: u32) -> u64 {
-    u64::from(number) + 1
 }
 
 fn signed(value: u64) -> i64 {

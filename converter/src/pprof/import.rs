@@ -14,9 +14,12 @@ use prost::Message;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
 use rustc_hash::FxHashMap;
 
-use super::{Definitions, Function, Location, Mapping, SAMPLE_TAG, Sample, ValueType, key};
+use super::messages::{
+    Definitions, Function, Location, Mapping, SAMPLE_TAG, Sample, ValueType, key,
+};
 use crate::builder::{Builder, EXPANDED_SAMPLES, Stream};
-use crate::{ImportError, unhex};
+use crate::error::ImportError;
+use crate::hex::unhex;
 
 /// Bytes in a profile, after decompression.
 const PROFILE_BYTES: u64 = 256 << 20;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use perfpipe_profile::{Children, NodeId, Resolution, Stacks, Tree};
+use perfpipe_profile::{CallTree, Edit, NodeId, Resolution, Stacks};
 
 use super::markup::frame_text;
 
@@ -20,12 +20,12 @@ impl Layout {
     }
 
     /// One line for each run, in their order.
-    pub(super) fn chart(&self, tree: &Tree, runs: &[(NodeId, f64)]) -> String {
-        let names: Vec<_> = tree.names().map(frame_text).collect();
+    pub(super) fn chart(&self, tree: &CallTree, runs: &[(NodeId, f64)]) -> String {
+        let names: Vec<_> = tree.labels().map(|label| frame_text(label.name())).collect();
         let (mut text, mut path) = (String::new(), Vec::<&str>::new());
         for &(node, weight) in runs {
             path.clear();
-            path.extend(tree.ancestry(node).map(|node| &*names[tree.name_id(node) as usize]));
+            path.extend(tree.ancestry(node).map(|node| &*names[tree.label_id(node) as usize]));
             path.reverse();
             let _ = writeln!(text, "{} {}", path.join(";"), self.units(weight));
         }
@@ -35,19 +35,22 @@ impl Layout {
     /// The lines of a flame graph, with callees in alphabetical order. A frame that is too narrow
     /// to draw adds its width to its caller's line, which spares inferno most of a large profile.
     /// `growth` is the change in each node's own weight.
-    pub(super) fn graph(&self, tree: &Tree, weights: &[f64], growth: Option<&[f64]>) -> String {
-        let totals = with_callees(tree, weights.iter().map(|&weight| self.units(weight)).collect());
+    pub(super) fn graph(&self, tree: &CallTree, weights: &[f64], growth: Option<&[f64]>) -> String {
+        let totals = tree
+            .totals(weights.iter().map(|&weight| self.units(weight)).collect(), |sum, units| {
+                *sum += units
+            });
         let least = ((totals[0] as f64 * self.min_share).ceil() as i64).max(1);
         let is_drawn = |node: &NodeId| totals[*node as usize] >= least;
-        let children = Children::new(tree);
-        let names: Vec<_> = tree.names().map(frame_text).collect();
+        let children = tree.children();
+        let names: Vec<_> = tree.labels().map(|label| frame_text(label.name())).collect();
         let (mut text, mut line) = (String::new(), String::new());
         // Narrow outermost frames have no caller to add to. inferno leaves them out itself.
-        let mut tasks: Vec<_> = children.of(Tree::ROOT).map(|node| (node, 0)).collect();
+        let mut tasks: Vec<_> = children.of(CallTree::ROOT).map(|node| (node, 0)).collect();
         tasks.sort_unstable_by_key(|(node, _)| std::cmp::Reverse(tree.name(*node)));
         while let Some((node, start)) = tasks.pop() {
             line.truncate(start);
-            line.extend([if start > 0 { ";" } else { "" }, &names[tree.name_id(node) as usize]]);
+            line.extend([if start > 0 { ";" } else { "" }, &names[tree.label_id(node) as usize]]);
             let first = tasks.len();
             tasks.extend(children.of(node).filter(is_drawn).map(|child| (child, line.len())));
             let callees = &mut tasks[first..];
@@ -67,10 +70,10 @@ impl Layout {
     /// The lines of a differential flame graph.
     pub(super) fn differential(&self, base: &Stacks, new: &Stacks) -> String {
         let mut tree = new.tree().clone();
-        let is_alive = with_callees(&tree, new.weights().to_vec());
-        let in_place = graft(base.tree(), &mut tree, Tree::ROOT);
-        let vanished = tree.child_named(Tree::ROOT, VANISHED);
-        let apart = graft(base.tree(), &mut tree, vanished);
+        let is_alive = tree.totals(new.weights().to_vec(), |sum, weight| *sum += weight);
+        let in_place = tree.graft(base.tree(), CallTree::ROOT, |_| Edit::Keep);
+        let vanished = tree.child_named(CallTree::ROOT, VANISHED);
+        let apart = tree.graft(base.tree(), vanished, |_| Edit::Keep);
         let mut weights = new.weights().to_vec();
         weights.resize(tree.node_count(), 0.0);
         let mut growth = weights.clone();
@@ -92,24 +95,4 @@ impl Layout {
             units => units,
         }
     }
-}
-
-/// Adds to each node's weight those of all its callees.
-fn with_callees<W: Copy + std::ops::AddAssign>(tree: &Tree, mut weights: Vec<W>) -> Vec<W> {
-    for node in (1..weights.len()).rev() {
-        let weight = weights[node];
-        weights[tree.parent(node as NodeId) as usize] += weight;
-    }
-    weights
-}
-
-/// Copies `from` under `top`, and returns where each of its nodes went.
-fn graft(from: &Tree, to: &mut Tree, top: NodeId) -> Vec<NodeId> {
-    let names: Vec<_> = from.names().map(|name| to.intern(name)).collect();
-    let mut places = vec![top];
-    for node in 1..from.node_count() as NodeId {
-        let parent = places[from.parent(node) as usize];
-        places.push(to.child(parent, names[from.name_id(node) as usize]));
-    }
-    places
 }

@@ -1,7 +1,7 @@
 //! Gets any text through inferno unharmed.
 //!
 //! Users' text has no control characters by the time that inferno sees it, so two of them can serve
-//! as marks, which [`Mender`] takes out of the finished picture.
+//! as marks, which [`MarkRemover`] takes out of the finished picture.
 
 use std::io::{self, Write};
 
@@ -49,13 +49,13 @@ pub(super) fn style_text(text: &str) -> String {
 }
 
 /// A buffer for the picture that takes the marks out.
-pub(super) struct Mender<W> {
+pub(super) struct MarkRemover<W> {
     output: W,
     resolution: Resolution,
     buffer: Vec<u8>,
 }
 
-impl<W: Write> Mender<W> {
+impl<W: Write> MarkRemover<W> {
     pub(super) fn new(output: W, resolution: Resolution) -> Self {
         Self { output, resolution, buffer: Vec::new() }
     }
@@ -78,7 +78,7 @@ impl<W: Write> Mender<W> {
     }
 }
 
-impl<W: Write> Write for Mender<W> {
+impl<W: Write> Write for MarkRemover<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // A tag never starts between a count and its mark.
         if self.buffer.len() >= BUFFER_BYTES && bytes.starts_with(b"<") {

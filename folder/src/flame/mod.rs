@@ -10,11 +10,11 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use ::inferno::flamegraph::{self as inferno, Direction, Palette, TextTruncateDirection};
-use perfpipe_formats::text::{nearest, printable};
-use perfpipe_profile::{NamePattern, Resolution, Stacks};
+use perfpipe_formats::text::{printable, suggestion};
+use perfpipe_profile::{Label, NamePattern, Resolution, Stacks};
 
 use self::layout::Layout;
-use self::markup::Mender;
+use self::markup::MarkRemover;
 
 /// The names of the palettes.
 pub const PALETTES: &[&str] = Palette::VARIANTS;
@@ -35,7 +35,6 @@ pub enum MinWidth {
 
 /// How to draw.
 #[derive(Clone, Debug)]
-#[non_exhaustive]
 pub struct Options {
     /// The title, if not the usual one.
     pub title: Option<String>,
@@ -99,7 +98,6 @@ impl Default for Options {
 
 /// Why there is no picture. Only after [`Error::Io`] may part of one have been written.
 #[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
 pub enum Error {
     /// No stack has any weight.
     #[error("there are no stacks to draw")]
@@ -158,9 +156,8 @@ fn check_weight(total: f64, unshaped: &Stacks, options: &Options) -> Result<(), 
     match options.roots.first() {
         _ if total > 0.0 => Ok(()),
         Some(root) if unshaped.total() > 0.0 => {
-            let near = nearest(root, unshaped.tree().names()).join(", ");
-            let offer = if near.is_empty() { near } else { format!("; nearest: {near}") };
-            Err(Error::Option(format!("no stack has the function {root}{offer}")))
+            let offer = suggestion(root, unshaped.tree().labels().map(Label::name));
+            Err(Error::Option(format!("no stack has the function {root}; {offer}")))
         }
         _ => Err(Error::Empty),
     }
@@ -209,6 +206,6 @@ fn render(
     settings.deterministic = true;
     // This mode draws lines in the reverse of their order, and is the only one that accepts any.
     settings.flame_chart = true;
-    let output = Mender::new(output, resolution);
+    let output = MarkRemover::new(output, resolution);
     Ok(inferno::from_lines(&mut settings, text.lines().rev(), output)?)
 }

@@ -1,5 +1,7 @@
 //! The definitions in force at one point of a named stream.
 
+use std::sync::atomic::{AtomicU64, Ordering};
+
 use super::definitions::{Rename, Stacks};
 use super::{
     Frame, FrameId, Location, Module, ModuleId, ModuleKind, Sample, StackId, StringId, Thread,
@@ -22,6 +24,7 @@ struct Node {
 /// elsewhere may panic. The number 0 gives an empty value.
 pub struct Tables {
     header: Header,
+    generation: u64,
     text: String,
     /// String `n` is `text[bounds[n]..bounds[n + 1]]`.
     bounds: Vec<usize>,
@@ -33,8 +36,10 @@ pub struct Tables {
 
 impl Tables {
     pub(super) fn new(header: Header) -> Self {
+        static GENERATIONS: AtomicU64 = AtomicU64::new(1);
         Self {
             header,
+            generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
             text: String::new(),
             bounds: vec![0, 0],
             modules: vec![Module::default()],
@@ -46,6 +51,13 @@ impl Tables {
 
     pub(super) fn reset(&mut self) {
         *self = Self::new(std::mem::take(&mut self.header));
+    }
+
+    /// A number above 0 that changes whenever the definitions are dropped, and that no other tables
+    /// have. Whatever is cached by a definition's number is valid only within one generation.
+    #[inline]
+    pub fn generation(&self) -> u64 {
+        self.generation
     }
 
     /// The stream's header.

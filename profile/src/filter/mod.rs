@@ -2,67 +2,13 @@
 //! are alternatives.
 
 mod condition;
+mod criteria;
 mod names;
 mod selector;
 mod time;
 
-use std::ops::RangeInclusive;
-
-use perfpipe_formats::Label;
-use perfpipe_formats::named::State;
-
 pub use condition::Condition;
+pub use criteria::Filter;
 pub use names::NamePattern;
 pub(crate) use selector::Selector;
 pub use time::{TimeBound, TimeRange};
-
-/// The criteria. An empty list accepts everything.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Filter {
-    /// Process ids.
-    pub pids: Vec<u32>,
-    /// Thread ids.
-    pub tids: Vec<u32>,
-    /// CPUs.
-    pub cpus: Vec<RangeInclusive<u32>>,
-    /// Events, with or without their modifiers or subsystem.
-    pub events: Vec<NamePattern>,
-    /// Names of the thread or of its process.
-    pub comms: Vec<NamePattern>,
-    /// Names or paths of the innermost frame's module.
-    pub modules: Vec<NamePattern>,
-    /// Functions anywhere in the stack, with or without their parameters.
-    pub functions: Vec<NamePattern>,
-    /// A stretch of each recording.
-    pub time: Option<TimeRange>,
-    /// Conditions on fields. Only those that ask for one field to equal a value are alternatives.
-    pub fields: Vec<Condition>,
-    /// Labels of the recording. Only those with the same key are alternatives.
-    pub labels: Vec<Label>,
-    /// Hosts.
-    pub hosts: Vec<NamePattern>,
-    /// What the thread was doing.
-    pub states: Vec<State>,
-    /// Whether samples of the idle task are wanted.
-    pub idle: bool,
-}
-
-impl Filter {
-    /// Whether some criterion needs a sample's contents, and so cannot judge a lost one.
-    pub fn looks_into_samples(&self) -> bool {
-        let names = self.comms.len() + self.modules.len() + self.functions.len();
-        let numbers = self.pids.len() + self.tids.len() + self.cpus.len();
-        names + numbers + self.fields.len() + self.states.len() > 0
-    }
-}
-
-/// The name by which users know a state.
-pub(crate) fn state_name(state: State) -> &'static str {
-    match state {
-        State::Cpu => "cpu",
-        State::Blocked => "blocked",
-        State::Runnable => "runnable",
-        State::OffCpu => "off-cpu",
-    }
-}

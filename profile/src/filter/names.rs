@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use perfpipe_formats::text::nearest;
+use perfpipe_formats::text::suggestion;
 
 /// Bounds the memory spent on suggestions.
 const REMEMBERED_NAMES: usize = 100_000;
@@ -115,32 +115,14 @@ impl Choice {
     pub(super) fn complaints(&self) -> impl Iterator<Item = String> {
         let unmatched = self.patterns.iter().filter(|(_, has_matched)| !has_matched);
         unmatched.map(|(NamePattern { text, .. }, _)| {
-            complaint(&format!("{}{text}", self.flag), text.trim_matches('*'), &self.seen)
+            complaint(&format!("{}{text}", self.flag), text, &self.seen)
         })
     }
 }
 
 /// Says that `criterion` matches nothing, and offers what is nearest to `wanted` among `seen`.
 pub(super) fn complaint(criterion: &str, wanted: &str, seen: &BTreeSet<String>) -> String {
-    const LISTED: usize = 12;
-    let names = || seen.iter().map(String::as_str);
-    let offer = match nearest(wanted, names()) {
-        _ if seen.is_empty() => "the input has none".to_owned(),
-        near if !near.is_empty() => format!("nearest: {}", listed(near)),
-        _ if seen.len() <= LISTED => format!("the input has {}", listed(names())),
-        _ => format!("the input has others, such as {}", listed(names().take(3))),
-    };
-    format!("{criterion} matches nothing; {offer}")
-}
-
-/// A C++ name can fill a screen, so long ones are shortened.
-fn listed<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
-    const LONGEST: usize = 80;
-    let short = |name: &str| match name.floor_char_boundary(LONGEST) {
-        end if end < name.len() => format!("{}…", &name[..end]),
-        _ => name.to_owned(),
-    };
-    names.into_iter().map(short).collect::<Vec<_>>().join(", ")
+    format!("{criterion} matches nothing; {}", suggestion(wanted, seen.iter().map(String::as_str)))
 }
 
 #[cfg(test)]

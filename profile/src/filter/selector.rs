@@ -9,18 +9,21 @@ use perfpipe_formats::named::{FrameId, Sample, StackId, State, Switch, Tables, T
 use perfpipe_formats::{Event, Header, Lost};
 
 use super::condition::Conditions;
+use super::criteria::{Filter, state_name};
 use super::names::{Choice, complaint, without_parameters};
-use super::{Filter, NamePattern, TimeRange, state_name};
-use crate::StackKey;
-use crate::numbering::slot;
+use super::{NamePattern, TimeRange};
+use crate::frames::StackKey;
+use crate::memo::Memo;
 
-/// Verdicts by the numbers of definitions.
+/// Whether each definition is wanted, by its number.
+type Verdicts = Memo<Vec<Option<bool>>>;
+
 #[derive(Default)]
 struct Memos {
-    threads: Vec<Option<bool>>,
-    modules: Vec<Option<bool>>,
-    frames: Vec<Option<bool>>,
-    stacks: Vec<Option<bool>>,
+    threads: Verdicts,
+    modules: Verdicts,
+    frames: Verdicts,
+    stacks: Verdicts,
 }
 
 pub(crate) struct Selector {
@@ -93,10 +96,6 @@ impl Selector {
         }
         self.wanted_events = header.events.iter().map(|event| self.wants_event(event)).collect();
         &self.wanted_events
-    }
-
-    pub(crate) fn forget(&mut self) {
-        self.memos = Memos::default();
     }
 
     pub(crate) fn wants_stream(&self) -> bool {
@@ -188,7 +187,7 @@ impl Selector {
     }
 
     fn wants_thread(&mut self, id: ThreadId, tables: &Tables) -> bool {
-        *slot(&mut self.memos.threads, id).get_or_insert_with(|| {
+        *self.memos.threads.entry(id, tables).get_or_insert_with(|| {
             let thread = tables.thread(id);
             let names = [tables.string(thread.name), tables.string(thread.process_name)];
             self.pids.accepts(&[&thread.pid.to_string()])
@@ -211,7 +210,7 @@ impl Selector {
 
     fn wants_module(&mut self, frame: FrameId, tables: &Tables) -> bool {
         let id = tables.frame(frame).module;
-        *slot(&mut self.memos.modules, id).get_or_insert_with(|| {
+        *self.memos.modules.entry(id, tables).get_or_insert_with(|| {
             let name = tables.module_name(id);
             let path = String::from_utf8_lossy(&tables.module(id).path);
             let stem = name.split_once(".so").map_or(name, |(stem, _)| stem);
@@ -233,20 +232,20 @@ impl Selector {
 
     fn wants_stack(&mut self, mut stack: StackId, tables: &Tables) -> bool {
         let mut unjudged = Vec::new();
-        while stack != 0 && slot(&mut self.memos.stacks, stack).is_none() {
+        while stack != 0 && self.memos.stacks.entry(stack, tables).is_none() {
             unjudged.push(stack);
             stack = tables.parent(stack);
         }
-        let mut accepted = slot(&mut self.memos.stacks, stack).unwrap_or(false);
+        let mut accepted = self.memos.stacks.entry(stack, tables).unwrap_or(false);
         for stack in unjudged.into_iter().rev() {
             accepted |= self.wants_frame(tables.leaf(stack), tables);
-            *slot(&mut self.memos.stacks, stack) = Some(accepted);
+            *self.memos.stacks.entry(stack, tables) = Some(accepted);
         }
         accepted
     }
 
     fn wants_frame(&mut self, id: FrameId, tables: &Tables) -> bool {
-        *slot(&mut self.memos.frames, id).get_or_insert_with(|| {
+        *self.memos.frames.entry(id, tables).get_or_insert_with(|| {
             let names = tables.frame(id).locations.iter().map(|at| tables.string(at.function));
             names.fold(false, |any, name| {
                 any | self.functions.accepts(&[name, without_parameters(name)])

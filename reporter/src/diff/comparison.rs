@@ -1,6 +1,6 @@
 //! Measures and judges the whole program and each function.
 
-use perfpipe_formats::text::nearest;
+use perfpipe_formats::text::suggestion;
 use rustc_hash::FxHashMap;
 
 use super::estimate::Estimate;
@@ -225,11 +225,7 @@ fn check_budgets(limits: &Limits, all: &[Function], quantity: &Quantity) -> Resu
             ));
         }
         if !names().any(|name| is_called(name, &stable(wanted))) {
-            let hint = match nearest(wanted, names()).join(", ") {
-                near if near.is_empty() => near,
-                near => format!("; the nearest names are {near}"),
-            };
-            return refusal(format!("no run has that function{hint}"));
+            return refusal(format!("no run has that function; {}", suggestion(wanted, names())));
         }
         let mut meant = all.iter().filter(|function| is_called(&function.name, &stable(wanted)));
         if let Some(host) = meant.find_map(|function| function.counted_in.as_ref())

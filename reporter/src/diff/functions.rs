@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use perfpipe_profile::{NameId, NodeId};
+use perfpipe_profile::{LabelId, NodeId};
 use rustc_hash::FxHashMap;
 
 use super::inlining::{self, Amounts};
@@ -60,7 +60,7 @@ pub(super) fn gather(
     for (number, run) in runs.enumerate() {
         for (node, amount) in run.stacks() {
             let node = nodes[node as usize];
-            let (name, owner) = (stacks.tree.name_id(node), owners[node as usize]);
+            let (name, owner) = (stacks.tree.label_id(node), owners[node as usize]);
             let is_also_shown = name != owner && functions[&name].counted_in.is_some();
             for name in std::iter::once(owner).chain(is_also_shown.then_some(name)) {
                 let amounts = &mut functions.entry(name).or_default().amounts;
@@ -83,14 +83,14 @@ pub(super) fn gather(
 /// The functions without their times.
 fn describe(
     stacks: &Matched,
-    amounts: &FxHashMap<NameId, Amounts>,
-    owners: &[NameId],
-) -> FxHashMap<NameId, Function> {
+    amounts: &FxHashMap<LabelId, Amounts>,
+    owners: &[LabelId],
+) -> FxHashMap<LabelId, Function> {
     let mut functions = FxHashMap::default();
     functions.insert(0, Function { name: NO_CALLER.to_owned(), ..Function::default() });
-    let mut charges: BTreeMap<NameId, BTreeSet<NameId>> = BTreeMap::new();
-    for node in stacks.nodes() {
-        let id = stacks.tree.name_id(node);
+    let mut charges: BTreeMap<LabelId, BTreeSet<LabelId>> = BTreeMap::new();
+    for node in stacks.tree.nodes() {
+        let id = stacks.tree.label_id(node);
         functions.entry(id).or_insert_with(|| {
             let presence = match amounts[&id].seen {
                 [0.0, _] => Presence::New,

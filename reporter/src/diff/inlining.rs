@@ -5,7 +5,7 @@
 //! looks much the same. In each case a call is on one side only, and the time that it brings or
 //! takes is made up for under the same caller. Such calls are charged to that caller.
 
-use perfpipe_profile::{NameId, NodeId};
+use perfpipe_profile::{LabelId, NodeId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::matched::{Matched, Pair, add};
@@ -16,8 +16,8 @@ const LEAST_SAMPLES: f64 = 8.0;
 /// A function, under the nearest of its callers that both sides have.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct Call {
-    host: NameId,
-    function: NameId,
+    host: LabelId,
+    function: LabelId,
 }
 
 /// The amounts of a function or a call in the mean run.
@@ -29,26 +29,26 @@ pub(super) struct Amounts {
 }
 
 /// The amounts of every function.
-pub(super) fn by_function(stacks: &Matched) -> FxHashMap<NameId, Amounts> {
-    sum_by(stacks, |node| stacks.tree.name_id(node))
+pub(super) fn by_function(stacks: &Matched) -> FxHashMap<LabelId, Amounts> {
+    sum_by(stacks, |node| stacks.tree.label_id(node))
 }
 
 /// By node, the function that its own amount is charged to. `sample` is what one sample adds to
 /// the mean run of each side.
 pub(super) fn owners(
     stacks: &Matched,
-    functions: &FxHashMap<NameId, Amounts>,
+    functions: &FxHashMap<LabelId, Amounts>,
     sample: Pair,
-) -> Vec<NameId> {
+) -> Vec<LabelId> {
     let tree = &stacks.tree;
     let mut hosts = vec![0; tree.node_count()];
-    for node in stacks.nodes() {
+    for node in stacks.tree.nodes() {
         let parent = tree.parent(node);
-        let caller = tree.name_id(parent);
+        let caller = tree.label_id(parent);
         let is_on_both = functions.get(&caller).is_some_and(|caller| !caller.seen.contains(&0.0));
         hosts[node as usize] = if is_on_both { caller } else { hosts[parent as usize] };
     }
-    let call = |node: NodeId| Call { host: hosts[node as usize], function: tree.name_id(node) };
+    let call = |node: NodeId| Call { host: hosts[node as usize], function: tree.label_id(node) };
     let moved = moved_calls(sum_by(stacks, call), functions, sample);
     let owner = |call: Call| if moved.contains(&call) { call.host } else { call.function };
     (0..tree.node_count() as NodeId).map(call).map(owner).collect()
@@ -56,13 +56,13 @@ pub(super) fn owners(
 
 fn moved_calls(
     mut calls: FxHashMap<Call, Amounts>,
-    functions: &FxHashMap<NameId, Amounts>,
+    functions: &FxHashMap<LabelId, Amounts>,
     sample: Pair,
 ) -> FxHashSet<Call> {
     calls.retain(|_, Amounts { own, seen }| {
         seen.contains(&0.0) && own[0] / sample[0] + own[1] / sample[1] >= LEAST_SAMPLES
     });
-    let mut by_host: FxHashMap<NameId, Pair> = FxHashMap::default();
+    let mut by_host: FxHashMap<LabelId, Pair> = FxHashMap::default();
     for (call, amounts) in &calls {
         add(by_host.entry(call.host).or_default(), amounts.own);
     }
@@ -81,7 +81,7 @@ fn sum_by<K: Eq + std::hash::Hash>(
 ) -> FxHashMap<K, Amounts> {
     let totals = stacks.totals();
     let mut sums: FxHashMap<K, Amounts> = FxHashMap::default();
-    for node in stacks.nodes() {
+    for node in stacks.tree.nodes() {
         let sum = sums.entry(key(node)).or_default();
         add(&mut sum.own, stacks.own[node as usize]);
         add(&mut sum.seen, totals[node as usize]);

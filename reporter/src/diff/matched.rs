@@ -1,6 +1,6 @@
 //! The stacks of both sides under names that survive a rebuild, with each one's mean amount.
 
-use perfpipe_profile::{NameId, NodeId, Tree};
+use perfpipe_profile::{CallTree, Edit, NodeId};
 use rustc_hash::FxHashMap;
 
 use super::Runs;
@@ -14,7 +14,7 @@ pub(super) fn add(sum: &mut Pair, amounts: Pair) {
 }
 
 pub(super) struct Matched {
-    pub(super) tree: Tree,
+    pub(super) tree: CallTree,
     /// By node, its own amount in the mean run.
     pub(super) own: Vec<Pair>,
 }
@@ -30,18 +30,12 @@ impl Matched {
             }
         }
         let programs = one_sided_roots(old, &old_own);
-        let mut tree = Tree::default();
-        let mut names: FxHashMap<NameId, NameId> = FxHashMap::default();
-        let mut nodes = vec![Tree::ROOT];
-        for node in 1..old.node_count() as NodeId {
-            if programs.binary_search(&node).is_ok() {
-                nodes.push(Tree::ROOT);
-                continue;
-            }
-            let name = names.entry(old.name_id(node));
-            let name = *name.or_insert_with(|| tree.intern(&stable(old.name(node))));
-            nodes.push(tree.child(nodes[old.parent(node) as usize], name));
-        }
+        let names: Vec<_> = old.labels().map(|label| stable(label.name())).collect();
+        let mut tree = CallTree::default();
+        let nodes = tree.graft(old, CallTree::ROOT, |node| match programs.binary_search(&node) {
+            Ok(_) => Edit::Skip,
+            Err(_) => Edit::Rename(&names[old.label_id(node) as usize]),
+        });
         let mut own = vec![Pair::default(); tree.node_count()];
         for (node, amounts) in nodes.iter().zip(old_own) {
             add(&mut own[*node as usize], amounts);
@@ -49,31 +43,17 @@ impl Matched {
         (Self { tree, own }, nodes)
     }
 
-    /// Every node but the root, callers first.
-    pub(super) fn nodes(&self) -> std::ops::Range<NodeId> {
-        1..self.tree.node_count() as NodeId
-    }
-
     /// By node, its amount with that of all that it calls.
     pub(super) fn totals(&self) -> Vec<Pair> {
-        totals(&self.tree, &self.own)
+        self.tree.totals(self.own.clone(), add)
     }
-}
-
-fn totals(tree: &Tree, own: &[Pair]) -> Vec<Pair> {
-    let mut totals = own.to_vec();
-    for node in (1..own.len()).rev() {
-        let amounts = totals[node];
-        add(&mut totals[tree.parent(node as NodeId) as usize], amounts);
-    }
-    totals
 }
 
 /// Folded stacks start with a thread's name, which would keep `app-old` and `app-new` apart. Such
 /// a frame is outermost, has no time of its own, and is on one side only.
-fn one_sided_roots(tree: &Tree, own: &[Pair]) -> Vec<NodeId> {
-    let totals = totals(tree, own);
-    let roots = || (1..own.len() as NodeId).filter(|node| tree.parent(*node) == Tree::ROOT);
+fn one_sided_roots(tree: &CallTree, own: &[Pair]) -> Vec<NodeId> {
+    let totals = tree.totals(own.to_vec(), add);
+    let roots = || (1..own.len() as NodeId).filter(|node| tree.parent(*node) == CallTree::ROOT);
     let mut by_name: FxHashMap<_, Pair> = FxHashMap::default();
     for node in roots() {
         add(by_name.entry(stable(tree.name(node))).or_default(), totals[node as usize]);

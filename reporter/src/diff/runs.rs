@@ -6,7 +6,7 @@ use std::io::{self, Read};
 use perfpipe_formats::Event;
 use perfpipe_formats::named::{Item, Tables};
 use perfpipe_profile::{
-    Filter, Hit, Marker, Measure, NodeId, ReadNotes, Scan, StackKey, Stacks, Summary, Tree, Visitor,
+    CallTree, Edit, Filter, Hit, Marker, Measure, NodeId, ReadNotes, Scan, Stacks, Summary, Visitor,
 };
 use rustc_hash::FxHashMap;
 
@@ -65,7 +65,7 @@ impl Run {
 /// The runs of both sides.
 #[derive(Default)]
 pub struct Runs {
-    pub(super) tree: Tree,
+    pub(super) tree: CallTree,
     pub(super) sides: [Vec<Run>; 2],
     pub(super) quantity: Option<Quantity>,
 }
@@ -84,6 +84,7 @@ impl Runs {
         scan.read(input, &mut sums)?;
         let summary = scan.finish();
         let Sums { resolved, began_ns, .. } = sums;
+        self.tree.drop_caches();
         let Some(index) =
             summary.main_measure().filter(|&index| summary.measures[index].shown_period > 0)
         else {
@@ -111,10 +112,7 @@ impl Runs {
     pub fn read_folded(&mut self, side: Side, input: impl Read) -> Result<ReadNotes, Error> {
         let mut folded = Stacks::default();
         let notes = folded.read(input)?;
-        let (tree, mut nodes) = (folded.tree(), vec![Tree::ROOT]);
-        for node in 1..tree.node_count() as NodeId {
-            nodes.push(self.tree.child_named(nodes[tree.parent(node) as usize], tree.name(node)));
-        }
+        let nodes = self.tree.graft(folded.tree(), CallTree::ROOT, |_| Edit::Keep);
         let weights = || nodes.iter().copied().zip(folded.weights().iter().copied());
         let is_lost = |node: NodeId| self.tree.name(node) == Marker::Lost.name();
         let kept: f64 = weights().filter(|(node, _)| !is_lost(*node)).map(|(_, own)| own).sum();
@@ -175,36 +173,27 @@ pub(super) enum Schedule {
 
 /// Adds up one run's periods by measure and stack.
 struct Sums<'a> {
-    tree: &'a mut Tree,
-    pending: FxHashMap<(usize, StackKey), f64>,
+    tree: &'a mut CallTree,
     resolved: FxHashMap<(usize, NodeId), f64>,
     began_ns: u64,
 }
 
 impl<'a> Sums<'a> {
-    fn new(tree: &'a mut Tree) -> Self {
-        Self { tree, pending: FxHashMap::default(), resolved: FxHashMap::default(), began_ns: 0 }
+    fn new(tree: &'a mut CallTree) -> Self {
+        Self { tree, resolved: FxHashMap::default(), began_ns: 0 }
     }
 }
 
 impl Visitor for Sums<'_> {
-    fn sample(&mut self, hit: Hit<'_>, _: &Tables) -> io::Result<()> {
-        *self.pending.entry((hit.measure, hit.stack)).or_default() += hit.period as f64;
+    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+        let node = self.tree.add(CallTree::ROOT, hit.stack, tables);
+        *self.resolved.entry((hit.measure, node)).or_default() += hit.period as f64;
         Ok(())
     }
 
     fn item(&mut self, item: Item<'_>, _: bool, tables: &Tables) -> io::Result<()> {
-        match item {
-            Item::Start if self.began_ns == 0 => self.began_ns = tables.header().wall_start_ns,
-            Item::Forget => {
-                for ((measure, stack), period) in self.pending.drain() {
-                    let names: Vec<_> = stack.frames(tables).map(|frame| frame.function).collect();
-                    let descend = |node, name| self.tree.child_named(node, name);
-                    let node = names.into_iter().rev().fold(Tree::ROOT, descend);
-                    *self.resolved.entry((measure, node)).or_default() += period;
-                }
-            }
-            _ => {}
+        if let (Item::Start, 0) = (item, self.began_ns) {
+            self.began_ns = tables.header().wall_start_ns;
         }
         Ok(())
     }

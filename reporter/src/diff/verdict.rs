@@ -14,7 +14,6 @@ pub(super) const MOST_RUNS: usize = 10_000;
 
 /// What became of a function or of the whole program, from the best to the worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
 pub enum Verdict {
     /// It shrank by more than the limit, and not by chance.
     Improved,

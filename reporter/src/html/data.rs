@@ -3,13 +3,16 @@
 //! The long lists are whole numbers in a text form that a script decodes in one pass: five bits a
 //! character, lowest first, from [`DIGITS`], whose upper half says that more follow.
 
+use std::borrow::Cow;
+
 use perfpipe_formats::Header;
+use perfpipe_formats::named::ModuleKind;
 use perfpipe_formats::text::printable;
-use perfpipe_profile::{Measure, NameId, NodeId, Summary, Tree};
+use perfpipe_profile::{CallTree, FrameKind, Label, Measure, NodeId, Summary};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-use super::profile::{Cell, Profile, Thread, parts};
+use super::cells::{Cell, Profile, Thread};
 use crate::trust::{FLAWS, ledger_json};
 
 const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
@@ -29,7 +32,6 @@ impl Numbers {
 
 pub(super) fn pack(profile: Profile, first: &Header, summary: &Summary) -> Value {
     let outline = Outline::of(&profile.tree);
-    let functions: Vec<_> = outline.names.iter().map(|name| parts(name)).collect();
     json!({
         "recording": recording(first, summary),
         "ledger": ledger_json(&summary.ledger),
@@ -42,7 +44,7 @@ pub(super) fn pack(profile: Profile, first: &Header, summary: &Summary) -> Value
         "binNs": profile.bin_ns() as f64,
         "firstBin": profile.bins.start,
         "binCount": profile.bins.end - profile.bins.start,
-        "functions": functions,
+        "functions": outline.functions,
         "nodeCount": profile.tree.node_count(),
         "nodes": outline.nodes.0,
         "lanes": lanes(&profile, &outline.places, summary.hosts.len() > 1),
@@ -66,10 +68,25 @@ fn measure(measure: &Measure) -> Value {
     })
 }
 
+/// A label as the page takes it: the name, the module, and the kind that decides the colour.
+fn function(label: Label<'_>) -> [Cow<'_, str>; 3] {
+    let kind = match label {
+        Label::Root | Label::Partition(_) | Label::Name(_) => "",
+        Label::Marker(marker) => marker.wait().map_or("", |_| "wait"),
+        Label::Code(frame) => match frame.kind {
+            FrameKind::Code(ModuleKind::User) => "user",
+            FrameKind::Code(ModuleKind::Kernel) => "kernel",
+            FrameKind::Code(ModuleKind::Jit) => "jit",
+            FrameKind::Marker(_) => "",
+        },
+    };
+    [printable(label.name()), printable(label.frame().module), kind.into()]
+}
+
 /// The tree in depth-first order, with siblings in the order of their names.
 struct Outline<'a> {
     /// Sorted, so that the root's empty name comes first.
-    names: Vec<&'a str>,
+    functions: Vec<[Cow<'a, str>; 3]>,
     /// For each node but the root: how many levels it lies above a child of the node before it,
     /// and the place of its name.
     nodes: Numbers,
@@ -78,21 +95,26 @@ struct Outline<'a> {
 }
 
 impl<'a> Outline<'a> {
-    fn of(tree: &'a Tree) -> Self {
-        let all = 0..tree.node_count() as NodeId;
-        let named: FxHashMap<NameId, NodeId> = all.clone().map(|n| (tree.name_id(n), n)).collect();
-        let mut names: Vec<_> = named.into_iter().map(|(id, node)| (tree.name(node), id)).collect();
-        names.sort_unstable();
-        let ranks: FxHashMap<NameId, u32> = names.iter().map(|(_, id)| *id).zip(0..).collect();
-        let mut by_parent: Vec<_> =
-            all.skip(1).map(|node| (tree.parent(node), ranks[&tree.name_id(node)], node)).collect();
+    fn of(tree: &'a CallTree) -> Self {
+        let mut sorted: Vec<_> = tree.labels().map(function).zip(0..).collect();
+        sorted.sort_unstable();
+        let (mut functions, mut ranks) = (Vec::new(), vec![0u32; tree.label_count()]);
+        for (function, label) in sorted {
+            // Labels that the page cannot tell apart are one function.
+            if functions.last() != Some(&function) {
+                functions.push(function);
+            }
+            ranks[label] = functions.len() as u32 - 1;
+        }
+        let entry = |node| (tree.parent(node), ranks[tree.label_id(node) as usize], node);
+        let mut by_parent: Vec<_> = tree.nodes().map(entry).collect();
         by_parent.sort_unstable();
         let children = |node: NodeId| {
             let first = by_parent.partition_point(|(parent, ..)| *parent < node);
             by_parent[first..].iter().take_while(move |(parent, ..)| *parent == node)
         };
         let (mut nodes, mut places) = (Numbers::default(), vec![0; tree.node_count()]);
-        let (mut path, mut rise, mut place) = (vec![children(Tree::ROOT)], 0, 0);
+        let (mut path, mut rise, mut place) = (vec![children(CallTree::ROOT)], 0, 0);
         while let Some(siblings) = path.last_mut() {
             let Some(&(_, rank, node)) = siblings.next() else {
                 path.pop();
@@ -105,7 +127,7 @@ impl<'a> Outline<'a> {
             nodes.push(rank.into());
             path.push(children(node));
         }
-        Self { names: names.into_iter().map(|(name, _)| name).collect(), nodes, places }
+        Self { functions, nodes, places }
     }
 }
 

@@ -1,11 +1,11 @@
 //! A profile as one HTML file that opens offline.
 //!
-//! `profile` adds samples up within bounds, `data` packs the sums, and `document` puts them in a
+//! `cells` adds samples up within bounds, `data` packs the sums, and `document` puts them in a
 //! page with the styles and scripts of `page/`, which do all the drawing.
 
+mod cells;
 mod data;
 mod document;
-mod profile;
 #[cfg(test)]
 mod tests;
 
@@ -14,10 +14,10 @@ use std::io::{self, Write};
 use perfpipe_formats::Header;
 use perfpipe_formats::named::{Item, State, Tables, ThreadId};
 use perfpipe_formats::text::printable;
-use perfpipe_profile::{Hit, NodeId, StackKey, Summary, Tree, Visitor};
+use perfpipe_profile::{CallTree, Hit, Memo, Summary, Visitor};
 use rustc_hash::FxHashMap;
 
-use profile::{Profile, Thread};
+use cells::{Profile, Thread};
 
 /// Takes the samples of a [`perfpipe_profile::Scan`], and writes the page.
 #[derive(Default)]
@@ -27,13 +27,13 @@ pub struct Report {
     first: Option<Header>,
     /// What to add to the current recording's clock.
     offset_ns: i128,
-    nodes: FxHashMap<StackKey, NodeId>,
-    lanes: FxHashMap<(usize, ThreadId), u32>,
+    lanes: Memo<FxHashMap<(usize, ThreadId), u32>>,
 }
 
 impl Report {
     /// Writes the page. `output` need not be buffered.
-    pub fn write(self, title: &str, summary: &Summary, output: impl Write) -> io::Result<()> {
+    pub fn write(mut self, title: &str, summary: &Summary, output: impl Write) -> io::Result<()> {
+        self.profile.tree.drop_caches();
         let data = data::pack(self.profile, &self.first.unwrap_or_default(), summary);
         document::write(title, &summary.ledger.to_string(), &data, output)
     }
@@ -49,44 +49,32 @@ impl Report {
     }
 
     fn lane(&mut self, hit: Hit<'_>, tables: &Tables) -> u32 {
-        *self.lanes.entry((hit.measure, hit.sample.thread)).or_insert_with(|| {
+        *self.lanes.of(tables).entry((hit.measure, hit.sample.thread)).or_insert_with(|| {
             let thread = tables.thread(hit.sample.thread);
             let name = printable(tables.string(thread.name)).into_owned();
             let host = printable(&tables.header().host).into_owned();
             self.profile.lane(hit.measure, Thread { name, tid: thread.tid, host })
         })
     }
-
-    fn node(&mut self, stack: StackKey, tables: &Tables) -> NodeId {
-        *self.nodes.entry(stack).or_insert_with(|| {
-            let frames: Vec<_> = stack.frames(tables).collect();
-            frames.iter().rev().fold(Tree::ROOT, |node, frame| self.profile.child(node, frame))
-        })
-    }
 }
 
 impl Visitor for Report {
     fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
-        let (lane, node) = (self.lane(hit, tables), self.node(hit.stack, tables));
+        let lane = self.lane(hit, tables);
+        let node = self.profile.tree.add(CallTree::ROOT, hit.stack, tables);
         let start_ns = self.offset_ns + i128::from(hit.sample.time_ns);
         let is_instant = hit.sample.state() == State::Cpu && !hit.sample.is_gap();
         let lasts_ns = if is_instant { 0 } else { hit.duration_ns };
         self.profile.add(lane, node, start_ns..start_ns + i128::from(lasts_ns), hit.period as f64);
         if self.profile.is_full() {
             self.profile.shrink();
-            self.nodes.clear();
         }
         Ok(())
     }
 
     fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
-        match item {
-            Item::Start if wanted => self.start(tables.header()),
-            Item::Forget => {
-                self.nodes.clear();
-                self.lanes.clear();
-            }
-            _ => {}
+        if let (Item::Start, true) = (item, wanted) {
+            self.start(tables.header());
         }
         Ok(())
     }

@@ -1,22 +1,18 @@
 //! The bounds of a page. What it shows is tested in a browser, by `tests/gate`.
 
-use perfpipe_profile::{DisplayFrame, Marker, NodeId, Tree};
+use perfpipe_profile::{CallTree, NodeId};
 
-use super::profile::{Bounds, Profile, Thread, parts};
+use super::cells::{Bounds, Profile, Thread};
 
 const SECOND: i128 = 1_000_000_000;
 
 fn stack(profile: &mut Profile, names: &[&str]) -> NodeId {
-    names.iter().fold(Tree::ROOT, |node, name| {
-        let mut frame = DisplayFrame::from(Marker::Guest);
-        frame.function = name;
-        profile.child(node, &frame)
-    })
+    names.iter().fold(CallTree::ROOT, |node, name| profile.tree.child_named(node, name))
 }
 
 fn weight_of(profile: &Profile, function: &str) -> f64 {
     let cells = profile.cells.iter();
-    cells.filter(|(cell, _)| parts(profile.tree.name(cell.node))[0] == function).map(|c| c.1).sum()
+    cells.filter(|(cell, _)| profile.tree.name(cell.node) == function).map(|c| c.1).sum()
 }
 
 #[test]
@@ -54,8 +50,8 @@ fn a_wait_is_spread_over_its_time() {
 fn the_farthest_times_fit() {
     let mut profile = Profile::default();
     let end = i128::from(u64::MAX);
-    profile.add(0, Tree::ROOT, -2 * end..-2 * end, 1.0);
-    profile.add(0, Tree::ROOT, 2 * end..3 * end, 1.0);
+    profile.add(0, CallTree::ROOT, -2 * end..-2 * end, 1.0);
+    profile.add(0, CallTree::ROOT, 2 * end..3 * end, 1.0);
     assert!(profile.bins.end - profile.bins.start <= 512);
 }
 

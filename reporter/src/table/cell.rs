@@ -7,7 +7,6 @@ use serde_json::Value;
 
 /// One value of a table.
 #[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
 pub enum Cell {
     /// Nothing; `null` in JSON.
     Empty,

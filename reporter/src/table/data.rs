@@ -2,8 +2,7 @@
 
 use std::io::{self, Write};
 
-use perfpipe_formats::text::printable;
-use serde::Serialize;
+use perfpipe_formats::text::{TerminalSafeJson, printable};
 use serde_json::Value;
 
 use super::{Cell, Format, Table};
@@ -82,28 +81,10 @@ pub(super) fn write(table: &Table, format: Format, output: impl Write) -> io::Re
 }
 
 fn write_member(output: &mut impl Write, key: &str, value: &Value) -> io::Result<()> {
-    key.serialize(&mut serde_json::Serializer::with_formatter(&mut *output, TerminalSafe))?;
+    let mut output = TerminalSafeJson(output);
+    serde_json::to_writer(&mut output, key)?;
     output.write_all(b": ")?;
-    Ok(value.serialize(&mut serde_json::Serializer::with_formatter(output, TerminalSafe))?)
-}
-
-/// Also escapes the characters that JSON allows but a terminal obeys.
-struct TerminalSafe;
-
-impl serde_json::ser::Formatter for TerminalSafe {
-    fn write_string_fragment<W>(&mut self, writer: &mut W, fragment: &str) -> io::Result<()>
-    where
-        W: ?Sized + Write,
-    {
-        let safe = printable(fragment);
-        if safe == fragment {
-            return writer.write_all(fragment.as_bytes());
-        }
-        fragment.chars().zip(safe.chars()).try_for_each(|(original, safe)| match original == safe {
-            true => write!(writer, "{original}"),
-            false => write!(writer, "\\u{:04x}", u32::from(original)),
-        })
-    }
+    Ok(serde_json::to_writer(output, value)?)
 }
 
 /// The library's own conversion would hide a closed pipe from the caller.

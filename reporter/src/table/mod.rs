@@ -18,7 +18,6 @@ pub(crate) use text::{Heat, fit};
 
 /// How a table is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Format {
     /// Aligned columns, for people.
     #[default]
@@ -33,7 +32,6 @@ pub enum Format {
 
 /// A format, and what is known of the terminal that will show it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Style {
     /// The format.
     pub format: Format,

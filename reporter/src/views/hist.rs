@@ -9,12 +9,12 @@ use perfpipe_profile::{Hit, Numbering, Summary, Visitor};
 use rustc_hash::FxHashMap;
 
 use super::keys::{Keys, Part};
-use super::{Coverage, Key, Unanswerable, View, percent};
+use super::view::{Unanswerable, View, percent};
+use super::{Coverage, Key};
 use crate::table::{Cell, Column, Format, Table, grouped};
 
 /// What the histogram counts.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct HistOptions {
     /// What a row stands for. A field hides the built-in key of its name.
     pub by: Vec<Key>,

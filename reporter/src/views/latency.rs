@@ -1,18 +1,18 @@
 //! The time from each entry probe to its return probe, with nested calls as a tree.
 
 use std::cmp::Reverse;
-use std::io;
 
-use perfpipe_formats::named::{Item, Sample, Tables};
-use perfpipe_formats::text::counted;
+use perfpipe_formats::named::{Sample, Tables};
 use perfpipe_formats::{Event, EventKind, Field, Header};
-use perfpipe_profile::{Hit, Numbering, Summary, Visitor};
+use perfpipe_profile::{Numbering, Summary};
 use rustc_hash::FxHashMap;
 
+use super::Coverage;
 use super::outline::{self, Chains};
-use super::roster::{Per, Roster, Task};
-use super::timing::{Timing, integer, note_inexactness};
-use super::{Coverage, Unanswerable, View};
+use super::roster::{Per, Task};
+use super::timed_calls::{Pairing, Row, Tally, TimedCalls};
+use super::timing::{Timing, integer};
+use super::view::{Unanswerable, View};
 use crate::table::{Cell, Column, Format, Table};
 
 /// The kernel follows this many of a thread's calls to their user-space return probes.
@@ -21,11 +21,12 @@ const USER_NESTING: usize = 64;
 const NESTING: usize = 1024;
 
 /// The latency view.
+pub type Latency = TimedCalls<ProbePairing>;
+
+/// Pairs the hits of entry probes with those of their return probes.
 #[derive(Default)]
-pub struct Latency {
-    per: Per,
+pub struct ProbePairing {
     is_flat: bool,
-    roster: Roster,
     probes: Numbering<String>,
     /// By event of the current stream.
     roles: Vec<Option<Role>>,
@@ -34,9 +35,6 @@ pub struct Latency {
     paths: Numbering<Path>,
     /// By path.
     figures: Vec<Figures>,
-    shown: u64,
-    unfinished: u64,
-    is_sampled: bool,
 }
 
 struct Role {
@@ -86,7 +84,14 @@ fn is_return(event: &Event) -> Option<bool> {
 impl Latency {
     /// A view that has seen nothing. If it `is_flat`, a probe has one row whatever calls it.
     pub fn new(per: Per, is_flat: bool) -> Self {
-        Self { per, is_flat, ..Self::default() }
+        Self::with(ProbePairing { is_flat, ..ProbePairing::default() }, per)
+    }
+}
+
+impl Pairing for ProbePairing {
+    fn abandon(&mut self) -> u64 {
+        let calls = self.open.drain().flat_map(|(_, calls)| calls);
+        calls.filter(|call| call.is_wanted).count() as u64
     }
 
     fn start(&mut self, header: &Header) {
@@ -108,21 +113,20 @@ impl Latency {
         self.roles = header.events.iter().map(role).collect();
     }
 
-    fn enter(&mut self, sample: &Sample, is_wanted: bool, tables: &Tables) {
-        let Some(role) = self.roles[sample.event as usize].as_ref().filter(|_| !sample.is_gap())
-        else {
+    fn enter(&mut self, sample: &Sample, is_wanted: bool, tables: &Tables, tally: &mut Tally) {
+        let Some(role) = &self.roles[sample.event as usize] else {
             return;
         };
         let &Role { probe, is_return, is_user, is_paired, .. } = role;
         let result = integer(role.result.as_ref(), sample);
-        self.shown += u64::from(is_wanted);
-        self.is_sampled |= !is_paired;
-        let task = self.roster.meet(sample.thread, tables);
+        tally.shown += u64::from(is_wanted);
+        tally.is_sampled |= !is_paired;
+        let task = tally.roster.meet(sample.thread, tables);
         let mut open = self.open.remove(&task).unwrap_or_default();
         if !is_return && open.len() >= if is_user { USER_NESTING } else { NESTING } {
-            self.unfinished += u64::from(is_wanted);
+            tally.unfinished += u64::from(is_wanted);
         } else if !is_return && is_paired {
-            let path = self.path(task, probe, &open);
+            let path = self.path(task.within(tally.per), probe, &open);
             open.push(Call {
                 path,
                 probe,
@@ -131,23 +135,27 @@ impl Latency {
                 counted_ns: 0,
                 is_wanted,
             });
-        } else if is_return && !self.close(&mut open, probe, sample, result, is_wanted) && is_wanted
+        } else if is_return
+            && !self.close(&mut open, probe, sample, result, is_wanted, tally)
+            && is_wanted
         {
-            let path = self.path(task, probe, &[]);
+            let path = self.path(task.within(tally.per), probe, &[]);
             self.figures[path as usize].timing.count(sample.period.max(1), result);
         }
         if !open.is_empty() {
             self.open.insert(task, open);
         }
     }
+}
 
+impl ProbePairing {
     /// The path of a call made within `open`. A recursive call shares that of its first level.
-    fn path(&mut self, task: Task, probe: u32, open: &[Call]) -> u32 {
+    fn path(&mut self, group: Task, probe: u32, open: &[Call]) -> u32 {
         if let Some(outer) = open.iter().find(|call| call.probe == probe) {
             return outer.path;
         }
         let parent = open.last().filter(|_| !self.is_flat).map(|call| call.path);
-        let path = self.paths.number_of(&Path { group: task.within(self.per), parent, probe });
+        let path = self.paths.number_of(&Path { group, parent, probe });
         self.figures.resize_with(self.paths.values().len(), Figures::default);
         path
     }
@@ -161,9 +169,10 @@ impl Latency {
         sample: &Sample,
         result: Option<i64>,
         is_wanted: bool,
+        tally: &mut Tally,
     ) -> bool {
         let Some(depth) = open.iter().rposition(|call| call.probe == probe) else { return false };
-        self.unfinished += open.drain(depth + 1..).filter(|call| call.is_wanted).count() as u64;
+        tally.unfinished += open.drain(depth + 1..).filter(|call| call.is_wanted).count() as u64;
         let call = open.remove(depth);
         let ns = sample.time_ns.saturating_sub(call.time_ns);
         if let Some(caller) = open.last_mut() {
@@ -207,74 +216,37 @@ fn function_of(probe: &str) -> &str {
     }
 }
 
-impl Visitor for Latency {
-    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
-        self.enter(hit.sample, true, tables);
-        Ok(())
-    }
-
-    /// A call is shown if either end passes the filters: only one has the arguments or the result.
-    fn filtered(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
-        self.enter(hit.sample, false, tables);
-        Ok(())
-    }
-
-    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
-        self.roster.follow(item, wanted, tables);
-        match item {
-            Item::Start => self.start(tables.header()),
-            // An entry from before a loss could pair with a later call's return.
-            Item::Lost(lost) if !lost.side_band => self.open.clear(),
-            Item::End(_) => {
-                let calls = self.open.drain().flat_map(|(_, calls)| calls);
-                self.unfinished += calls.filter(|call| call.is_wanted).count() as u64;
-            }
-            _ => {}
-        }
-        Ok(())
-    }
-}
-
 impl View for Latency {
     fn table(&self, summary: &Summary, _: Format) -> Result<(Table, Coverage), Unanswerable> {
-        if self.probes.values().is_empty() {
+        let ProbePairing { probes, paths, figures, .. } = &self.pairing;
+        if probes.values().is_empty() {
             let cure = "record both, as in `pcollect -e uprobe:libc:malloc,uretprobe:libc:malloc`";
             return Err(Unanswerable(format!(
                 "no function has an entry and a return probe: {cure}"
             )));
         }
-        let coverage = Coverage::showing(summary, self.shown);
-        let mut columns = Roster::columns(self.per).to_vec();
-        columns.extend(["function", "probe", "depth"].map(Column::data));
-        columns.push(Column::display("Function"));
-        columns.extend(Timing::count_columns());
-        columns.extend([Column::new("total_ns", "Total"), Column::new("self_ns", "Self").spare()]);
-        columns.extend(Timing::spread_columns());
-        let mut table = coverage.table(columns);
-        let (mut children, mut last_group) = (self.children(), None);
+        let (mut children, mut rows) = (self.pairing.children(), Vec::new());
         let roots = children.remove(&None).unwrap_or_default();
-        outline::flatten(roots, Chains::Indented, |id, place| {
-            let (Path { group, probe, .. }, figures) = (self.paths[id], &self.figures[id as usize]);
-            let is_first = last_group.replace(group) != Some(group);
-            let (probe, timing) = (&self.probes[probe], &figures.timing);
-            let mut cells = self.roster.group_cells(group, is_first).to_vec();
-            cells.extend([
+        outline::flatten(roots, Chains::Indented, |id, indent| {
+            let Figures { timing, total_ns, own_ns } = &figures[id as usize];
+            let probe = &probes[paths[id].probe];
+            let names = vec![
                 Cell::name(function_of(probe)),
                 Cell::name(probe),
-                Cell::Count(place.depth as u64),
-                Cell::name(format!("{}{}", place.guide, function_of(probe))),
-            ]);
-            cells.extend(timing.count_cells());
-            cells.extend([figures.total_ns, figures.own_ns].map(|ns| timing.total_cell(ns)));
-            table.row(cells.into_iter().chain(timing.spread_cells()));
+                Cell::Count(indent.depth as u64),
+                Cell::name(format!("{}{}", indent.guide, function_of(probe))),
+            ];
+            rows.push(Row {
+                group: paths[id].group,
+                names,
+                timing,
+                totals_ns: [*total_ns, *own_ns],
+            });
             children.remove(&Some(id)).unwrap_or_default()
         });
-        table.field("unfinished", self.unfinished);
-        if self.unfinished > 0 {
-            let calls = counted(self.unfinished, "call");
-            table.below(format!("Not counted: {calls} whose return was not seen."));
-        }
-        note_inexactness(self.is_sampled, summary, &mut table);
-        Ok((table, coverage))
+        let mut names = ["function", "probe", "depth"].map(Column::data).to_vec();
+        names.push(Column::display("Function"));
+        let totals = [Column::new("total_ns", "Total"), Column::new("self_ns", "Self").spare()];
+        Ok(self.tally.table((names, totals), rows, summary))
     }
 }

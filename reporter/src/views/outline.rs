@@ -4,7 +4,7 @@
 const DEEPEST_INDENT: usize = 40;
 
 /// Where a row is in its tree.
-pub(super) struct Place<'a> {
+pub(super) struct Indent<'a> {
     /// 0 for a root.
     pub(super) depth: usize,
     /// What to draw before the row's name.
@@ -24,7 +24,7 @@ pub(super) enum Chains {
 pub(super) fn flatten<T>(
     roots: Vec<T>,
     chains: Chains,
-    mut visit: impl FnMut(T, Place<'_>) -> Vec<T>,
+    mut visit: impl FnMut(T, Indent<'_>) -> Vec<T>,
 ) {
     struct Level<T> {
         nodes: std::vec::IntoIter<T>,
@@ -51,7 +51,7 @@ pub(super) fn flatten<T>(
             }
         }
         let depth = level.depth;
-        let children = visit(node, Place { depth, guide: &guide });
+        let children = visit(node, Indent { depth, guide: &guide });
         let forks = chains == Chains::Indented || children.len() > 1;
         let nodes = children.into_iter();
         levels.push(Level { nodes, depth: depth + 1, indent: rails.len(), forks });

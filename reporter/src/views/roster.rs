@@ -1,14 +1,13 @@
 //! Knows the processes and threads of all inputs by their latest names, and keeps hosts apart.
 
 use perfpipe_formats::named::{Item, Tables, ThreadId};
-use perfpipe_profile::Numbering;
+use perfpipe_profile::{Memo, Numbering};
 use rustc_hash::FxHashMap;
 
 use crate::table::{Cell, Column};
 
 /// What one group of rows stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Per {
     /// A process.
     #[default]
@@ -46,29 +45,24 @@ pub(super) struct Roster {
     is_wanted: bool,
     names: FxHashMap<Task, String>,
     /// Whether the names of each of the stream's threads have been taken.
-    is_met: Vec<bool>,
+    is_met: Memo<Vec<bool>>,
 }
 
 impl Roster {
     /// Keeps up with the stream.
     pub(super) fn follow(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) {
-        match item {
-            Item::Start => {
-                self.is_wanted = wanted;
-                if wanted {
-                    self.host = self.hosts.number_of(tables.header().host.as_str());
-                }
+        if let Item::Start = item {
+            self.is_wanted = wanted;
+            if wanted {
+                self.host = self.hosts.number_of(tables.header().host.as_str());
             }
-            Item::Forget => self.is_met.clear(),
-            _ => {}
         }
     }
 
     pub(super) fn meet(&mut self, id: ThreadId, tables: &Tables) -> Task {
         let thread = tables.thread(id);
         let task = Task { host: self.host, pid: Some(thread.pid), tid: Some(thread.tid) };
-        self.is_met.resize(self.is_met.len().max(id as usize + 1), false);
-        if self.is_wanted && !std::mem::replace(&mut self.is_met[id as usize], true) {
+        if self.is_wanted && !std::mem::replace(self.is_met.entry(id, tables), true) {
             self.names.insert(task, tables.string(thread.name).to_owned());
             let process = tables.string(thread.process_name).to_owned();
             self.names.insert(task.within(Per::Process), process);

@@ -46,7 +46,9 @@ impl<W: Write> Script<W> {
             Format::Json | Format::Csv => {
                 Sink::Rows(RowWriter::new(&Table::new(COLUMNS.map(Column::data)), format, output)?)
             }
-            _ => Sink::Text { output, is_one_line: one_line, is_watched: is_watching },
+            Format::Text | Format::Markdown => {
+                Sink::Text { output, is_one_line: one_line, is_watched: is_watching }
+            }
         }))
     }
 
@@ -132,7 +134,7 @@ fn write_fields(
 fn write_rest_of_line(output: &mut impl Write, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
     write_fields(output, "", hit.sample, tables)?;
     output.write_all(b" ")?;
-    write_frame(output, hit.stack.innermost(tables), 0, tables)
+    write_frame(output, hit.stack.innermost(tables), 0)
 }
 
 /// The fields go on a comment line: after the event's name, they would make inferno drop the
@@ -142,25 +144,19 @@ fn write_block(output: &mut impl Write, hit: Hit<'_>, tables: &Tables) -> io::Re
     writeln!(output)?;
     for frame in hit.stack.frames(tables) {
         output.write_all(b"\t")?;
-        write_frame(output, frame, 16, tables)?;
+        write_frame(output, frame, 16)?;
     }
     writeln!(output)
 }
 
-fn write_frame(
-    output: &mut impl Write,
-    frame: DisplayFrame<'_>,
-    width: usize,
-    tables: &Tables,
-) -> io::Result<()> {
-    let code = tables.frame(frame.frame);
-    write!(output, "{:>width$x} {}", code.address, printable(frame.function))?;
+fn write_frame(output: &mut impl Write, frame: DisplayFrame<'_>, width: usize) -> io::Result<()> {
+    write!(output, "{:>width$x} {}", frame.address, printable(frame.function))?;
     // Readers strip one offset, which must not be the one in a made-up name.
-    if frame.kind.is_some() && frame.function != "[unknown]" {
-        write!(output, "+{:#x}", code.function_offset)?;
+    if frame.kind.marker().is_none() && frame.function != "[unknown]" {
+        write!(output, "+{:#x}", frame.function_offset)?;
     }
     match printable(frame.module) {
-        _ if frame.inlined => writeln!(output, " (inlined)"),
+        _ if frame.is_inlined() => writeln!(output, " (inlined)"),
         module if module.is_empty() => writeln!(output, " ([unknown])"),
         module if module.contains(' ') => writeln!(output, " ({})", module.replace(' ', "_")),
         module => writeln!(output, " ({module})"),

@@ -8,7 +8,8 @@ use perfpipe_formats::{Event, EventLedger, Flaw, Header, Ledger};
 use perfpipe_profile::{Hit, Summary, Visitor};
 use serde_json::{Value, json};
 
-use super::{Coverage, Unanswerable, View, percent};
+use super::Coverage;
+use super::view::{Unanswerable, View, percent};
 use crate::table::{Cell, Column, Format, Table, duration, grouped};
 use crate::trust::ledger_json;
 

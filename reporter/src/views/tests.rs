@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::table::Style;
+use crate::table::{Format, Style};
 
 fn header() -> Header {
     let numbers = ["id", "ret", "retval", "pid", "prev_pid", "prev_state", "next_pid", "next_comm"];

@@ -1,21 +1,19 @@
 //! Call trees: from the roots down, from the leaves up, or around one function.
 
-use std::io;
+use perfpipe_profile::{Measure, NamePattern, Summary};
 
-use perfpipe_formats::named::{Item, Tables};
-use perfpipe_profile::{Hit, Measure, NamePattern, Summary, Visitor};
-
+use super::Coverage;
 use super::calls::{
-    Branch, Calls, Code, Direction, Graph, Weight, amount, count_title, describe_measure, is_timed,
+    Branch, CallView, Calls, Code, Direction, Graph, Weight, amount, count_title, describe_measure,
+    is_timed,
 };
 use super::coverage::Omission;
 use super::outline::{self, Chains};
-use super::{Coverage, Unanswerable, View, percent};
+use super::view::{Unanswerable, View, percent};
 use crate::table::{Cell, Column, Format, Table};
 
 /// What the tree view shows. With neither `callers` nor `callees` it is the whole profile.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct TreeOptions {
     /// Starts the whole profile's tree from the innermost functions.
     pub bottom_up: bool,
@@ -34,10 +32,7 @@ pub struct TreeOptions {
 }
 
 /// The tree view.
-pub struct Tree {
-    options: TreeOptions,
-    calls: Calls,
-}
+pub type Tree = CallView<TreeOptions>;
 
 /// One tree to draw.
 struct Section<'a> {
@@ -120,18 +115,6 @@ fn columns(count_title: &str) -> impl Iterator<Item = Column> {
         Column::display("Module").optional(),
         Column::display("Function"),
     ])
-}
-
-impl Visitor for Tree {
-    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
-        self.calls.add(hit, Weight::of(hit), tables);
-        Ok(())
-    }
-
-    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
-        self.calls.follow(item, wanted, tables);
-        Ok(())
-    }
 }
 
 impl View for Tree {

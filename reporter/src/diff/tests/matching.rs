@@ -93,6 +93,6 @@ fn a_budget_that_cannot_be_checked_is_refused() {
         let limits = Limits { budgets: vec![(name.into(), budget)], ..gate() };
         Comparison::new(runs_of(&["parse 9\n"], &["parse 9\n"]), &limits).err().unwrap().to_string()
     };
-    assert!(refusal("prase", Budget::Growth(1.0)).ends_with("the nearest names are parse"));
+    assert!(refusal("prase", Budget::Growth(1.0)).ends_with("nearest: parse"));
     assert!(refusal("parse", Budget::Time(Duration::from_secs(1))).contains("not time"));
 }

@@ -12,7 +12,7 @@ use super::listing::{Listing, Step};
 use super::sources::Sources;
 use crate::table::{Cell, Column, Table};
 use crate::views::calls::Weight;
-use crate::views::percent;
+use crate::views::view::percent;
 
 /// How many instructions are shown on each side of one with samples.
 const CONTEXT: usize = 3;

@@ -75,7 +75,9 @@ impl Code {
                     NoCode::Fault(format!("cannot disassemble {}: {error}; {cure}", path.display()))
                 })?
             }
-            _ => return Err(NoCode::Usual(format!("{module} has no file to disassemble."))),
+            ModuleKind::User | ModuleKind::Jit => {
+                return Err(NoCode::Usual(format!("{module} has no file to disassemble.")));
+            }
         };
         let built = opened.metadata().and_then(|metadata| metadata.modified()).ok();
         Ok(Self { binary: Binary::new(image, path, Arc::clone(search)), built })

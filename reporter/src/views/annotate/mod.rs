@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use perfpipe_binary::DebugSearch;
-use perfpipe_formats::named::{Item, Tables};
+use perfpipe_formats::named::Tables;
 use perfpipe_profile::{Hit, Measure, NamePattern, Summary, Visitor};
 
 use self::layout::{Layout, remark};
@@ -20,8 +20,9 @@ use self::listing::{Code, Listing, NoCode};
 use self::sources::Sources;
 use self::spots::Spot;
 pub(super) use self::spots::Spots;
+use super::Coverage;
 use super::calls::Weight;
-use super::{Coverage, Unanswerable, View, percent};
+use super::view::{Unanswerable, View, percent};
 use crate::table::{Cell, Column, Format, Table};
 
 const SKID: &str = "The event is not precise: a sample can land some instructions after the one \
@@ -29,7 +30,6 @@ const SKID: &str = "The event is not precise: a sample can land some instruction
 
 /// Where code and source are found, and how much is shown.
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct AnnotateOptions {
     /// Finds binaries and their debug info.
     pub search: Arc<DebugSearch>,
@@ -161,11 +161,6 @@ impl Annotate {
 impl Visitor for Annotate {
     fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
         self.spots.add(hit, Weight::of(hit), tables);
-        Ok(())
-    }
-
-    fn item(&mut self, item: Item<'_>, _: bool, _: &Tables) -> io::Result<()> {
-        self.spots.follow(item);
         Ok(())
     }
 }

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use perfpipe_formats::EventKind;
-use perfpipe_formats::named::{FrameId, Item, ModuleKind, Tables};
-use perfpipe_profile::{DisplayFrame, Hit};
+use perfpipe_formats::named::{FrameId, ModuleKind, Tables};
+use perfpipe_profile::{DisplayFrame, Hit, Memo};
 use rustc_hash::FxHashMap;
 
 use crate::views::calls::Weight;
@@ -35,7 +35,7 @@ pub(super) struct Spot {
 #[derive(Clone, Default)]
 pub(in crate::views) struct Spots {
     /// By the stream's event and frame.
-    known: FxHashMap<(u32, FrameId), Arc<Spot>>,
+    known: Memo<FxHashMap<(u32, FrameId), Arc<Spot>>>,
     weights: FxHashMap<(usize, Arc<Spot>), Weight>,
     /// The weights are no longer counts.
     pub(super) is_faded: bool,
@@ -52,20 +52,17 @@ impl Spots {
         if id == 0 || hit.stack.leaf.is_some() {
             return;
         }
-        let spot = self.known.entry((event, id)).or_insert_with(|| spot(event, id, tables).into());
+        let spot = self
+            .known
+            .of(tables)
+            .entry((event, id))
+            .or_insert_with(|| spot(event, id, tables).into());
         *self.weights.entry((hit.measure, Arc::clone(spot))).or_default() += weight;
-    }
-
-    /// Keeps up with the stream.
-    pub(in crate::views) fn follow(&mut self, item: Item<'_>) {
-        if let Item::Forget = item {
-            self.known.clear();
-        }
     }
 
     /// Multiplies every weight by `factor`, and drops what falls under `least` samples.
     pub(in crate::views) fn fade(&mut self, factor: f64, least: u64) {
-        self.known.clear();
+        self.known = Memo::default();
         self.weights.retain(|_, weight| weight.fade(factor, least));
     }
 

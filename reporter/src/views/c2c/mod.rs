@@ -7,7 +7,7 @@ use std::io;
 
 use perfpipe_formats::named::{Access, DataAccess, FrameId, Item, Tables};
 use perfpipe_formats::{Event, EventKind};
-use perfpipe_profile::{DisplayFrame, Hit, Numbering, Visitor};
+use perfpipe_profile::{DisplayFrame, Hit, Memo, Numbering, Visitor};
 use rustc_hash::FxHashMap;
 
 use self::line::{LINE_BYTES, Site, Tally};
@@ -27,9 +27,9 @@ const WATCHES_WRITES: u32 = 2;
 #[derive(Default)]
 pub struct C2c {
     roster: Roster,
-    places: Numbering<Place>,
+    places: Numbering<SourceLine>,
     /// The place of each of the stream's frames.
-    frames: FxHashMap<FrameId, u32>,
+    frames: Memo<Vec<Option<u32>>>,
     variables: Numbering<Variable>,
     variable_names: Numbering<String>,
     sites: FxHashMap<(Line, Site), Tally>,
@@ -47,7 +47,7 @@ struct Line {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Place {
+struct SourceLine {
     function: String,
     file: String,
     line: u32,
@@ -61,15 +61,15 @@ struct Variable {
 
 impl C2c {
     fn place(&mut self, id: FrameId, tables: &Tables) -> u32 {
-        *self.frames.entry(id).or_insert_with(|| {
+        *self.frames.entry(id, tables).get_or_insert_with(|| {
             // The outermost line is the user's own, where the innermost is an atomic's definition.
             let frames = DisplayFrame::at(id, tables);
             let is_library =
                 |f: &DisplayFrame| f.file.starts_with("/usr/") || f.file.starts_with("/rustc/");
-            let frame = frames.rev().find(|frame| !frame.inlined || !is_library(frame));
+            let frame = frames.rev().find(|frame| !frame.is_inlined() || !is_library(frame));
             let (function, file, line) =
                 frame.map_or(("", "", 0), |f| (f.function, f.file, f.line));
-            self.places.number_of(&Place {
+            self.places.number_of(&SourceLine {
                 function: function.to_owned(),
                 file: file.to_owned(),
                 line,
@@ -131,14 +131,9 @@ impl Visitor for C2c {
 
     fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
         self.roster.follow(item, wanted, tables);
-        match item {
-            Item::Start => {
-                let gives =
-                    |e: &Event| e.estimates_data_address || e.kind() == EventKind::Breakpoint;
-                self.can_have_addresses |= tables.header().events.iter().any(gives);
-            }
-            Item::Forget => self.frames.clear(),
-            _ => {}
+        if let Item::Start = item {
+            let gives = |e: &Event| e.estimates_data_address || e.kind() == EventKind::Breakpoint;
+            self.can_have_addresses |= tables.header().events.iter().any(gives);
         }
         Ok(())
     }

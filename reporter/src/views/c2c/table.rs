@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::line::{Sharing, Site, Tally, contended};
 use super::{C2c, Line, Variable};
 use crate::table::{Cell, Column, Format, Table, grouped};
-use crate::views::{Coverage, Unanswerable, View, percent};
+use crate::views::Coverage;
+use crate::views::view::{Unanswerable, View, percent};
 
 /// The keys of an access.
 const ACCESS: [&str; 12] = [
@@ -169,7 +170,7 @@ impl View for C2c {
         let mut table = match format {
             Format::Json => self.rows_of_lines(&lines, coverage),
             Format::Csv => self.rows_of_accesses(&lines, coverage),
-            _ => self.outline(&lines, coverage),
+            Format::Text | Format::Markdown => self.outline(&lines, coverage),
         };
         table.field("estimated", self.estimated > 0);
         table.field("without_address", self.without_address);

@@ -5,17 +5,20 @@
 
 use std::cmp::Reverse;
 
-use perfpipe_profile::{NodeId, Tree};
+use perfpipe_profile::{CallTree, NodeId};
 use rustc_hash::FxHashMap;
 
-use super::{LabelId, Sums, Weight};
+use super::weight::{Sums, Weight};
+
+/// The number of a label that stands for the same row wherever it is in the tree.
+pub(in crate::views) type RowLabelId = u32;
 
 /// No node: the root is nobody's child or sibling.
-const NONE: NodeId = Tree::ROOT;
+const NONE: NodeId = CallTree::ROOT;
 
 #[derive(Clone, Copy, Default)]
 struct Node {
-    label: LabelId,
+    label: RowLabelId,
     parent: NodeId,
     first_child: NodeId,
     next_sibling: NodeId,
@@ -33,7 +36,7 @@ pub(in crate::views) enum Direction {
 /// One line of a tree: a function, reached by the lines above it.
 #[derive(Clone)]
 pub(in crate::views) struct Branch {
-    pub(in crate::views) label: LabelId,
+    pub(in crate::views) label: RowLabelId,
     pub(in crate::views) sums: Sums,
     /// The nodes that it merges, each with the weight that arrives there.
     members: Vec<(NodeId, Weight)>,
@@ -44,11 +47,14 @@ pub(in crate::views) struct Graph {
 }
 
 impl Graph {
-    pub(super) fn new(tree: &Tree, weights: impl Iterator<Item = (NodeId, Weight)>) -> Self {
-        let ids = 0..tree.node_count() as NodeId;
-        let node =
-            |id| Node { label: tree.name_id(id), parent: tree.parent(id), ..Node::default() };
-        let mut nodes: Vec<_> = ids.clone().map(node).collect();
+    /// `nodes` has the parent and the label of each node, from the root on.
+    pub(super) fn new(
+        nodes: impl Iterator<Item = (NodeId, RowLabelId)>,
+        weights: impl Iterator<Item = (NodeId, Weight)>,
+    ) -> Self {
+        let node = |(parent, label)| Node { label, parent, ..Node::default() };
+        let mut nodes: Vec<_> = nodes.map(node).collect();
+        let ids = 0..nodes.len() as NodeId;
         for (id, weight) in weights {
             (nodes[id as usize].own, nodes[id as usize].total) = (weight, weight);
         }
@@ -65,14 +71,14 @@ impl Graph {
 
     /// The weight of all samples.
     pub(in crate::views) fn total(&self) -> Weight {
-        self.node(Tree::ROOT).total
+        self.node(CallTree::ROOT).total
     }
 
     /// The sums of `count` rows, given the row that each label belongs to.
     pub(in crate::views) fn sums(
         &self,
         count: usize,
-        row_of: impl Fn(LabelId) -> Option<usize>,
+        row_of: impl Fn(RowLabelId) -> Option<usize>,
     ) -> Vec<Sums> {
         let mut sums = vec![Sums::default(); count];
         self.walk(count, row_of, |id, row, outer| {
@@ -87,7 +93,7 @@ impl Graph {
     /// The first lines of the whole tree: the outermost functions, or the innermost.
     pub(in crate::views) fn roots(&self, direction: Direction) -> Vec<Branch> {
         match direction {
-            Direction::Callees => self.merge(self.children(Tree::ROOT), true),
+            Direction::Callees => self.merge(self.children(CallTree::ROOT), true),
             Direction::Callers => {
                 self.merge((0..).zip(&self.nodes).map(|(id, node)| (id, node.own)), true)
             }
@@ -100,7 +106,7 @@ impl Graph {
         &self,
         direction: Direction,
         count: usize,
-        is_wanted: impl Fn(LabelId) -> bool,
+        is_wanted: impl Fn(RowLabelId) -> bool,
     ) -> Vec<Branch> {
         let mut members = FxHashMap::<NodeId, Weight>::default();
         let row_of = |label| is_wanted(label).then_some(label as usize);
@@ -160,13 +166,13 @@ impl Graph {
     fn walk(
         &self,
         count: usize,
-        row_of: impl Fn(LabelId) -> Option<usize>,
+        row_of: impl Fn(RowLabelId) -> Option<usize>,
         mut visit: impl FnMut(NodeId, usize, NodeId),
     ) {
         let mut innermost = vec![NONE; count];
         // Each caller of `next`, with what it displaced in `innermost`.
         let mut path: Vec<(NodeId, Option<(usize, NodeId)>)> = Vec::new();
-        let mut next = self.node(Tree::ROOT).first_child;
+        let mut next = self.node(CallTree::ROOT).first_child;
         loop {
             if next != NONE {
                 let displaced = row_of(self.node(next).label).map(|row| {

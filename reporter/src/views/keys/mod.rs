@@ -4,16 +4,15 @@ mod cells;
 
 use std::collections::BTreeSet;
 
-use perfpipe_formats::named::{Item, ModuleKind, Sample, Tables};
+use perfpipe_formats::named::{Item, Sample, Tables};
 use perfpipe_formats::{Event, Field, Header, Value};
 use perfpipe_profile::{DisplayFrame, Numbering};
 
-use super::Unanswerable;
 use super::roster::{Per, Roster, Task};
+use super::view::Unanswerable;
 
 /// Something that samples differ in.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Key {
     /// The thread's name.
     Comm,
@@ -93,7 +92,7 @@ pub(super) enum Part {
 
 /// Where one event's samples have the value of one key.
 #[derive(Clone)]
-enum Source {
+enum KeyValue {
     BuiltIn,
     Field(Field),
     Fixed(Part),
@@ -108,7 +107,7 @@ pub(super) struct Keys {
     texts: Numbering<String>,
     roster: Roster,
     /// By event of the current stream, then by key.
-    sources: Vec<Vec<Source>>,
+    values: Vec<Vec<KeyValue>>,
     /// Every field and label so far.
     known: BTreeSet<String>,
 }
@@ -132,23 +131,25 @@ impl Keys {
             let fields = header.events.iter().flat_map(|event| &event.fields);
             self.known.extend(fields.map(|field| field.name.clone()));
             self.known.extend(header.labels.iter().map(|label| label.key.clone()));
-            self.sources = header.events.iter().map(|event| self.sources(event, header)).collect();
+            self.values = header.events.iter().map(|event| self.values(event, header)).collect();
         }
     }
 
-    fn sources(&mut self, event: &Event, header: &Header) -> Vec<Source> {
-        let source = |key: &Key| match (key, event.field(key.name())) {
-            (Key::Field(_), Some(field)) => Source::Field(field.clone()),
-            (_, Some(field)) if self.prefers_fields => Source::Field(field.clone()),
-            (Key::Field(name), None) => Source::Fixed(
+    fn values(&mut self, event: &Event, header: &Header) -> Vec<KeyValue> {
+        let value = |key: &Key| match (key, event.field(key.name())) {
+            (Key::Field(_), Some(field)) => KeyValue::Field(field.clone()),
+            (_, Some(field)) if self.prefers_fields => KeyValue::Field(field.clone()),
+            (Key::Field(name), None) => KeyValue::Fixed(
                 header
                     .label(name)
                     .map_or(Part::None, |value| Part::Text(self.texts.number_of(value))),
             ),
-            (Key::Host, _) => Source::Fixed(Part::Text(self.texts.number_of(header.host.as_str()))),
-            _ => Source::BuiltIn,
+            (Key::Host, _) => {
+                KeyValue::Fixed(Part::Text(self.texts.number_of(header.host.as_str())))
+            }
+            _ => KeyValue::BuiltIn,
         };
-        self.keys.iter().map(source).collect()
+        self.keys.iter().map(value).collect()
     }
 
     /// Refuses a key that no input has.
@@ -172,11 +173,11 @@ impl Keys {
 
     /// Replaces `parts` with the sample's value of each key. Those of code are left out.
     pub(super) fn read_sample(&mut self, sample: &Sample, tables: &Tables, parts: &mut Vec<Part>) {
-        let Self { keys, texts, roster, sources, .. } = self;
+        let Self { keys, texts, roster, values, .. } = self;
         let thread = tables.thread(sample.thread);
-        let part = |(key, source): (&Key, &Source)| match (source, key) {
-            (Source::Fixed(part), _) => *part,
-            (Source::Field(field), _) => match field.read(&sample.fields) {
+        let part = |(key, value): (&Key, &KeyValue)| match (value, key) {
+            (KeyValue::Fixed(part), _) => *part,
+            (KeyValue::Field(field), _) => match field.read(&sample.fields) {
                 None => Part::None,
                 Some(Value::Unsigned(number)) => Part::Unsigned(number),
                 Some(Value::Signed(number @ 0..)) => Part::Unsigned(number as u64),
@@ -193,15 +194,15 @@ impl Keys {
             _ => Part::None,
         };
         parts.clear();
-        parts.extend(keys.iter().zip(&sources[sample.event as usize]).map(part));
+        parts.extend(keys.iter().zip(&values[sample.event as usize]).map(part));
     }
 
     /// Fills in the keys of code, which [`Keys::read_sample`] leaves out.
     pub(super) fn read_frame(&mut self, frame: DisplayFrame<'_>, parts: &mut [Part]) {
-        let is_kernel = frame.kind == Some(ModuleKind::Kernel);
+        let is_kernel = frame.kind.is_kernel();
         for (key, part) in self.keys.iter().zip(parts).filter(|(_, part)| **part == Part::None) {
             *part = match key {
-                Key::Module | Key::Function if frame.kind.is_none() => {
+                Key::Module | Key::Function if frame.kind.marker().is_some() => {
                     Part::Text(self.texts.number_of(frame.function))
                 }
                 Key::Module => Part::Text(self.texts.number_of(frame.module)),
@@ -225,21 +226,10 @@ impl Keys {
         }
     }
 
-    /// Forgets every text but those of `kept`, whose parts are renumbered.
-    pub(super) fn retain<'a>(&mut self, kept: impl Iterator<Item = &'a mut Part>) {
-        let old = std::mem::take(&mut self.texts);
-        let mut renumber = |part: &mut Part| {
-            if let Part::Text(id) | Part::Function { name: id, .. } | Part::Line { file: id, .. } =
-                part
-            {
-                *id = self.texts.number_of(old[*id].as_str());
-            }
-        };
-        kept.for_each(&mut renumber);
-        for source in self.sources.iter_mut().flatten() {
-            if let Source::Fixed(part) = source {
-                renumber(part);
-            }
-        }
+    /// Forgets the texts of frames. Parts that were read earlier lose their meaning, so all keys
+    /// must be of code.
+    pub(super) fn forget_texts(&mut self) {
+        debug_assert!(self.keys.iter().all(Key::is_of_code));
+        self.texts = Numbering::default();
     }
 }

@@ -7,8 +7,8 @@ use super::Report;
 use crate::table::{Cell, Column};
 use crate::views::calls::{Sums, Weight, amount};
 use crate::views::keys::{Key, Keys, Part};
-use crate::views::outline::Place;
-use crate::views::percent;
+use crate::views::outline::Indent;
+use crate::views::view::percent;
 
 /// A measure that has columns.
 pub(super) struct Shown<'a> {
@@ -57,7 +57,7 @@ impl Report {
         columns
     }
 
-    pub(super) fn cells(&self, row: &Row, place: Option<Place<'_>>, shown: &[Shown]) -> Vec<Cell> {
+    pub(super) fn cells(&self, row: &Row, place: Option<Indent<'_>>, shown: &[Shown]) -> Vec<Cell> {
         let keys = self.calls.keys();
         let mut cells = keys.data_cells(&row.parts);
         cells.extend(place.as_ref().map(|place| Cell::Count(place.depth as u64)));

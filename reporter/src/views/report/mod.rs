@@ -3,24 +3,24 @@
 mod layout;
 
 use std::cmp::Reverse;
-use std::io;
 
-use perfpipe_formats::named::{Item, Tables};
-use perfpipe_profile::{Hit, Measure, Numbering, Summary, Visitor};
+use perfpipe_profile::{Measure, Numbering, Summary};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use self::layout::{Row, Shown, prefixes};
-use super::calls::{Calls, Code, Label, Sums, Weight, count_title, describe_measure, is_timed};
+use super::calls::{
+    CallView, Calls, Code, RowLabel, Sums, Weight, count_title, describe_measure, is_timed,
+};
 use super::coverage::Omission;
 use super::keys::Part;
 use super::outline::{self, Chains};
-use super::{Coverage, Key, Unanswerable, View, percent};
+use super::view::{Unanswerable, View, percent};
+use super::{Coverage, Key};
 use crate::table::{Format, Table};
 
 /// What the default view shows.
 #[derive(Clone, Debug, Default)]
-#[non_exhaustive]
 pub struct ReportOptions {
     /// What a row stands for; a module and a function if empty.
     pub keys: Vec<Key>,
@@ -43,10 +43,7 @@ pub struct ReportOptions {
 }
 
 /// The default view.
-pub struct Report {
-    options: ReportOptions,
-    calls: Calls,
-}
+pub type Report = CallView<ReportOptions>;
 
 impl Report {
     /// A view that has seen nothing.
@@ -58,7 +55,7 @@ impl Report {
         Self { options, calls }
     }
 
-    fn omission(&self, label: &Label) -> Option<Omission> {
+    fn omission(&self, label: &RowLabel) -> Option<Omission> {
         let ReportOptions { hide_kernel, hide_user, hide_unresolved, .. } = self.options;
         let is_of_code = || self.calls.keys().keys().iter().any(Key::is_of_code);
         match label.code {
@@ -97,7 +94,7 @@ impl Report {
     /// towards its callers' totals, so that hiding it moves no share.
     fn rows(&self, length: usize, shown: &[Shown]) -> Vec<Row> {
         let mut prefixes = Numbering::default();
-        let row_of = |label: &Label| {
+        let row_of = |label: &RowLabel| {
             self.omission(label)
                 .is_none()
                 .then(|| prefixes.number_of(&label.parts[..length]) as usize)
@@ -105,7 +102,7 @@ impl Report {
         let rows_of: Vec<_> = self.calls.labels().iter().map(row_of).collect();
         let new_row = |parts: &Vec<Part>| Row { parts: parts.clone(), sums: Vec::new() };
         let mut rows: Vec<_> = prefixes.values().iter().map(new_row).collect();
-        let counted = |label: &Label| !self.options.relative || self.omission(label).is_none();
+        let counted = |label: &RowLabel| !self.options.relative || self.omission(label).is_none();
         for Shown { index, .. } in shown {
             let graph = self.calls.graph(*index, counted);
             let sums = graph.sums(rows.len(), |label| rows_of[label as usize]);
@@ -146,18 +143,6 @@ impl Report {
             table.row(self.cells(&row, Some(place), shown));
             under.remove(&row.parts).unwrap_or_default()
         });
-    }
-}
-
-impl Visitor for Report {
-    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
-        self.calls.add(hit, Weight::of(hit), tables);
-        Ok(())
-    }
-
-    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
-        self.calls.follow(item, wanted, tables);
-        Ok(())
     }
 }
 

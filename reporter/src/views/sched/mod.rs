@@ -12,9 +12,10 @@ use rustc_hash::FxHashMap;
 
 use self::recording::Recording;
 use self::task::{Actor, Cause, Turns};
+use super::Coverage;
 use super::roster::{Per, Roster, Task};
 use super::timing::note_inexactness;
-use super::{Coverage, Unanswerable, View, percent};
+use super::view::{Unanswerable, View, percent};
 use crate::table::{Cell, Column, Format, Table};
 
 /// The scheduler view.

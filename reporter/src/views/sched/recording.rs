@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::task::{Actor, Cause, Timeline, Turns};
 use crate::views::roster::Task;
 use crate::views::timing::integer;
-use crate::views::tracepoint;
+use crate::views::view::tracepoint;
 
 /// The bits of `prev_state` that are all clear if the thread can still run.
 const SLEEP_STATES: i64 = 0xff;

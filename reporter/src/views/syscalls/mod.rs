@@ -3,17 +3,17 @@
 mod names;
 
 use std::cmp::Reverse;
-use std::io;
 
-use perfpipe_formats::named::{Item, Sample, Tables};
-use perfpipe_formats::text::counted;
+use perfpipe_formats::named::{Sample, Tables};
 use perfpipe_formats::{Event, Field, Header};
-use perfpipe_profile::{Hit, Numbering, Summary, Visitor};
+use perfpipe_profile::{Numbering, Summary};
 use rustc_hash::FxHashMap;
 
-use super::roster::{Per, Roster, Task};
-use super::timing::{Timing, integer, note_inexactness};
-use super::{Coverage, Unanswerable, View, tracepoint};
+use super::Coverage;
+use super::roster::{Per, Task};
+use super::timed_calls::{Pairing, Row, Tally, TimedCalls};
+use super::timing::{Timing, integer};
+use super::view::{Unanswerable, View, tracepoint};
 use crate::table::{Cell, Column, Format, Table};
 
 /// A new thread returns from these without having entered them.
@@ -21,10 +21,11 @@ const FORKS: [&str; 4] = ["clone", "clone3", "fork", "vfork"];
 const EXITS: [&str; 2] = ["exit", "exit_group"];
 
 /// The system call view.
+pub type Syscalls = TimedCalls<SyscallPairing>;
+
+/// Pairs the entries of system calls with their exits.
 #[derive(Default)]
-pub struct Syscalls {
-    per: Per,
-    roster: Roster,
+pub struct SyscallPairing {
     names: Numbering<String>,
     /// The name of each number, by whether the process is a 32-bit one, in the current stream.
     numbers: FxHashMap<(bool, i64), u32>,
@@ -33,10 +34,7 @@ pub struct Syscalls {
     /// The call that each thread is in.
     open: FxHashMap<Task, Entry>,
     timings: FxHashMap<(Task, u32), Timing>,
-    shown: u64,
-    unfinished: u64,
     has_events: bool,
-    is_sampled: bool,
 }
 
 /// What one event says about calls.
@@ -87,16 +85,27 @@ fn roles(header: &Header) -> Vec<Option<Role>> {
 impl Syscalls {
     /// A view that has seen nothing.
     pub fn new(per: Per) -> Self {
-        Self { per, ..Self::default() }
+        Self::with(SyscallPairing::default(), per)
+    }
+}
+
+impl Pairing for SyscallPairing {
+    fn start(&mut self, header: &Header) {
+        self.roles = roles(header);
+        self.has_events |= self.roles.iter().any(Option::is_some);
+        self.numbers.clear();
     }
 
-    fn enter(&mut self, sample: &Sample, is_wanted: bool, tables: &Tables) {
-        let Some(role) = self.roles[sample.event as usize].as_ref().filter(|_| !sample.is_gap())
-        else {
+    fn abandon(&mut self) -> u64 {
+        self.open.drain().filter(|(_, entry)| entry.is_wanted).count() as u64
+    }
+
+    fn enter(&mut self, sample: &Sample, is_wanted: bool, tables: &Tables, tally: &mut Tally) {
+        let Some(role) = &self.roles[sample.event as usize] else {
             return;
         };
-        self.shown += u64::from(is_wanted);
-        let task = self.roster.meet(sample.thread, tables);
+        tally.shown += u64::from(is_wanted);
+        let task = tally.roster.meet(sample.thread, tables);
         let number = integer(role.number.as_ref(), sample);
         let mut name_it = || {
             let arch = tables.header().architecture();
@@ -127,86 +136,39 @@ impl Syscalls {
             return;
         }
         let name = entry.map_or(name, |entry| entry.name);
-        let timing = self.timings.entry((task.within(self.per), name)).or_default();
+        let timing = self.timings.entry((task.within(tally.per), name)).or_default();
         timing.count(sample.period.max(1), result);
         if let Some(entry) = entry {
             timing.durations.add(sample.time_ns.saturating_sub(entry.time_ns));
         }
-        self.is_sampled |= !tables.event(sample.event).records_every_hit();
-    }
-}
-
-impl Visitor for Syscalls {
-    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
-        self.enter(hit.sample, true, tables);
-        Ok(())
-    }
-
-    /// A call is shown if either end passes the filters: only one has the arguments or the result.
-    fn filtered(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
-        self.enter(hit.sample, false, tables);
-        Ok(())
-    }
-
-    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
-        self.roster.follow(item, wanted, tables);
-        match item {
-            Item::Start => {
-                self.roles = roles(tables.header());
-                self.has_events |= self.roles.iter().any(Option::is_some);
-                self.numbers.clear();
-            }
-            // An entry from before a loss could pair with a later call's exit.
-            Item::Lost(lost) if !lost.side_band => self.open.clear(),
-            Item::End(_) => {
-                self.unfinished += self.open.drain().filter(|(_, e)| e.is_wanted).count() as u64;
-            }
-            _ => {}
-        }
-        Ok(())
+        tally.is_sampled |= !tables.event(sample.event).records_every_hit();
     }
 }
 
 impl View for Syscalls {
     fn table(&self, summary: &Summary, _: Format) -> Result<(Table, Coverage), Unanswerable> {
-        if !self.has_events {
+        let SyscallPairing { has_events, timings, names, .. } = &self.pairing;
+        if !has_events {
             let cure = "record them with `pcollect --syscalls -- COMMAND`";
             return Err(Unanswerable(format!("the input has no system call events: {cure}")));
         }
         let mut calls = FxHashMap::<Task, u64>::default();
-        for ((task, _), timing) in &self.timings {
+        for ((task, _), timing) in timings {
             let sum = calls.entry(*task).or_default();
             *sum = sum.saturating_add(timing.calls);
         }
-        let mut rows: Vec<_> = self.timings.iter().collect();
+        let mut rows: Vec<_> = timings.iter().collect();
         rows.sort_by_key(|((task, name), timing)| {
             let size = (timing.durations.total(), timing.calls);
-            (Reverse(calls[task]), *task, Reverse(size), &self.names[*name])
+            (Reverse(calls[task]), *task, Reverse(size), &names[*name])
         });
-        let coverage = Coverage::showing(summary, self.shown);
-        let mut columns = Roster::columns(self.per).to_vec();
-        columns.push(Column::new("syscall", "Syscall"));
-        columns.extend(Timing::count_columns());
-        columns.push(Column::new("total_ns", "Total"));
-        columns.extend(Timing::spread_columns());
-        let mut table = coverage.table(columns);
-        for of_task in rows.chunk_by(|a, b| a.0.0 == b.0.0) {
-            for (number, ((task, name), timing)) in of_task.iter().enumerate() {
-                let mut cells = self.roster.group_cells(*task, number == 0).to_vec();
-                cells.push(Cell::name(&self.names[*name]));
-                cells.extend(timing.count_cells());
-                cells.push(timing.total_cell(timing.durations.total()));
-                table.row(cells.into_iter().chain(timing.spread_cells()));
-            }
-        }
-        table.field("unfinished", self.unfinished);
-        if self.unfinished > 0 {
-            table.below(format!(
-                "Not counted: {} that did not return.",
-                counted(self.unfinished, "call")
-            ));
-        }
-        note_inexactness(self.is_sampled, summary, &mut table);
-        Ok((table, coverage))
+        let rows = rows.into_iter().map(|(&(group, name), timing)| Row {
+            group,
+            names: vec![Cell::name(&names[name])],
+            timing,
+            totals_ns: [timing.durations.total()],
+        });
+        let columns = (vec![Column::new("syscall", "Syscall")], [Column::new("total_ns", "Total")]);
+        Ok(self.tally.table(columns, rows, summary))
     }
 }

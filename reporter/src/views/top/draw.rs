@@ -12,7 +12,7 @@ use super::profile::Phase;
 use super::state::{Mode, State};
 use crate::table::{self, Heat, Table, fit};
 use crate::views::calls::{Code, Direction};
-use crate::views::percent;
+use crate::views::view::percent;
 
 const LIST_KEYS: &str =
     "q quit  / find  s sort  ⏎ callees  c callers  a annotate  e event  K kernel  p pause";

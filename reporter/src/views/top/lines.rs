@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use rustc_hash::FxHashMap;
 
-use crate::views::calls::{Branch, Calls, Code, Direction, Graph, LabelId, Sums};
+use crate::views::calls::{Branch, Calls, Code, Direction, Graph, RowLabelId, Sums};
 use crate::views::outline::{self, Chains};
 
 /// Tells a line from all others by its names and those above it, so that it outlasts an update.
@@ -52,7 +52,7 @@ pub(super) struct Choices {
 
 pub(super) struct Line {
     pub(super) id: LineId,
-    pub(super) label: LabelId,
+    pub(super) label: RowLabelId,
     pub(super) sums: Sums,
     pub(super) depth: usize,
     pub(super) guide: String,
@@ -88,11 +88,11 @@ impl Choices {
         lines
     }
 
-    fn shows(&self, calls: &Calls, label: LabelId) -> bool {
+    fn shows(&self, calls: &Calls, label: RowLabelId) -> bool {
         !self.hides_kernel || calls.labels()[label as usize].code != Code::Kernel
     }
 
-    fn functions(&self, calls: &Calls, graph: &Graph) -> Vec<(LabelId, Sums)> {
+    fn functions(&self, calls: &Calls, graph: &Graph) -> Vec<(RowLabelId, Sums)> {
         let search = self.search.to_lowercase();
         let is_found = |label| {
             let (module, function) = calls.names(label);

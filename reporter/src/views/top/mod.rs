@@ -25,7 +25,6 @@ const GLANCE: Duration = Duration::from_millis(50);
 
 /// How the browser behaves.
 #[derive(Clone, Default)]
-#[non_exhaustive]
 pub struct TopOptions {
     /// The time between updates while the input lasts.
     pub refresh: Duration,

@@ -45,7 +45,7 @@ impl Profile {
     pub(super) fn snapshot(&self) -> Self {
         Self {
             summary: self.summary.clone(),
-            calls: self.calls.snapshot(),
+            calls: self.calls.clone(),
             spots: self.spots.clone(),
             wholes: self.wholes.clone(),
             ..*self
@@ -72,7 +72,6 @@ impl Profile {
     pub(super) fn follow(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) {
         self.phase = Phase::Reading;
         self.calls.follow(item, wanted, tables);
-        self.spots.follow(item);
     }
 
     pub(super) fn fade(&mut self, factor: f64) {

@@ -3,12 +3,9 @@
 //! When they are reached, time gets coarser first, and then rare stacks lose their inner frames.
 //! No weight is ever dropped.
 
-use std::fmt::Write;
 use std::ops::Range;
 
-use perfpipe_formats::named::ModuleKind;
-use perfpipe_formats::text::printable;
-use perfpipe_profile::{DisplayFrame, Marker, NameId, NodeId, Tree};
+use perfpipe_profile::{CallTree, Detail, Edit, NodeId};
 use rustc_hash::FxHashMap;
 
 const FINEST_BIN_NS: i128 = 1_000_000;
@@ -49,16 +46,8 @@ pub(super) struct Cell {
     pub(super) bin: i64,
 }
 
-/// Splits a name in the tree into the function, its module and its kind of code. Control
-/// characters are replaced in the parts, so that one can join them.
-pub(super) fn parts(name: &str) -> [&str; 3] {
-    let mut parts = name.split('\0');
-    [(); 3].map(|()| parts.next().unwrap_or_default())
-}
-
-#[derive(Default)]
 pub(super) struct Profile {
-    pub(super) tree: Tree,
+    pub(super) tree: CallTree,
     pub(super) cells: FxHashMap<Cell, f64>,
     pub(super) lanes: FxHashMap<(usize, Thread), u32>,
     /// The bins in use.
@@ -68,9 +57,14 @@ pub(super) struct Profile {
     pub(super) bounds: Bounds,
     /// How often the bins have doubled in length.
     doublings: u32,
-    last_name: NameId,
-    name_bytes: usize,
-    scratch: String,
+}
+
+impl Default for Profile {
+    fn default() -> Self {
+        let (cells, lanes, bins, bounds) = Default::default();
+        let tree = CallTree::new(Detail::FUNCTION);
+        Self { tree, cells, lanes, bins, is_pruned: false, bounds, doublings: 0 }
+    }
 }
 
 impl Profile {
@@ -84,23 +78,6 @@ impl Profile {
             key.1 = Thread { name: OTHER_THREADS.to_owned(), ..Thread::default() };
         }
         *self.lanes.entry(key).or_insert(next as u32)
-    }
-
-    pub(super) fn child(&mut self, parent: NodeId, frame: &DisplayFrame<'_>) -> NodeId {
-        let kind = match frame.kind {
-            None if Marker::named(frame.function).and_then(Marker::wait).is_some() => "wait",
-            None => "",
-            Some(ModuleKind::Kernel) => "kernel",
-            Some(ModuleKind::Jit) => "jit",
-            Some(_) => "user",
-        };
-        let mut name = std::mem::take(&mut self.scratch);
-        name.clear();
-        // Writing to a string cannot fail.
-        let _ = write!(name, "{}\0{}\0{kind}", printable(frame.function), printable(frame.module));
-        let node = self.child_named(parent, &name);
-        self.scratch = name;
-        node
     }
 
     /// Spreads `weight` evenly over `time`, or puts it at the start of an empty one.
@@ -137,18 +114,9 @@ impl Profile {
     /// How much of the tightest bound is used.
     fn load(&self) -> f64 {
         let Bounds { cells, nodes, name_bytes } = self.bounds;
-        let used = [self.cells.len(), self.tree.node_count(), self.name_bytes];
+        let used = [self.cells.len(), self.tree.node_count(), self.tree.name_bytes()];
         let loads = used.into_iter().zip([cells, nodes, name_bytes]);
         loads.map(|(used, bound)| used as f64 / bound as f64).fold(0.0, f64::max)
-    }
-
-    fn child_named(&mut self, parent: NodeId, name: &str) -> NodeId {
-        let id = self.tree.intern(name);
-        if id > self.last_name {
-            self.last_name = id;
-            self.name_bytes += name.len();
-        }
-        self.tree.child(parent, id)
     }
 
     /// The bins of `time`, once they and those in use are few enough.
@@ -180,19 +148,17 @@ impl Profile {
         let mut ranked = shares.clone();
         let (_, &mut least, _) =
             ranked.select_nth_unstable_by(shares.len() * 2 / 3, f32::total_cmp);
-        let old = std::mem::take(&mut self.tree);
-        (self.last_name, self.name_bytes, self.is_pruned) = (0, 0, true);
-        let mut moves = vec![(Tree::ROOT, true)];
-        for node in 1..old.node_count() as NodeId {
-            let (parent, is_parent_kept) = moves[old.parent(node) as usize];
-            let is_kept = is_parent_kept && shares[node as usize] > least;
-            let name = if is_kept { old.name(node) } else { RARE_STACKS };
-            moves.push((
-                if is_parent_kept { self.child_named(parent, name) } else { parent },
-                is_kept,
-            ));
+        let mut edits = vec![Edit::Keep];
+        for node in self.tree.nodes() {
+            edits.push(match edits[self.tree.parent(node) as usize] {
+                Edit::Keep if shares[node as usize] > least => Edit::Keep,
+                Edit::Keep => Edit::Rename(RARE_STACKS),
+                Edit::Rename(_) | Edit::Skip => Edit::Skip,
+            });
         }
-        self.move_cells(|cell| Cell { node: moves[cell.node as usize].0, ..cell });
+        let moves = self.tree.rebuild(|node| edits[node as usize]);
+        self.is_pruned = true;
+        self.move_cells(|cell| Cell { node: moves[cell.node as usize], ..cell });
     }
 
     /// By node, its share with all that it calls, added up over the measures.
@@ -208,10 +174,7 @@ impl Profile {
             let total = totals[&measures[cell.lane as usize]];
             shares[cell.node as usize] += (weight / total.max(1.0)) as f32;
         }
-        for node in (1..shares.len()).rev() {
-            shares[self.tree.parent(node as NodeId) as usize] += shares[node];
-        }
-        shares
+        self.tree.totals(shares, |sum, share| *sum += share)
     }
 
     fn move_cells(&mut self, place: impl Fn(Cell) -> Cell) {

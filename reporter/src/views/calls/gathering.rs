@@ -1,0 +1,203 @@
+//! Adds samples to a call tree, and gives each node the values of the keys that the user chose.
+//!
+//! The keys that do not depend on frames, such as `comm`, divide the tree into partitions. A
+//! function that calls itself directly is one node.
+
+use std::io;
+
+use perfpipe_formats::named::{Item, ModuleKind, Tables};
+use perfpipe_profile::{
+    CallTree, Detail, Edit, FrameKind, Hit, Label, LabelId, Marker, NodeId, Numbering, Shape,
+    Visitor,
+};
+use rustc_hash::FxHashMap;
+
+use super::graph::{Graph, RowLabelId};
+use super::weight::Weight;
+use crate::views::keys::{Key, Keys, Part};
+
+/// A frame as a table shows it.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(in crate::views) struct RowLabel {
+    /// One value for each key.
+    pub(in crate::views) parts: Vec<Part>,
+    pub(in crate::views) code: Code,
+    pub(in crate::views) is_unnamed: bool,
+    partition: u32,
+}
+
+/// Whose code a frame is.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(in crate::views) enum Code {
+    User,
+    Kernel,
+    Guest,
+    /// A marker, such as `[truncated]`.
+    None,
+}
+
+/// A view that reads from a call tree, as `options` say.
+pub struct CallView<O> {
+    pub(in crate::views) options: O,
+    pub(in crate::views) calls: Calls,
+}
+
+impl<O> Visitor for CallView<O> {
+    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+        self.calls.add(hit, Weight::of(hit), tables);
+        Ok(())
+    }
+
+    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
+        self.calls.follow(item, wanted, tables);
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub(in crate::views) struct Calls {
+    keys: Keys,
+    tree: CallTree,
+    /// Each partition's values of the keys that do not depend on frames. The first is the root.
+    partitions: Numbering<Vec<Part>>,
+    labels: Numbering<RowLabel>,
+    /// By partition and label of the tree.
+    known_labels: FxHashMap<(u32, LabelId), RowLabelId>,
+    /// By node.
+    node_labels: Vec<RowLabelId>,
+    weights: FxHashMap<(usize, NodeId), Weight>,
+    scratch: Vec<Part>,
+}
+
+impl Calls {
+    pub(in crate::views) fn new(keys: &[Key], shows_inlined: bool) -> Self {
+        let has = |key| keys.contains(&key);
+        let detail = Detail {
+            function: has(Key::Function),
+            module: has(Key::Module),
+            file: has(Key::File) || has(Key::Line),
+            line: has(Key::Line),
+            ..Detail::FUNCTION
+        };
+        let shape = Shape {
+            detail,
+            hides_inlined: !shows_inlined,
+            collapses_recursion: true,
+            innermost_only: !keys.iter().any(Key::is_of_code),
+        };
+        let (partitions, labels, known_labels, weights, scratch) = Default::default();
+        let (keys, tree, node_labels) = (Keys::new(keys, false), CallTree::new(shape), vec![0]);
+        Self { keys, tree, partitions, labels, known_labels, node_labels, weights, scratch }
+    }
+
+    /// A tree whose labels have a module and a function, in that order.
+    pub(in crate::views) fn of_functions(shows_inlined: bool) -> Self {
+        Self::new(&[Key::Module, Key::Function], shows_inlined)
+    }
+
+    pub(in crate::views) fn keys(&self) -> &Keys {
+        &self.keys
+    }
+
+    pub(in crate::views) fn labels(&self) -> &[RowLabel] {
+        self.labels.values()
+    }
+
+    /// The module and the function of a label, in a tree made by [`Calls::of_functions`].
+    pub(in crate::views) fn names(&self, label: RowLabelId) -> (&str, &str) {
+        let RowLabel { parts, code, .. } = &self.labels[label];
+        (if *code == Code::None { "" } else { self.keys.text(parts[0]) }, self.keys.text(parts[1]))
+    }
+
+    /// The tree with the weights of one measure, and with its partitions joined. Nodes whose label
+    /// is not `counted` have no weight of their own.
+    pub(in crate::views) fn graph(
+        &self,
+        measure: usize,
+        counted: impl Fn(&RowLabel) -> bool,
+    ) -> Graph {
+        let is_counted = |node| counted(self.label_of(node));
+        let weights =
+            self.weights.iter().filter(|((of, node), _)| *of == measure && is_counted(*node));
+        let parent = |node| match self.tree.parent(node) {
+            top if self.is_partition(top) => CallTree::ROOT,
+            parent => parent,
+        };
+        let nodes = (0..).zip(&self.node_labels).map(|(node, &label)| (parent(node), label));
+        Graph::new(nodes, weights.map(|((_, node), weight)| (*node, *weight)))
+    }
+
+    /// The weight of each innermost frame, with its measure.
+    pub(in crate::views) fn leaves(&self) -> impl Iterator<Item = (usize, &RowLabel, Weight)> {
+        self.weights
+            .iter()
+            .map(|(&(measure, node), &weight)| (measure, self.label_of(node), weight))
+    }
+
+    pub(in crate::views) fn add(&mut self, hit: Hit<'_>, weight: Weight, tables: &Tables) {
+        self.keys.read_sample(hit.sample, tables, &mut self.scratch);
+        let top = match self.partitions.number_of(self.scratch.as_slice()) {
+            0 => CallTree::ROOT,
+            partition => self.tree.partition(partition),
+        };
+        let node = self.tree.add(top, hit.stack, tables);
+        self.label_new_nodes();
+        *self.weights.entry((hit.measure, node)).or_default() += weight;
+    }
+
+    /// Keeps up with the stream.
+    pub(in crate::views) fn follow(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) {
+        self.keys.follow(item, wanted, tables);
+    }
+
+    /// In a tree made by [`Calls::of_functions`], multiplies every weight by `factor`, and drops
+    /// the stacks that fall under `least` samples together with the names that only they have.
+    pub(in crate::views) fn fade(&mut self, factor: f64, least: u64) {
+        self.weights.retain(|_, weight| weight.fade(factor, least));
+        let mut is_kept = vec![false; self.tree.node_count()];
+        self.weights.keys().for_each(|&(_, leaf)| is_kept[leaf as usize] = true);
+        let is_kept = self.tree.totals(is_kept, |any, is_kept| *any |= is_kept);
+        let moves =
+            self.tree.rebuild(|node| if is_kept[node as usize] { Edit::Keep } else { Edit::Skip });
+        let weights = self.weights.drain();
+        self.weights = weights.map(|((of, node), w)| ((of, moves[node as usize]), w)).collect();
+        self.keys.forget_texts();
+        (self.labels, self.known_labels) = Default::default();
+        self.node_labels.truncate(1);
+        self.label_new_nodes();
+    }
+
+    fn label_of(&self, node: NodeId) -> &RowLabel {
+        &self.labels[self.node_labels[node as usize]]
+    }
+
+    fn is_partition(&self, node: NodeId) -> bool {
+        self.tree.parent(node) == CallTree::ROOT
+            && matches!(self.tree.label_of(node), Label::Partition(_))
+    }
+
+    fn label_new_nodes(&mut self) {
+        for node in self.node_labels.len() as NodeId..self.tree.node_count() as NodeId {
+            let partition = match self.tree.parent(node) {
+                CallTree::ROOT => match self.tree.label_of(node) {
+                    Label::Partition(partition) => partition,
+                    Label::Root | Label::Name(_) | Label::Marker(_) | Label::Code(_) => 0,
+                },
+                parent => self.label_of(parent).partition,
+            };
+            let label = self.known_labels.entry((partition, self.tree.label_id(node)));
+            self.node_labels.push(*label.or_insert_with(|| {
+                let frame = self.tree.label_of(node).frame();
+                let mut parts = self.partitions[partition].clone();
+                self.keys.read_frame(frame, &mut parts);
+                let code = match frame.kind {
+                    FrameKind::Code(ModuleKind::Kernel) => Code::Kernel,
+                    FrameKind::Code(ModuleKind::User | ModuleKind::Jit) => Code::User,
+                    FrameKind::Marker(Marker::Guest) => Code::Guest,
+                    FrameKind::Marker(_) => Code::None,
+                };
+                self.labels.number(RowLabel { parts, code, is_unnamed: frame.unnamed, partition })
+            }));
+        }
+    }
+}
