@@ -100,8 +100,8 @@ fn every_control_works() {
 }
 
 fn zooming(page: &Page) {
-    assert_eq!(page.zoom(0.5, 2), "solve: 40.0%, 400 ms, 400 samples");
-    assert_eq!(page.zoom(0.2, 3), "malloc: 10.0%, 100 ms, 100 samples");
+    assert_eq!(page.zoom(0.5, 2), "solve: 40.0%, 400 ms");
+    assert_eq!(page.zoom(0.2, 3), "malloc: 10.0%, 100 ms");
     assert!(page.zoom(0.9, 1).starts_with("main: 100.0%"));
     page.click("unzoom");
     assert!(page.text("focus").starts_with("all: 100.0%, 1 s"));
