@@ -35,17 +35,13 @@ impl TrustLimits {
             let samples = counted(*shown, "sample");
             format!("the profile has {samples} to show, and --min-samples is {least}")
         });
-        self.shares_broken_by(ledger).chain(too_few).collect()
-    }
-
-    /// The same without `min_samples`.
-    pub(crate) fn shares_broken_by(&self, ledger: &Ledger) -> impl Iterator<Item = String> {
         let limits = [self.max_lost, self.max_unsampled, self.max_truncated, self.max_unnamed];
-        FLAWS.into_iter().zip(limits).filter_map(|((flaw, name), limit)| {
+        let exceeded = FLAWS.into_iter().zip(limits).filter_map(|((flaw, name), limit)| {
             let share = ledger.share(flaw);
             let limit = limit.filter(|&limit| share.percent > limit)?;
             Some(format!("{share:.2} is {name}, and --max-{name} is {limit}%"))
-        })
+        });
+        exceeded.chain(too_few).collect()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::shell::{Content, Messages, Output, Status, units};
 
 #[derive(clap::Args)]
 pub(super) struct GateArgs {
-    /// Fail if a function's own time, or the whole program's, grows by more than this
+    /// Fail if a function's own time, the whole program's or the elapsed time grows by more than this
     #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
     fail_above: Option<f64>,
     /// Ignore functions under this share of the program
@@ -20,6 +20,14 @@ pub(super) struct GateArgs {
     /// A function's own limit: its growth, as in parse=2%, or its time a run, as in parse=150ms
     #[arg(long, value_name = "FUNCTION=LIMIT", value_parser = budget)]
     budget: Vec<(String, Budget)>,
+    /// Give no pass if more than this share of either side was lost
+    #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
+    #[arg(default_value_t = Limits::default().max_lost_percent)]
+    max_lost: f64,
+    /// Give no pass if more than this share of either side is CPU time without a stack
+    #[arg(long, value_name = "PERCENT", value_parser = units::percent)]
+    #[arg(default_value_t = Limits::default().max_unsampled_percent)]
+    max_unsampled: f64,
     /// How to write the table
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -80,6 +88,8 @@ impl<'a> Gate<'a> {
             growth_percent: args.fail_above,
             floor_percent: args.floor,
             budgets: args.budget.clone(),
+            max_lost_percent: args.max_lost,
+            max_unsampled_percent: args.max_unsampled,
         };
         let open = |path| Output::new(path, Content::Document, messages);
         let table = open(args.output.as_deref())?;
@@ -96,7 +106,7 @@ impl<'a> Gate<'a> {
             _ if read_status != Status::SUCCESS || !is_checked => read_status,
             Verdict::Regressed => Status::CHECK_FAILED,
             Verdict::Inconclusive => Status::INCONCLUSIVE,
-            _ => Status::SUCCESS,
+            Verdict::Improved | Verdict::Unchanged => Status::SUCCESS,
         };
         if let Some(mut picture) = self.picture {
             comparison.draw(&mut picture)?;

@@ -30,9 +30,7 @@ impl<'a> Reading<'a> {
         if input.kind != InputKind::Other {
             return self.add_stream(side, input, &name);
         }
-        let Filter { events, time, labels, hosts, .. } = &self.filter;
-        let picks_streams = events.len() + labels.len() + hosts.len() > 0 || time.is_some();
-        if picks_streams || self.filter.looks_into_samples() {
+        if !self.filter.is_empty() {
             bail!("{name} is not a named stream, which filters need: give them to pfold instead");
         }
         let notes = self.runs.read_folded(side, input).with_context(|| name.clone())?;

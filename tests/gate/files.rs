@@ -108,9 +108,50 @@ fn rates_and_losses_do_not_change_the_time() {
     let scratch = Scratch::new();
     scratch.write("base-1", Recording::new(1000).busy("app;work", 1000).bytes());
     scratch.write("new-1", Recording::new(4000).busy("app;work", 3000).lose(1000).bytes());
-    let report = scratch.json(&format!("{DIFF} --fail-above 5% --format json"));
+    let report = scratch.json(&format!("{DIFF} --fail-above 5% --max-lost 30% --format json"));
     assert_eq!(report["rows"][0]["change_percent"], 0.0);
     assert!(scratch.ok(DIFF).contains("the interval covers sampling error only"));
+}
+
+#[test]
+fn runs_that_cannot_be_trusted_never_pass_and_can_still_fail() {
+    for (marker, flag) in [
+        ("[lost]", "--max-lost"),
+        ("[unsampled]", "--max-unsampled"),
+        ("[kernel, not sampled]", "--max-unsampled"),
+    ] {
+        let scratch = Scratch::new();
+        for (name, weight) in [("base", 60_000), ("slow", 600_000)] {
+            scratch.write(name, format!("app;work 40000\napp;{marker} {weight}\n"));
+        }
+        let gate = "pdiff --fail-above 5% --base base base base --new";
+        let outcome = scratch.run(&format!("{gate} base base base"));
+        assert!(outcome.status == 3 && outcome.stdout.contains(flag), "{outcome:?}");
+        scratch.ok(&format!("{gate} base base base {flag} 61%"));
+        assert_eq!(scratch.run(&format!("{gate} slow slow slow")).status, 1, "{marker}");
+    }
+}
+
+#[test]
+fn elapsed_time_can_fail_the_gate_but_not_leave_it_open() {
+    let gate = |new_ms: [u64; 4], flags: &str| {
+        let scratch = Scratch::new();
+        for (side, lengths_ms) in [("base", [5000, 5010, 5020, 5030]), ("new", new_ms)] {
+            for (run, ms) in lengths_ms.into_iter().enumerate() {
+                let recording = Recording::new(1000).busy("app;work", 4000);
+                scratch.write(&format!("{side}-{run}"), recording.of_command(ms));
+            }
+        }
+        let outcome = scratch.run(&format!("{DIFF} --fail-above 5% --format json {flags}"));
+        let report: Value = serde_json::from_str(&outcome.stdout).unwrap();
+        (outcome.status, report["elapsed"]["verdict"].as_str().unwrap_or("absent").to_owned())
+    };
+    let slower = [6000, 6010, 6020, 6030];
+    assert_eq!(gate(slower, ""), (1, "regressed".into()));
+    assert_eq!(gate([4000, 9000, 5000, 7000], ""), (0, "inconclusive".into()));
+    assert_eq!(gate(slower, "--budget '[elapsed time]=30%'"), (0, "unchanged".into()));
+    assert_eq!(gate(slower, "--budget '[elapsed time]=5.5s'"), (1, "regressed".into()));
+    assert_eq!(gate(slower, "--comm app"), (0, "absent".into()));
 }
 
 #[test]

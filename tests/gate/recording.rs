@@ -49,6 +49,12 @@ impl Recording {
         self.writer.finish(&End { time_ns: self.time_ns, ..End::default() }).unwrap().0
     }
 
+    /// The stream of a command that took this many milliseconds.
+    pub(crate) fn of_command(self, ms: u64) -> Vec<u8> {
+        let end = End { time_ns: ms * 1_000_000, command_status: Some(0), ..End::default() };
+        self.writer.finish(&end).unwrap().0
+    }
+
     fn add(mut self, stack: &str, count: u64, mut sample: Sample, step_ns: u64) -> Self {
         let writer = &mut self.writer;
         let module = Module { name: writer.string("app").unwrap(), ..Module::default() };

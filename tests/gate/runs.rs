@@ -45,3 +45,35 @@ fn a_command_that_fails_is_trouble() {
         );
     }
 }
+
+/// The exit status and the JSON of `pdiff run ARGUMENTS`, as root and then as an ordinary user.
+fn gate_as_both_users(scratch: &Scratch, arguments: &str) -> [(i32, Value); 2] {
+    let script = format!("pdiff run --format json {arguments}");
+    [script.clone(), scratch.as_nobody(&script)].map(|script| {
+        let outcome = scratch.run(&script);
+        (outcome.status, serde_json::from_str(&outcome.stdout).expect(&outcome.stderr))
+    })
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn an_added_sleep_fails_the_gate() {
+    let scratch = Scratch::new();
+    scratch.ok("$CC -o app shares.c");
+    let arguments = "--runs 5 --fail-above 25% './app 9' './app 9; sleep 0.5'";
+    for (status, report) in gate_as_both_users(&scratch, arguments) {
+        assert_eq!((status, &report["elapsed"]["verdict"]), (1, &"regressed".into()), "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs perf events"]
+fn one_more_wrapper_adds_no_wall_time() {
+    let commands = r#"'sleep 0.3; true' 'sh -c "sleep 0.3; true"; true'"#;
+    let arguments = format!("--runs 3 --off-cpu --fail-above 25% --floor 20% {commands}");
+    for (status, report) in gate_as_both_users(&Scratch::new(), &arguments) {
+        // Only the sleep counts. Each shell that waits for it would add as much again.
+        let times = ["base_ns", "new_ns"].map(|key| report["program"][key].as_f64().unwrap());
+        assert!(status != 1 && times.iter().all(|ns| (0.3e9..0.5e9).contains(ns)), "{report}");
+    }
+}

@@ -41,6 +41,12 @@ pub struct Filter {
 }
 
 impl Filter {
+    /// Whether it has no criterion.
+    pub fn is_empty(&self) -> bool {
+        let recordings = self.events.len() + self.labels.len() + self.hosts.len();
+        recordings == 0 && self.time.is_none() && !self.looks_into_samples()
+    }
+
     /// Whether some criterion needs a sample's contents, and so cannot judge a lost one.
     pub fn looks_into_samples(&self) -> bool {
         let names = self.comms.len() + self.modules.len() + self.functions.len();

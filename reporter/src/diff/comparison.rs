@@ -1,43 +1,26 @@
-//! Measures and judges the whole program and each function.
+//! Compares the two sides, and finds the verdict on them as a whole.
 
 use perfpipe_formats::text::suggestion;
 use rustc_hash::FxHashMap;
 
-use super::estimate::Estimate;
+use super::error::Error;
 use super::functions::{self, Function, Presence};
+use super::judge::Judge;
+use super::limits::{Budget, Limits};
 use super::matched::Matched;
-use super::measure::{Design, Evidence, PROGRAM_RISK, Times, Yardstick};
+use super::measure::{Design, Times};
 use super::names::{is_called, stable};
-use super::runs::{Quantity, Schedule};
-use super::verdict::Rule;
-use super::{Budget, Error, Limits, Runs, Verdict};
-
-/// The chance, at each end, that any function at all is wrongly found to have changed.
-const FUNCTIONS_RISK: f64 = 0.025;
-
-/// Each function's part of that risk follows its share of the program, between these bounds. A
-/// crowd of small functions then costs a large one little of its power.
-const CLAIMS: [f64; 2] = [0.005, 0.05];
-
-/// The findings on one function, or on the whole program.
-#[derive(Clone, Debug)]
-pub(super) struct Row {
-    pub(super) function: Function,
-    pub(super) absolute: Estimate,
-    pub(super) share: Estimate,
-    /// The change at a constant machine speed, if the verdict rests on that.
-    pub(super) corrected: Option<Estimate>,
-    /// The risk at each end of its intervals.
-    pub(super) risk: f64,
-    pub(super) budget: Option<Budget>,
-    pub(super) is_under_floor: bool,
-    pub(super) verdict: Verdict,
-    pub(super) runs_needed: Option<usize>,
-}
+use super::row::{Row, Subject};
+use super::runs::{Quantity, Run, Runs, Schedule};
+use super::verdict::Verdict;
 
 /// The outcome of comparing the new runs with the base.
 pub struct Comparison {
     pub(super) program: Row,
+    /// `None` unless each run is the unfiltered recording of a whole command.
+    pub(super) elapsed: Option<Row>,
+    /// Why the runs cannot be trusted to show a regression, a line each.
+    pub(super) doubts: Vec<String>,
     /// From the largest function down.
     pub(super) rows: Vec<Row>,
     pub(super) stacks: Matched,
@@ -60,165 +43,107 @@ impl Comparison {
             quanta: all().map(|run| run.quantum).collect(),
         };
         let totals: Times = all().map(|run| run.stacks().map(|(_, own)| own).sum()).collect();
+        let elapsed: Option<Times> = all().map(|run| run.elapsed_ns.map(|ns| ns as f64)).collect();
+        let doubts = doubts(&runs, limits);
         let (stacks, nodes) = Matched::new(&runs);
         let functions =
             functions::gather(&stacks, &nodes, runs.sides.into_iter().flatten(), &design);
-        check_budgets(limits, &functions, &quantity)?;
+        check_budgets(limits, &functions, &quantity, elapsed.is_some())?;
         let judge = Judge::new(&design, &totals, limits, &functions);
-        let program = judge.program();
+        let (program, elapsed) = (judge.program(), elapsed.map(|times| judge.elapsed(&times)));
         let ranked = functions.into_iter().enumerate();
         let mut rows: Vec<_> = ranked.filter_map(|(rank, f)| judge.function(rank, f)).collect();
         follow_hosts(&mut rows);
-        Ok(Self { program, rows, stacks, design, schedule, quantity, limits: limits.clone() })
+        Ok(Self {
+            program,
+            elapsed,
+            doubts,
+            rows,
+            stacks,
+            design,
+            schedule,
+            quantity,
+            limits: limits.clone(),
+        })
     }
 
     /// The worst verdict on anything that the limits check, or on anything at all if they are
-    /// none. It is [`Verdict::Improved`] only if the whole program is.
+    /// none. It is [`Verdict::Improved`] only if the whole program is, and runs that cannot be
+    /// trusted are inconclusive at best.
     pub fn verdict(&self) -> Verdict {
         let worst = self.checked().map(|row| row.verdict).max();
         let best = self.program.verdict.min(Verdict::Unchanged);
+        let best = if self.doubts.is_empty() { best } else { Verdict::Inconclusive };
         worst.filter(|worst| *worst > Verdict::Unchanged).unwrap_or(best)
     }
 
     /// The runs a side that would settle an inconclusive comparison.
     pub(super) fn runs_needed(&self) -> Option<usize> {
         let most = self.checked().filter_map(|row| row.runs_needed).max();
-        most.filter(|_| self.verdict() == Verdict::Inconclusive)
+        most.filter(|_| self.verdict() == Verdict::Inconclusive && self.doubts.is_empty())
     }
 
-    /// The rows that decide the verdict.
+    /// The rows that decide the verdict. Elapsed time depends on whatever else the machine does, so
+    /// it counts only if it has regressed.
     pub(super) fn checked(&self) -> impl Iterator<Item = &Row> {
         let checks_all = self.limits.growth_percent.is_some() || self.limits.budgets.is_empty();
-        let rows = std::iter::once(&self.program).chain(&self.rows);
+        let elapsed = self.elapsed.iter().filter(|row| row.verdict == Verdict::Regressed);
+        let rows = std::iter::once(&self.program).chain(elapsed).chain(&self.rows);
         rows.filter(move |row| checks_all || row.budget.is_some())
     }
-}
 
-/// What all rows are measured and judged by.
-struct Judge<'a> {
-    design: &'a Design,
-    totals: &'a [f64],
-    limits: &'a Limits,
-    yardstick: Yardstick<'a>,
-    /// The floor as an amount, on each side.
-    floors: [f64; 2],
-    /// The claims of all functions on [`FUNCTIONS_RISK`], added up.
-    claims: f64,
-}
+    /// Whether a row's amounts are nanoseconds.
+    pub(super) fn is_time(&self, row: &Row) -> bool {
+        self.quantity.is_time() || row.subject == Subject::Elapsed
+    }
 
-impl<'a> Judge<'a> {
-    fn new(design: &'a Design, totals: &'a [f64], limits: &'a Limits, all: &[Function]) -> Self {
-        let floors = design.means(totals).map(|total| total * limits.floor_percent / 100.0);
-        // Chance can lift a function over the floor, so those just under it count as tests too.
-        let is_tested = |function: &Function| {
-            let is_small = is_under(floors.map(|floor| floor / 2.0), function);
-            function.counted_in.is_none() && (!is_small || budget_of(limits, function).is_some())
+    /// Sorts rows from the largest absolute growth down. Elapsed time comes last where the other
+    /// rows are not time.
+    pub(super) fn sort_by_growth(&self, rows: &mut [&Row]) {
+        let growth = |row: &Row| match self.is_time(row) == self.quantity.is_time() {
+            true => row.absolute.new - row.absolute.base,
+            false => f64::NEG_INFINITY,
         };
-        let tested = || all.iter().enumerate().filter(|(_, function)| is_tested(function));
-        let yardstick =
-            Yardstick::new(design, totals, tested().map(|(rank, f)| (rank, f.times(design))));
-        let mut judge = Self { design, totals, limits, yardstick, floors, claims: 0.0 };
-        judge.claims = tested().map(|(_, function)| judge.claim(function)).sum();
-        judge
+        rows.sort_by(|a, b| growth(b).total_cmp(&growth(a)));
     }
+}
 
-    fn claim(&self, function: &Function) -> f64 {
-        let [least, most] = CLAIMS;
-        let whole: f64 = self.design.means(self.totals).iter().sum();
-        let share = function.means.iter().sum::<f64>() / whole;
-        if budget_of(self.limits, function).is_some() { most } else { share.clamp(least, most) }
-    }
-
-    fn program(&self) -> Row {
-        let rule = Rule { limit: self.limits.growth(), floor: self.floors[0], risk: PROGRAM_RISK };
-        let evidence = self.design.absolute(self.totals);
-        let row = self.row(Function::default(), self.totals, evidence.measured, PROGRAM_RISK);
-        self.judged(row, rule, evidence)
-    }
-
-    /// `None` for a function that only calls others, and has no budget.
-    fn function(&self, rank: usize, function: Function) -> Option<Row> {
-        let budget = budget_of(self.limits, &function);
-        if function.means == [0.0; 2] && budget.is_none() {
-            return None;
-        }
-        let claim = self.claim(&function);
-        let risk = FUNCTIONS_RISK * claim / self.claims.max(claim);
-        let times = function.times(self.design);
-        let absolute = self.design.absolute(&times);
-        let is_under_floor = budget.is_none() && is_under(self.floors, &function);
-        let row = self.row(function, &times, absolute.measured, risk);
-        let mut row = Row { budget, is_under_floor, ..row };
-        let floor = if budget.is_some() { 0.0 } else { self.floors[0] };
-        let mut rule = Rule { limit: self.limits.growth(), floor, risk };
-        match budget {
-            Some(Budget::Time(time)) => {
-                let evidence = self.design.against(time.as_nanos() as f64, &times);
-                let mut row = self.judged(row, Rule { limit: 0.0, ..rule }, evidence);
-                row.verdict = row.verdict.max(Verdict::Unchanged);
-                return Some(row);
+/// A regression can hide in what was lost or has no stack.
+fn doubts(runs: &Runs, limits: &Limits) -> Vec<String> {
+    let mut doubts = Vec::new();
+    for (side, runs) in ["base", "new"].into_iter().zip(&runs.sides) {
+        let whole: f64 = runs.iter().flat_map(Run::stacks).map(|(_, own)| own).sum();
+        let parts = [
+            ("lost", runs.iter().map(|run| run.lost).sum::<f64>(), limits.max_lost_percent),
+            ("unsampled", runs.iter().map(|run| run.unsampled).sum(), limits.max_unsampled_percent),
+        ];
+        for (flaw, part, limit) in parts {
+            let share = (100.0 * part / whole).min(100.0);
+            if share > limit {
+                doubts.push(format!(
+                    "{share:.1}% of the {side} runs is {flaw}, and --max-{flaw} is {limit}%"
+                ));
             }
-            _ if is_under_floor || row.function.counted_in.is_some() => return Some(row),
-            Some(Budget::Growth(percent)) => rule.limit = percent / 100.0,
-            None => {}
-        }
-        let margin = |evidence: &Evidence| evidence.cautious.relative_margin(risk);
-        let corrected = self.yardstick.corrected(rank, &times);
-        let Some(corrected) = corrected.filter(|c| margin(c) < margin(&absolute)) else {
-            return Some(self.judged(row, rule, absolute));
-        };
-        row.corrected = Some(corrected.measured);
-        Some(self.confirmed_by_clock(self.judged(row, rule, corrected)))
-    }
-
-    /// A function may only seem to move, because the yardstick moved the other way.
-    fn confirmed_by_clock(&self, mut row: Row) -> Row {
-        let has_grown = row.absolute.ratio() > 1.0;
-        if row.verdict == Verdict::Regressed && !has_grown {
-            row.verdict = Verdict::Inconclusive;
-            row.runs_needed = Some(2 * self.design.runs[0].max(self.design.runs[1]));
-        } else if row.verdict == Verdict::Improved && has_grown {
-            row.verdict = Verdict::Unchanged;
-        }
-        row
-    }
-
-    fn row(&self, function: Function, times: &[f64], absolute: Estimate, risk: f64) -> Row {
-        Row {
-            function,
-            absolute,
-            share: self.design.share(times, self.totals),
-            corrected: None,
-            risk,
-            budget: None,
-            is_under_floor: false,
-            verdict: Verdict::Unchanged,
-            runs_needed: None,
         }
     }
-
-    fn judged(&self, row: Row, rule: Rule, evidence: Evidence) -> Row {
-        let verdict = rule.judge(evidence);
-        let runs_needed = (verdict == Verdict::Inconclusive)
-            .then(|| rule.runs_needed(evidence, self.design.runs));
-        Row { verdict, runs_needed, ..row }
-    }
+    doubts
 }
 
-fn is_under(floors: [f64; 2], function: &Function) -> bool {
-    (0..2).all(|side| function.means[side] == 0.0 || function.means[side] < floors[side])
-}
-
-fn budget_of(limits: &Limits, function: &Function) -> Option<Budget> {
-    let mut budgets = limits.budgets.iter().rev();
-    budgets.find(|(name, _)| is_called(&function.name, &stable(name))).map(|(_, budget)| *budget)
-}
-
-/// A budget that nothing is held to would pass for ever.
-fn check_budgets(limits: &Limits, all: &[Function], quantity: &Quantity) -> Result<(), Error> {
+/// Refuses a budget that applies to no row, since it could never fail.
+fn check_budgets(
+    limits: &Limits,
+    all: &[Function],
+    quantity: &Quantity,
+    has_elapsed: bool,
+) -> Result<(), Error> {
     let names = || all.iter().map(|function| function.name.as_str());
     for (wanted, budget) in &limits.budgets {
         let refusal = |cause| Err(Error::Budget(wanted.clone(), cause));
+        if wanted == Row::ELAPSED && has_elapsed {
+            continue;
+        } else if wanted == Row::ELAPSED {
+            return refusal("it needs unfiltered recordings of whole commands".to_owned());
+        }
         if matches!(budget, Budget::Time(_)) && !quantity.is_time() {
             return refusal(format!(
                 "the runs measure {quantity}, not time: give a percentage, or record -e cpu-clock"

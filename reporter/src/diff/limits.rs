@@ -12,11 +12,21 @@ pub struct Limits {
     pub floor_percent: f64,
     /// Limits for named functions, which hold in place of the other two.
     pub budgets: Vec<(String, Budget)>,
+    /// A side of which more than this was lost, in percent, cannot pass.
+    pub max_lost_percent: f64,
+    /// Nor can one of which more than this is CPU time without a stack.
+    pub max_unsampled_percent: f64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { growth_percent: None, floor_percent: 1.0, budgets: Vec::new() }
+        Self {
+            growth_percent: None,
+            floor_percent: 1.0,
+            budgets: Vec::new(),
+            max_lost_percent: 5.0,
+            max_unsampled_percent: 50.0,
+        }
     }
 }
 

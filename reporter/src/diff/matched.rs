@@ -3,8 +3,8 @@
 use perfpipe_profile::{CallTree, Edit, NodeId};
 use rustc_hash::FxHashMap;
 
-use super::Runs;
 use super::names::stable;
+use super::runs::Runs;
 
 /// An amount on the base side and on the new one.
 pub(super) type Pair = [f64; 2];

@@ -5,7 +5,7 @@ use std::io::Write;
 use perfpipe_folder::flame;
 use perfpipe_profile::Stacks;
 
-use super::Comparison;
+use super::comparison::Comparison;
 
 impl Comparison {
     /// Writes an SVG in which widths and colours are absolute amounts, with the vanished stacks.

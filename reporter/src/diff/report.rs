@@ -5,34 +5,43 @@ use std::cmp::Reverse;
 use perfpipe_formats::text::counted;
 use serde_json::{Map, Value};
 
-use super::comparison::Row;
+use super::comparison::Comparison;
 use super::estimate::Estimate;
 use super::functions::Presence;
+use super::limits::{Budget, Limits};
+use super::row::{Row, Subject};
 use super::runs::Schedule;
-use super::verdict::MOST_RUNS;
-use super::{Budget, Comparison, Verdict};
+use super::verdict::{MOST_RUNS, Verdict};
 use crate::table::{Cell, Column, Format, Table, duration};
-
-const PROGRAM: &str = "[whole program]";
 
 /// The verdict's line names at most this many functions.
 const NAMES_IN_VERDICT: usize = 5;
 
 impl Comparison {
-    /// The table for `format`. The whole program is its first row, but in JSON a key of its own.
-    /// People are spared the functions under the floor.
+    /// The table for `format`. The whole program and the elapsed time are its first rows, but in
+    /// JSON keys of their own. People are spared the functions under the floor.
     pub fn table(&self, format: Format) -> Table {
         let (columns, program): (Vec<_>, Vec<_>) = self.cells(&self.program).into_iter().unzip();
         let mut table = Table::new(columns);
         self.add_fields(&mut table);
         match format {
-            Format::Json => table.field("program", self.program_object()),
-            _ => table.row(program),
+            Format::Json => {
+                table.field("program", self.object(&self.program));
+                table.field("elapsed", self.elapsed.as_ref().map(|row| self.object(row)));
+            }
+            Format::Text | Format::Csv | Format::Markdown => {
+                table.row(program);
+                self.elapsed
+                    .iter()
+                    .for_each(|row| table.row(self.cells(row).into_iter().map(|(_, cell)| cell)));
+            }
         }
         let is_for_people = matches!(format, Format::Text | Format::Markdown);
         let mut rows: Vec<_> = self.rows.iter().collect();
         rows.retain(|row| !(is_for_people && row.is_under_floor));
         rows.sort_by_key(|row| Reverse((row.verdict != Verdict::Unchanged, row.verdict)));
+        let regressed = rows.partition_point(|row| row.verdict == Verdict::Regressed);
+        self.sort_by_growth(&mut rows[..regressed]);
         for row in &rows {
             table.row(self.cells(row).into_iter().map(|(_, cell)| cell));
         }
@@ -46,10 +55,11 @@ impl Comparison {
         table
     }
 
-    /// The verdict in one line.
+    /// The verdict in one line, which names the largest absolute growth first.
     pub fn headline(&self) -> String {
         let verdict = self.verdict();
-        let culprits: Vec<_> = self.checked().filter(|row| row.verdict == verdict).collect();
+        let mut culprits: Vec<_> = self.checked().filter(|row| row.verdict == verdict).collect();
+        self.sort_by_growth(&mut culprits);
         let mut names: Vec<_> = culprits.iter().take(NAMES_IN_VERDICT).map(|r| brief(r)).collect();
         if culprits.len() > names.len() {
             names.push(format!("{} more", culprits.len() - names.len()));
@@ -57,6 +67,12 @@ impl Comparison {
         let names = names.join(", ");
         match (verdict, self.runs_needed()) {
             (Verdict::Regressed, _) => format!("Regressed: {names}."),
+            _ if !self.doubts.is_empty() => {
+                format!(
+                    "Inconclusive: the profiles cannot be trusted, since {}.",
+                    self.doubts.join("; ")
+                )
+            }
             (_, Some(MOST_RUNS)) => {
                 format!("Inconclusive: {names}. Even {MOST_RUNS} runs a side may not settle it.")
             }
@@ -74,7 +90,7 @@ impl Comparison {
             "{}, own {} in the mean run. Base {base}, new {new}{turns}. Limit +{}%.",
             self.quantity.event,
             if self.quantity.is_time() { "time" } else { &self.quantity.unit },
-            self.limits.growth_percent.unwrap_or(super::Limits::USUAL_GROWTH_PERCENT),
+            self.limits.growth_percent.unwrap_or(Limits::USUAL_GROWTH_PERCENT),
         )
     }
 
@@ -109,11 +125,12 @@ impl Comparison {
         table.field("unit", self.quantity.unit.as_str());
         table.field("fail_above_percent", self.limits.growth_percent);
         table.field("floor_percent", self.limits.floor_percent);
+        table.field("doubts", self.doubts.clone());
         table.field("notes", self.caveats());
     }
 
-    fn program_object(&self) -> Map<String, Value> {
-        let values = self.values(&self.program).into_iter();
+    fn object(&self, row: &Row) -> Map<String, Value> {
+        let values = self.values(row).into_iter();
         values.map(|(key, cell)| (key.to_owned(), cell.json())).collect()
     }
 
@@ -125,30 +142,32 @@ impl Comparison {
     /// What programs get.
     fn values(&self, row: &Row) -> Vec<(&'static str, Cell)> {
         let Row { function, absolute, share, corrected, risk, .. } = row;
-        let keys = if self.quantity.is_time() { ["base_ns", "new_ns"] } else { ["base", "new"] };
+        let keys = if self.is_time(row) { ["base_ns", "new_ns"] } else { ["base", "new"] };
         let [change, low, high] = changes(absolute, *risk).map(finite);
         let [corrected, corrected_low, corrected_high] =
             corrected.map_or([f64::NAN; 3], |estimate| changes(&estimate, *risk)).map(finite);
         let (points, margin) = (100.0 * (share.new - share.base), 100.0 * share.margin(*risk));
+        let of_share =
+            |value| if row.subject == Subject::Elapsed { Cell::Empty } else { finite(value) };
         let presence = match function.presence {
             Presence::Both => "both",
             Presence::New => "new",
             Presence::Vanished => "vanished",
         };
         vec![
-            ("function", Cell::name(name(row))),
+            ("function", Cell::name(row.name())),
             ("verdict", Cell::text(row.verdict.name())),
             ("presence", Cell::text(presence)),
-            (keys[0], self.amount(absolute.base)),
-            (keys[1], self.amount(absolute.new)),
+            (keys[0], self.amount(row, absolute.base)),
+            (keys[1], self.amount(row, absolute.new)),
             ("change_percent", change),
             ("change_low_percent", low),
             ("change_high_percent", high),
-            ("base_share_percent", finite(100.0 * share.base)),
-            ("new_share_percent", finite(100.0 * share.new)),
-            ("share_change_points", finite(points)),
-            ("share_change_low_points", finite(points - margin)),
-            ("share_change_high_points", finite(points + margin)),
+            ("base_share_percent", of_share(100.0 * share.base)),
+            ("new_share_percent", of_share(100.0 * share.new)),
+            ("share_change_points", of_share(points)),
+            ("share_change_low_points", of_share(points - margin)),
+            ("share_change_high_points", of_share(points + margin)),
             ("corrected_percent", corrected),
             ("corrected_low_percent", corrected_low),
             ("corrected_high_percent", corrected_high),
@@ -168,36 +187,41 @@ impl Comparison {
         });
         let points =
             format!("{:+.1} ±{:.1}", 100.0 * (share.new - share.base), 100.0 * share.margin(*risk));
-        let is_function = !row.function.name.is_empty();
+        let is_function = row.subject == Subject::Function;
         let column = Column::display;
         [
             (column("Verdict"), Cell::text(row.verdict.name())),
-            (column("Base").optional(), self.amount(absolute.base)),
-            (column("New").optional(), self.amount(absolute.new)),
+            (column("Base").optional(), self.amount(row, absolute.base)),
+            (column("New").optional(), self.amount(row, absolute.new)),
             (column("Change"), figure(change(absolute))),
             (column("Interval"), has_change.then(|| figure(interval(absolute, *risk))).into()),
             (column("At equal speed").optional(), corrected.into()),
-            (column("Share").optional(), Cell::Percent(100.0 * share.new)),
+            (
+                column("Share").optional(),
+                (row.subject != Subject::Elapsed)
+                    .then_some(Cell::Percent(100.0 * share.new))
+                    .into(),
+            ),
             (column("Points").optional(), is_function.then(|| figure(points)).into()),
             (column("Note").optional(), note(row).map(Cell::Text).into()),
-            (column("Function"), Cell::name(name(row))),
+            (column("Function"), Cell::name(row.name())),
         ]
     }
 
-    fn amount(&self, amount: f64) -> Cell {
-        match self.quantity.is_time() {
+    fn amount(&self, row: &Row, amount: f64) -> Cell {
+        match self.is_time(row) {
             true => Cell::Duration(amount.round() as u64),
             false => Cell::Number((amount * 1e3).round() / 1e3, 1),
         }
     }
 }
 
-fn name(row: &Row) -> &str {
-    if row.function.name.is_empty() { PROGRAM } else { &row.function.name }
-}
-
 fn brief(row: &Row) -> String {
-    let name = if row.function.name.is_empty() { "the whole program" } else { name(row) };
+    let name = match row.subject {
+        Subject::Program => "the whole program",
+        Subject::Elapsed => "elapsed time",
+        Subject::Function => row.name(),
+    };
     match row.budget {
         Some(Budget::Time(_)) => format!("{name} {}", duration(row.absolute.new as u64)),
         _ => format!("{name} {}", change(&row.corrected.unwrap_or(row.absolute))),
@@ -215,7 +239,12 @@ fn note(row: &Row) -> Option<String> {
         1 => format!("with {first}"),
         count => format!("with {first} and {} more", count - 1),
     });
-    [budget, host, guests].into_iter().flatten().reduce(|all, next| format!("{all}; {next}"))
+    let is_ignored = row.subject == Subject::Elapsed && row.verdict == Verdict::Inconclusive;
+    let ignored = is_ignored.then(|| "counts only if regressed".to_owned());
+    [budget, host, guests, ignored]
+        .into_iter()
+        .flatten()
+        .reduce(|all, next| format!("{all}; {next}"))
 }
 
 /// The change in percent, and the two ends of its interval.

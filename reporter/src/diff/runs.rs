@@ -1,16 +1,15 @@
 //! Reads each run into a list of stacks and amounts, over one tree that all runs share.
 
 use std::fmt;
-use std::io::{self, Read};
+use std::io::Read;
 
 use perfpipe_formats::Event;
-use perfpipe_formats::named::{Item, Tables};
 use perfpipe_profile::{
-    CallTree, Edit, Filter, Hit, Marker, Measure, NodeId, ReadNotes, Scan, Stacks, Summary, Visitor,
+    CallTree, Edit, Filter, Label, Marker, Measure, NodeId, ReadNotes, Scan, Stacks, Summary,
 };
-use rustc_hash::FxHashMap;
 
-use super::Error;
+use super::error::Error;
+use super::sums::Sums;
 
 /// One of the two things that are compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +52,12 @@ pub(super) struct Run {
     pub(super) quantum: f64,
     /// When it began, in nanoseconds since 1970; 0 if unknown.
     pub(super) began_ns: u64,
+    /// How long its command took, if it is the unfiltered recording of a whole command.
+    pub(super) elapsed_ns: Option<u64>,
+    /// How much of its amounts stands for what was lost.
+    pub(super) lost: f64,
+    /// How much was CPU time without a stack.
+    pub(super) unsampled: f64,
 }
 
 impl Run {
@@ -71,8 +76,7 @@ pub struct Runs {
 }
 
 impl Runs {
-    /// Adds a named stream as one run. Lost samples are shared out over the stacks that were kept,
-    /// so that loss does not pass for speed.
+    /// Adds a named stream as one run.
     pub fn read_named(
         &mut self,
         side: Side,
@@ -83,7 +87,7 @@ impl Runs {
         let mut sums = Sums::new(&mut self.tree);
         scan.read(input, &mut sums)?;
         let summary = scan.finish();
-        let Sums { resolved, began_ns, .. } = sums;
+        let Sums { periods, began_ns, has_whole_command, .. } = sums;
         self.tree.drop_caches();
         let Some(index) =
             summary.main_measure().filter(|&index| summary.measures[index].shown_period > 0)
@@ -98,13 +102,14 @@ impl Runs {
         // A loss has a time, and nothing else that a filter could judge.
         let is_by_time = filter.time.is_some() && !filter.looks_into_samples();
         let kept = if is_by_time { measure.shown_period } else { measure.period };
-        let scale = 1.0 + measure.lost_period as f64 / kept.max(1) as f64;
-        let stacks: Vec<_> = (resolved.into_iter())
-            .filter(|((measure, _), _)| *measure == index)
-            .map(|((_, node), period)| (node, period * scale))
-            .collect();
+        let lost = measure.lost_period as f64 * measure.shown_period as f64 / kept.max(1) as f64;
+        let stacks = periods.into_iter().filter(|((measure, _), _)| *measure == index);
+        let stacks = stacks.map(|((_, node), period)| (node, period)).collect();
         let quantity = Quantity { event: measure.name(), unit: measure.unit.clone() };
-        let run = Run { quantum: measure.typical_period() * scale, began_ns, ..Run::default() };
+        let elapsed_ns =
+            (has_whole_command && filter.is_empty()).then_some(summary.ledger.duration_ns);
+        let run =
+            Run { quantum: measure.typical_period(), began_ns, elapsed_ns, lost, ..Run::default() };
         self.add(side, quantity, run, stacks).map(|()| summary)
     }
 
@@ -113,16 +118,13 @@ impl Runs {
         let mut folded = Stacks::default();
         let notes = folded.read(input)?;
         let nodes = self.tree.graft(folded.tree(), CallTree::ROOT, |_| Edit::Keep);
-        let weights = || nodes.iter().copied().zip(folded.weights().iter().copied());
-        let is_lost = |node: NodeId| self.tree.name(node) == Marker::Lost.name();
-        let kept: f64 = weights().filter(|(node, _)| !is_lost(*node)).map(|(_, own)| own).sum();
-        let scale = folded.total() / kept;
-        let stacks = weights().filter(|(node, _)| !is_lost(*node));
-        let stacks = stacks.map(|(node, own)| (node, own * scale)).collect();
+        let stacks = nodes.into_iter().zip(folded.weights().iter().copied()).collect();
         let quantity = Quantity { event: "folded stacks".into(), unit: Measure::SAMPLES.into() };
-        self.add(side, quantity, Run { quantum: scale, ..Run::default() }, stacks).map(|()| notes)
+        self.add(side, quantity, Run { quantum: 1.0, ..Run::default() }, stacks).map(|()| notes)
     }
 
+    /// What was lost is shared out over the stacks that were kept, so that loss does not pass for
+    /// speed.
     fn add(
         &mut self,
         side: Side,
@@ -130,10 +132,21 @@ impl Runs {
         mut run: Run,
         mut stacks: Vec<(NodeId, f64)>,
     ) -> Result<(), Error> {
-        stacks.retain(|(_, amount)| *amount > 0.0);
+        stacks.retain(|&(node, amount)| {
+            let is = |marker| self.tree.label_of(node) == Label::Marker(marker);
+            if is(Marker::Lost) {
+                run.lost += amount;
+            } else if is(Marker::Unsampled) || is(Marker::KernelNotSampled) {
+                run.unsampled += amount;
+            }
+            amount > 0.0 && !is(Marker::Lost)
+        });
         if stacks.is_empty() {
             return Err(Error::EmptyRun);
         }
+        let scale = 1.0 + run.lost / stacks.iter().map(|(_, amount)| amount).sum::<f64>();
+        stacks.iter_mut().for_each(|(_, amount)| *amount *= scale);
+        run.quantum *= scale;
         let known = self.quantity.get_or_insert_with(|| quantity.clone());
         if !known.matches(&quantity) {
             return Err(Error::Mismatch(quantity.to_string(), known.to_string()));
@@ -169,32 +182,4 @@ pub(super) enum Schedule {
     InTurns,
     OneSideFirst,
     Unknown,
-}
-
-/// Adds up one run's periods by measure and stack.
-struct Sums<'a> {
-    tree: &'a mut CallTree,
-    resolved: FxHashMap<(usize, NodeId), f64>,
-    began_ns: u64,
-}
-
-impl<'a> Sums<'a> {
-    fn new(tree: &'a mut CallTree) -> Self {
-        Self { tree, resolved: FxHashMap::default(), began_ns: 0 }
-    }
-}
-
-impl Visitor for Sums<'_> {
-    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
-        let node = self.tree.add(CallTree::ROOT, hit.stack, tables);
-        *self.resolved.entry((hit.measure, node)).or_default() += hit.period as f64;
-        Ok(())
-    }
-
-    fn item(&mut self, item: Item<'_>, _: bool, tables: &Tables) -> io::Result<()> {
-        if let (Item::Start, 0) = (item, self.began_ns) {
-            self.began_ns = tables.header().wall_start_ns;
-        }
-        Ok(())
-    }
 }

@@ -71,6 +71,16 @@ fn lost_samples_do_not_pass_for_speed() {
     let comparison =
         compare("main;a 6000\nmain;b 4000\n", "[lost] 5000\nmain;a 3000\nmain;b 2000\n");
     assert_eq!(named(&comparison, Verdict::Unchanged), ["a", "b"]);
+    assert_eq!(comparison.verdict(), Verdict::Inconclusive);
+}
+
+#[test]
+fn the_largest_absolute_growth_is_named_first() {
+    let comparison = compare(
+        "main;large 90000\nmain;small 5000\nmain;gone 50000\n",
+        "main;large 99000\nmain;small 25000\nmain;gone 10000\n",
+    );
+    assert!(comparison.headline().starts_with("Regressed: small +400.0%, large"));
 }
 
 #[test]
