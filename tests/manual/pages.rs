@@ -24,6 +24,7 @@ fn pages() -> Vec<(PathBuf, String)> {
 }
 
 #[test]
+#[ignore = "needs root and the tools that the manual uses"]
 fn every_example_runs() {
     let block = Regex::new(r"(?ms)^```sh\n(.*?)^```$").unwrap();
     let (mut count, mut failures) = (0, Vec::new());
