@@ -22,6 +22,12 @@ pub use layout::Layout;
 /// The `PERF_RECORD_SAMPLE` kind.
 const SAMPLE: u32 = 9;
 
+/// Whether `name` is what Linux calls the PMU of a processor's cores, or of one kind of them.
+pub fn is_core_pmu(name: &str) -> bool {
+    let families = ["cpu_", "armv7_", "armv8_", "armv9_", "apple_"];
+    name == "cpu" || families.iter().any(|family| name.starts_with(family))
+}
+
 /// The eight bytes that start every record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Head {
@@ -78,6 +84,17 @@ pub struct Parsed {
     pub tid: u32,
     /// The sample's readings count one thread, and not all that share the id.
     reads_per_thread: bool,
+    /// The sample's user chain is deferred: it follows in a record with this cookie.
+    pub(crate) cookie: Option<u64>,
+}
+
+/// The user chain of the samples that a thread took with this cookie since it entered the kernel.
+pub(crate) struct DeferredChain {
+    pub(crate) time_ns: u64,
+    pub(crate) tid: u32,
+    pub(crate) cookie: u64,
+    /// Innermost first.
+    pub(crate) addresses: Vec<u64>,
 }
 
 /// Reads the records of a set of events.
@@ -85,6 +102,8 @@ pub struct Parsed {
 pub struct Parser {
     layouts: Vec<Layout>,
     events: FxHashMap<u64, u32>,
+    /// Some event asks for build ids in its mappings.
+    any_build_ids: bool,
 }
 
 impl Parser {
@@ -94,7 +113,8 @@ impl Parser {
         if layouts.is_empty() {
             layouts.push(Layout::default());
         }
-        Self { layouts, events: FxHashMap::default() }
+        let any_build_ids = layouts.iter().any(|layout| layout.build_ids);
+        Self { layouts, events: FxHashMap::default(), any_build_ids }
     }
 
     /// Says that the kernel's `id` belongs to the event with index `event`, if there is one.
@@ -118,10 +138,16 @@ impl Parser {
             return side_band::parse(self, head, body);
         }
         let (id, event) = self.origin_of_sample(body)?;
-        let sample = sample::parse(self, event, head, body)?;
+        let (sample, cookie) = sample::parse(self, event, head, body)?;
         let (time_ns, tid) = (sample.time_ns, sample.tid);
         let reads_per_thread = self.layouts[event as usize].inherits;
-        Ok(Some(Parsed { record: Record::Sample(sample), time_ns, id, tid, reads_per_thread }))
+        let record = Record::Sample(sample);
+        Ok(Some(Parsed { record, time_ns, id, tid, reads_per_thread, cookie }))
+    }
+
+    /// Reads a whole `PERF_RECORD_CALLCHAIN_DEFERRED`, head included.
+    pub(crate) fn parse_deferred_chain(&self, bytes: &[u8]) -> Result<DeferredChain, Malformed> {
+        side_band::deferred_chain(self, bytes.get(Head::BYTES..).ok_or(Malformed::Short)?)
     }
 
     /// The id and the event of the sample with this body.

@@ -18,26 +18,26 @@ const BRANCH_COUNTERS: u64 = 1 << 19;
 
 const CONTEXT_KERNEL: u64 = -128i64 as u64;
 const CONTEXT_USER: u64 = -512i64 as u64;
+const CONTEXT_USER_DEFERRED: u64 = -640i64 as u64;
 const FIRST_CONTEXT: u64 = -4095i64 as u64;
 
 pub(super) const ABI_NONE: u64 = 0;
 const ABI_32: u64 = 1;
 
+/// The sample, and the cookie of its user chain if that is deferred.
 pub(super) fn parse(
     parser: &Parser,
     event: u32,
     head: Head,
     body: &[u8],
-) -> Result<Box<Sample>, Malformed> {
+) -> Result<(Box<Sample>, Option<u64>), Malformed> {
     let layout = &parser.layouts[event as usize];
     let cursor = &mut Cursor::new(body);
     let mut sample = Box::new(fixed_fields(layout, event, head, cursor)?);
     if layout.has(field::READ) {
         sample.readings = readings(parser, event, cursor)?;
     }
-    if layout.has(field::CALLCHAIN) {
-        chains(cursor, &mut sample)?;
-    }
+    let cookie = if layout.has(field::CALLCHAIN) { chains(cursor, &mut sample)? } else { None };
     if layout.has(field::RAW) {
         let length = cursor.u32()?;
         sample.fields = cursor.bytes(length.into())?.to_vec();
@@ -56,7 +56,7 @@ pub(super) fn parse(
     }
     // The fields after this one are of no use to a profile.
     sample.data_source = cursor.u64_if(layout.has(field::DATA_SRC))?.unwrap_or(0);
-    Ok(sample)
+    Ok((sample, cookie))
 }
 
 fn fixed_fields(
@@ -120,7 +120,7 @@ pub(super) fn readings(
     Ok(readings)
 }
 
-fn chains(cursor: &mut Cursor<'_>, sample: &mut Sample) -> Result<(), Malformed> {
+fn chains(cursor: &mut Cursor<'_>, sample: &mut Sample) -> Result<Option<u64>, Malformed> {
     let count = cursor.u64()?;
     let mut entries = cursor.words(count)?;
     let mut in_kernel = sample.mode() == Mode::Kernel;
@@ -128,6 +128,7 @@ fn chains(cursor: &mut Cursor<'_>, sample: &mut Sample) -> Result<(), Malformed>
         match entry {
             // A chain of stale frame pointers can hold anything, even what looks like a marker.
             CONTEXT_USER => sample.user_chain = entries.by_ref().collect(),
+            CONTEXT_USER_DEFERRED => return Ok(Some(entries.next().unwrap_or(0))),
             FIRST_CONTEXT.. => in_kernel = entry == CONTEXT_KERNEL,
             _ if in_kernel => {
                 sample.kernel_chain.reserve(entries.len() + 1);
@@ -136,7 +137,7 @@ fn chains(cursor: &mut Cursor<'_>, sample: &mut Sample) -> Result<(), Malformed>
             _ => {}
         }
     }
-    Ok(())
+    Ok(None)
 }
 
 pub(super) fn branches(layout: &Layout, cursor: &mut Cursor<'_>) -> Result<Vec<Branch>, Malformed> {

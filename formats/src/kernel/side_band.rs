@@ -1,7 +1,7 @@
 //! Reads the records that are not samples: those about processes, code and loss.
 
 use super::layout::field;
-use super::{Cursor, Head, Layout, Malformed, Parsed, Parser};
+use super::{Cursor, DeferredChain, Head, Layout, Malformed, Parsed, Parser};
 use crate::raw::{Comm, Exit, Fork, KernelSymbol, Mapping, Record, Switch};
 use crate::{Lost, Throttle};
 
@@ -18,9 +18,12 @@ const SWITCH_CPU_WIDE: u32 = 15;
 const KSYMBOL: u32 = 17;
 
 /// By kind: the mapping is data, the name comes from `exec`, or the switch is outwards.
-const MISC_FIRST: u16 = 1 << 13;
+const MISC_BIT_13: u16 = 1 << 13;
 /// By kind: the mapping has a build id, or the switch is a preemption.
-const MISC_SECOND: u16 = 1 << 14;
+const MISC_BIT_14: u16 = 1 << 14;
+
+/// The width of a device's minor number.
+const MINOR_BITS: u32 = 20;
 
 const KSYMBOL_BPF: u16 = 1;
 const KSYMBOL_UNREGISTER: u16 = 1;
@@ -28,6 +31,8 @@ const KSYMBOL_UNREGISTER: u16 = 1;
 /// The `sample_id` that ends a record.
 #[derive(Default)]
 struct Trailer {
+    id: u64,
+    event: u32,
     pid: u32,
     tid: u32,
     time_ns: u64,
@@ -39,21 +44,19 @@ pub(super) fn parse(parser: &Parser, head: Head, body: &[u8]) -> Result<Option<P
     {
         return Ok(None);
     }
-    let id = match parser.layouts[0].words_after_id() {
-        Some(words) => Cursor::new(split_last_words(body, words + 1)?.1).u64()?,
-        None => 0,
-    };
-    // The records that perf makes up have the id 0, and the layout of its first event.
-    let event = parser.event_of(id).unwrap_or(0);
+    let (body, trailer) = Trailer::split_from(parser, body)?;
+    let Trailer { id, event, time_ns, tid, .. } = trailer;
     let layout = &parser.layouts[event as usize];
-    let (body, trailer) = split_last_words(body, layout.trailer_words())?;
-    let trailer = Trailer::parse(layout, trailer)?;
-    let Trailer { time_ns, tid, .. } = trailer;
     let mut cursor = Cursor::new(body);
     let lost = |event, count| Record::Lost(Lost { time_ns, event, count, ..Lost::default() });
     let record = match head.kind {
         MMAP | MMAP2 if head.is_guest() => return Ok(None),
-        MMAP | MMAP2 => Record::Mapping(mapping(layout, head, time_ns, cursor)?),
+        MMAP | MMAP2 => {
+            // perf makes mappings up on behalf of whichever of its events tracks them.
+            let is_made_up = parser.event_of(id).is_none();
+            let asked = layout.build_ids || is_made_up && parser.any_build_ids;
+            Record::Mapping(mapping(asked, head, time_ns, cursor)?)
+        }
         COMM => Record::Comm(comm(head, time_ns, cursor)?),
         FORK | EXIT => task(head, time_ns, cursor)?,
         LOST => lost(parser.event_of(cursor.u64()?).unwrap_or(event), cursor.u64()?),
@@ -68,7 +71,14 @@ pub(super) fn parse(parser: &Parser, head: Head, body: &[u8]) -> Result<Option<P
         _ => return Ok(None),
     };
     let time_ns = record.time_ns().unwrap_or(time_ns);
-    Ok(Some(Parsed { record, time_ns, id, tid, reads_per_thread: false }))
+    Ok(Some(Parsed { record, time_ns, id, tid, reads_per_thread: false, cookie: None }))
+}
+
+pub(super) fn deferred_chain(parser: &Parser, body: &[u8]) -> Result<DeferredChain, Malformed> {
+    let (body, Trailer { time_ns, tid, .. }) = Trailer::split_from(parser, body)?;
+    let mut cursor = Cursor::new(body);
+    let (cookie, count) = (cursor.u64()?, cursor.u64()?);
+    Ok(DeferredChain { time_ns, tid, cookie, addresses: cursor.words(count)?.collect() })
 }
 
 fn split_last_words(body: &[u8], words: u64) -> Result<(&[u8], &[u8]), Malformed> {
@@ -77,6 +87,19 @@ fn split_last_words(body: &[u8], words: u64) -> Result<(&[u8], &[u8]), Malformed
 }
 
 impl Trailer {
+    /// Splits the body of a record into its own fields and its trailer.
+    fn split_from<'a>(parser: &Parser, body: &'a [u8]) -> Result<(&'a [u8], Self), Malformed> {
+        let id = match parser.layouts[0].words_after_id() {
+            Some(words) => Cursor::new(split_last_words(body, words + 1)?.1).u64()?,
+            None => 0,
+        };
+        // The records that perf makes up have the id 0, and the layout of its first event.
+        let event = parser.event_of(id).unwrap_or(0);
+        let layout = &parser.layouts[event as usize];
+        let (body, trailer) = split_last_words(body, layout.trailer_words())?;
+        Ok((body, Self { id, event, ..Self::parse(layout, trailer)? }))
+    }
+
     fn parse(layout: &Layout, bytes: &[u8]) -> Result<Self, Malformed> {
         if bytes.is_empty() {
             return Ok(Self::default());
@@ -87,24 +110,27 @@ impl Trailer {
         next(field::ID)?;
         next(field::STREAM_ID)?;
         let cpu = next(field::CPU)? as u32;
-        Ok(Self { pid: task as u32, tid: (task >> 32) as u32, time_ns, cpu })
+        Ok(Self { pid: task as u32, tid: (task >> 32) as u32, time_ns, cpu, ..Self::default() })
     }
 }
 
 fn mapping(
-    layout: &Layout,
+    asked_for_build_ids: bool,
     head: Head,
     time_ns: u64,
     mut cursor: Cursor<'_>,
 ) -> Result<Mapping, Malformed> {
     let (pid, _tid) = (cursor.u32()?, cursor.u32()?);
     let (start, length, offset) = (cursor.u64()?, cursor.u64()?, cursor.u64()?);
-    let data = head.misc & MISC_FIRST != 0;
+    let data = head.misc & MISC_BIT_13 != 0;
     let mut mapping = Mapping { time_ns, pid, start, length, offset, data, ..Mapping::default() };
     if head.kind == MMAP2 {
-        let mut identity = Cursor::new(cursor.bytes(24)?);
-        // Some kernels leave the flag set for every event once one event has asked for build ids.
-        if layout.build_ids && head.misc & MISC_SECOND != 0 {
+        let identity = cursor.bytes(24)?;
+        // Some kernels leave the flag set for every event once one event has asked for build ids,
+        // and `perf inject` adds build ids that no event has asked for.
+        let is_no_device = Cursor::new(identity).u64()? >> (32 + MINOR_BITS) != 0;
+        let mut identity = Cursor::new(identity);
+        if head.misc & MISC_BIT_14 != 0 && (asked_for_build_ids || is_no_device) {
             let length = identity.u32()? & 0xff;
             mapping.build_id = identity.bytes(length.min(20).into())?.to_vec();
         } else {
@@ -119,7 +145,7 @@ fn mapping(
 
 fn comm(head: Head, time_ns: u64, mut cursor: Cursor<'_>) -> Result<Comm, Malformed> {
     let (pid, tid) = (cursor.u32()?, cursor.u32()?);
-    let exec = head.misc & MISC_FIRST != 0;
+    let exec = head.misc & MISC_BIT_13 != 0;
     Ok(Comm { time_ns, pid, tid, name: cursor.string().to_vec(), exec })
 }
 
@@ -134,9 +160,9 @@ fn task(head: Head, time_ns: u64, mut cursor: Cursor<'_>) -> Result<Record, Malf
 }
 
 fn switch(head: Head, trailer: &Trailer) -> Switch {
-    let &Trailer { pid, tid, time_ns, cpu } = trailer;
-    let out = head.misc & MISC_FIRST != 0;
-    Switch { time_ns, pid, tid, cpu, out, preempted: out && head.misc & MISC_SECOND != 0 }
+    let &Trailer { pid, tid, time_ns, cpu, .. } = trailer;
+    let out = head.misc & MISC_BIT_13 != 0;
+    Switch { time_ns, pid, tid, cpu, out, preempted: out && head.misc & MISC_BIT_14 != 0 }
 }
 
 fn kernel_symbol(mut cursor: Cursor<'_>) -> Result<KernelSymbol, Malformed> {

@@ -24,6 +24,7 @@ const SOFTWARE_NAMES: [&str; 7] = [
     "major-faults",
 ];
 const DUMMY: u64 = 9;
+const BPF_OUTPUT: u64 = 10;
 
 const SAMPLE_TIME: u64 = 1 << 2;
 const SAMPLE_CALLCHAIN: u64 = 1 << 5;
@@ -74,6 +75,10 @@ impl Attr {
     /// perf adds such an event to get the records about processes from every CPU.
     pub(super) fn is_dummy(&self) -> bool {
         self.source() == (SOFTWARE, DUMMY)
+    }
+
+    pub(super) fn is_bpf_output(&self) -> bool {
+        self.source() == (SOFTWARE, BPF_OUTPUT)
     }
 
     /// The architecture whose registers perf asks for in this way.

@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 use super::attr::{self, Attr};
 use super::build_ids::BuildIds;
 use super::fields::{Fields, text};
-use super::tracing_data;
-use crate::kernel::Parser;
+use super::{off_cpu, tracing_data};
+use crate::kernel::{Parser, is_core_pmu};
 use crate::limits::NESTED_MESSAGES;
-use crate::{Event, Header};
+use crate::{Event, EventKind, Header};
 
 /// The numbers of perf's "features", the sections of its header.
 pub(super) mod feature {
@@ -64,6 +64,20 @@ impl Description {
         let length = Fields(body.get(4..)?).u32()? as usize;
         let (attr, ids) = body.split_at_checked(length.max(attr::LEAST_BYTES))?;
         self.add_event(attr, ids)
+    }
+
+    /// Adds an id to an event, within the limit.
+    pub(super) fn add_id(&mut self, id: u64, event: u32) {
+        if self.ids.len() < MOST_IDS && (event as usize) < self.attrs.len() {
+            self.ids.insert(id, event);
+        }
+    }
+
+    /// Tells `parser` of an id that was added after it was made.
+    pub(super) fn copy_id(&self, id: u64, parser: &mut Parser) {
+        if let Some(&event) = self.ids.get(&id) {
+            parser.add_id(id, event);
+        }
     }
 
     /// Takes a pipe's record that says more about an event.
@@ -129,6 +143,12 @@ impl Description {
         &self.header.events
     }
 
+    /// The index of the event of `perf record --off-cpu`.
+    pub(super) fn off_cpu_event(&self) -> Option<u32> {
+        let mut events = self.attrs.iter().zip(&self.header.events);
+        events.position(|(attr, event)| off_cpu::is_event(attr, event)).map(|index| index as u32)
+    }
+
     /// Whether every sample says when it was taken, so that records can be sorted.
     pub(super) fn has_times(&self) -> bool {
         self.attrs.iter().all(Attr::has_times)
@@ -154,11 +174,28 @@ impl Description {
         if let Some((wall_ns, clock_ns)) = self.reference_ns {
             header.wall_start_ns = wall_ns.saturating_add(start_ns).saturating_sub(clock_ns);
         }
+        for (attr, event) in self.attrs.iter().zip(&mut header.events) {
+            if off_cpu::is_event(attr, event) {
+                off_cpu::describe(event);
+            } else if event.kind() == EventKind::Counter && is_named_cycles(&event.name) {
+                Event::CYCLES.clone_into(&mut event.unit);
+            }
+        }
         if header.producer.is_empty() {
             header.producer = "perf".to_owned();
         }
         header
     }
+}
+
+/// perf opens `PMU/cycles/` by the code that sysfs gives it, so only the name tells what it counts.
+fn is_named_cycles(name: &str) -> bool {
+    let Some((pmu, rest)) = name.split_once('/') else { return false };
+    is_core_pmu(pmu)
+        && matches!(
+            rest.split(['/', ',', ':']).next(),
+            Some("cycles" | "cpu-cycles" | "cpu_cycles")
+        )
 }
 
 fn name_events(events: &mut [Event], mut fields: Fields<'_>) -> Option<()> {

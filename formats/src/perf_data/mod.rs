@@ -5,13 +5,17 @@
 
 mod attr;
 mod build_ids;
+mod deferred_chains;
 mod description;
 mod fields;
 mod file;
 mod input;
+mod intake;
 mod losses;
+mod off_cpu;
 mod recording;
 mod records;
+mod simpleperf;
 mod sorter;
 #[cfg(test)]
 mod tests;

@@ -7,6 +7,7 @@ use super::MAGIC;
 use super::fields::Fields;
 use super::file::SECTION_BYTES;
 use super::input::Input;
+use super::simpleperf;
 use crate::kernel::{Head, Parser};
 use crate::raw::{DeferredStack, Sample};
 
@@ -14,6 +15,7 @@ use crate::raw::{DeferredStack, Sample};
 pub(super) mod kind {
     pub(crate) const SAMPLE: u32 = 9;
     pub(crate) const LOST_SAMPLES: u32 = 13;
+    pub(crate) const CALLCHAIN_DEFERRED: u32 = 22;
     pub(crate) const ATTR: u32 = 64;
     pub(crate) const TRACING_DATA: u32 = 66;
     pub(crate) const BUILD_ID: u32 = 67;
@@ -33,18 +35,18 @@ const FRONT_BYTES: usize = 1024;
 
 /// A stack copy that has been left in the file until its sample's turn comes.
 #[derive(Clone, Copy)]
-pub(super) struct StackPlace {
+pub(super) struct StackExtent {
     position: u64,
     address: u64,
     length: u16,
     is_full: bool,
 }
 
-/// One record, head included, in which a stack copy with a place is empty.
-pub(super) struct Unit<'a> {
+/// One record, head included, in which a stack copy with an extent is empty.
+pub(super) struct RecordBytes<'a> {
     pub(super) head: Head,
     pub(super) bytes: &'a [u8],
-    pub(super) stack: Option<StackPlace>,
+    pub(super) stack: Option<StackExtent>,
 }
 
 pub(super) struct Records {
@@ -63,7 +65,7 @@ impl Records {
     }
 
     /// The next record, or `None` at the end of the recording. Tracing data is one record.
-    pub(super) fn next(&mut self, parser: Option<&Parser>) -> io::Result<Option<Unit<'_>>> {
+    pub(super) fn next(&mut self, parser: Option<&Parser>) -> io::Result<Option<RecordBytes<'_>>> {
         loop {
             let (lent, lent_unpacked) = std::mem::take(&mut self.lent);
             self.input.skip(lent)?;
@@ -74,7 +76,7 @@ impl Records {
                     continue;
                 }
                 let unpacked = self.unpacked.as_mut().ok_or_else(wrong_length)?;
-                return Ok(Some(Unit { head, bytes: whole(unpacked, head)?, stack: None }));
+                return Ok(Some(RecordBytes { head, bytes: whole(unpacked, head)?, stack: None }));
             }
             let start = self.input.peek(Head::BYTES)?;
             if start.is_empty() || start == MAGIC {
@@ -82,14 +84,17 @@ impl Records {
             }
             let head = checked(Head::of(start).ok_or(io::ErrorKind::UnexpectedEof)?)?;
             if let Some(stack) = self.split_sample(head, parser)? {
-                return Ok(Some(Unit { head, bytes: &self.assembled, stack: Some(stack) }));
+                return Ok(Some(RecordBytes { head, bytes: &self.assembled, stack: Some(stack) }));
             }
             self.lent.0 = head.size.into();
             match head.kind {
                 kind::COMPRESSED | kind::COMPRESSED2 => self.unpack(head)?,
-                kind::TRACING_DATA | kind::AUXTRACE => return self.with_payload(head).map(Some),
+                kind::AUXTRACE => return self.with_payload(head).map(Some),
+                kind::TRACING_DATA if !simpleperf::holds_its_tracing_data(head) => {
+                    return self.with_payload(head).map(Some);
+                }
                 _ => {
-                    return Ok(Some(Unit {
+                    return Ok(Some(RecordBytes {
                         head,
                         bytes: whole(&mut self.input, head)?,
                         stack: None,
@@ -99,9 +104,9 @@ impl Records {
         }
     }
 
-    /// The copy of `sample` that was left at `place`, unless it is empty.
-    pub(super) fn locate(&self, place: StackPlace, sample: &mut Sample) -> Option<DeferredStack> {
-        let StackPlace { position, address, length, is_full } = place;
+    /// The copy of `sample` that was left at `extent`, unless it is empty.
+    pub(super) fn locate(&self, extent: StackExtent, sample: &mut Sample) -> Option<DeferredStack> {
+        let StackExtent { position, address, length, is_full } = extent;
         sample.stack_full = is_full;
         let file = Arc::clone(self.input.as_file().filter(|_| length > 0)?);
         Some(DeferredStack { file, position, address, length: length.into() })
@@ -139,7 +144,7 @@ impl Records {
     }
 
     /// These records are followed by bytes that their size does not count. A trace is skipped.
-    fn with_payload(&mut self, head: Head) -> io::Result<Unit<'_>> {
+    fn with_payload(&mut self, head: Head) -> io::Result<RecordBytes<'_>> {
         let record = self.input.take(std::mem::take(&mut self.lent.0) as usize)?;
         let mut body = Fields(&record[Head::BYTES..]);
         self.assembled = record[..Head::BYTES].to_vec();
@@ -149,7 +154,7 @@ impl Records {
             let length = body.u32().filter(|&length| u64::from(length) <= SECTION_BYTES);
             self.assembled.extend(self.input.take(length.ok_or_else(wrong_length)? as usize)?);
         }
-        Ok(Unit { head, bytes: &self.assembled, stack: None })
+        Ok(RecordBytes { head, bytes: &self.assembled, stack: None })
     }
 
     /// If the next record is a long sample in a file, assembles it without its stack copy. The copy
@@ -158,7 +163,7 @@ impl Records {
         &mut self,
         head: Head,
         parser: Option<&Parser>,
-    ) -> io::Result<Option<StackPlace>> {
+    ) -> io::Result<Option<StackExtent>> {
         let size = usize::from(head.size);
         let is_long_sample = head.kind == kind::SAMPLE && size >= LONG_SAMPLE_BYTES;
         let (true, Some(parser), Some(start)) = (is_long_sample, parser, self.input.position())
@@ -184,7 +189,7 @@ impl Records {
         let new_size = self.assembled.len() as u16;
         self.assembled[6..Head::BYTES].copy_from_slice(&new_size.to_le_bytes());
         let position = start + offset as u64 + 8;
-        Ok(Some(StackPlace { position, address, length: length as u16, is_full: length == room }))
+        Ok(Some(StackExtent { position, address, length: length as u16, is_full: length == room }))
     }
 }
 

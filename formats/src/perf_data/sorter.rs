@@ -54,10 +54,11 @@ impl<T> Sorter<T> {
         self.release(<[_]>::len);
     }
 
-    pub(super) fn pop(&mut self) -> Option<T> {
+    /// The next item, with the memory that it takes.
+    pub(super) fn pop(&mut self) -> Option<(T, usize)> {
         let entry = self.ready.pop_front()?;
         self.bytes -= entry.bytes;
-        Some(entry.item)
+        Some((entry.item, entry.bytes))
     }
 
     pub(super) fn has_ready(&self) -> bool {

@@ -72,6 +72,9 @@ pub struct Sample {
     /// The copy stopped because it reached its size limit, not because memory ended.
     #[prost(bool, tag = "22")]
     pub stack_full: bool,
+    /// The thread has a user stack, but the record with its deferred chain never came.
+    #[prost(bool, tag = "23")]
+    pub user_chain_lost: bool,
 }
 
 impl Sample {

@@ -1,6 +1,7 @@
 //! Each case builds a small perf.data, among them those that need hardware to be recorded.
 
 mod builder;
+mod other_writers;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -26,7 +27,7 @@ fn a_full_sorter_gives_up_its_oldest_and_counts_what_is_then_late() {
     for time_ns in [40, 20, 50, 30] {
         sorter.push(time_ns, 1000, time_ns);
     }
-    assert_eq!((sorter.pop(), sorter.pop(), sorter.late()), (Some(20), None, 0));
+    assert_eq!((sorter.pop().map(|it| it.0), sorter.pop(), sorter.late()), (Some(20), None, 0));
     sorter.push(10, 0, 10);
     assert_eq!(sorter.late(), 1);
 }
@@ -135,9 +136,9 @@ fn build_ids_join_mappings_and_the_kernel() {
     );
 }
 
-fn traced() -> PerfData {
+fn tracing_data() -> Vec<u8> {
     let format = "name: tick\nID: 42\nformat:\n\tfield:int n;\toffset:0;\tsize:4;\tsigned:1;\n";
-    let tracing_data = [
+    [
         &b"\x17\x08\x44tracing0.6\0\0\x08\0\x10\0\0header_page\0"[..],
         &words(&[0]),
         b"header_event\0",
@@ -145,7 +146,11 @@ fn traced() -> PerfData {
         b"clock\0\x01\0\0\0",
         &words(&[format.len() as u64]),
         format.as_bytes(),
-    ];
+    ]
+    .concat()
+}
+
+fn traced() -> PerfData {
     let records = [
         stack_sample(5, 8, &[]),
         ROUND.into(),
@@ -153,7 +158,7 @@ fn traced() -> PerfData {
     ];
     let mut data = PerfData::new(STACK, &records);
     data.attrs.push(attr(2, 42, BASIC | 1 << 10));
-    data.features.splice(0..0, [(1, tracing_data.concat()), (3, string("box"))]);
+    data.features.splice(0..0, [(1, tracing_data()), (3, string("box"))]);
     data.features.push((17, [&1u32.to_le_bytes()[..], &string(""), &words(&[2 << 32])].concat()));
     data.features.push((29, words(&[1, 1000, 2])));
     data
@@ -207,15 +212,19 @@ proptest! {
 
     #[test]
     fn no_damage_panics(
-        form in 0..3,
+        form in 0..6,
         damage in prop::collection::vec((any::<bool>(), 0usize..700, prop_oneof![Just(0u8), Just(255), any::<u8>()]), 1..8),
     ) {
         let mut bytes = match form {
             0 => traced().file(),
             1 => traced().pipe(),
+            2 => other_writers::deferred().pipe(),
+            3 => other_writers::off_cpu(1 << 10, &[&[TASK, 5, 1, 28, 0, 0, 0]]).file(),
+            4 => other_writers::by_simpleperf()[2].file(),
             _ => PerfData { data: compressed(&traced().data).concat(), ..traced() }.pipe(),
         };
         for (from_end, distance, byte) in damage {
+            let distance = distance % bytes.len();
             let offset = if from_end { bytes.len() - 1 - distance } else { distance };
             bytes[offset] = byte;
         }
