@@ -2,6 +2,7 @@
 
 mod debuginfod;
 mod folders;
+mod names;
 #[path = "../support/mod.rs"]
 mod support;
 
