@@ -1,6 +1,6 @@
 //! Real recordings, edited into what only other hardware or unlucky timing gives.
 
-use perfpipe_formats::raw::{JitData, Reader, Record, Source, Step, Writer};
+use perfpipe_formats::raw::{JitData, Mode, Reader, Record, Sample, Source, Step, Writer};
 
 use crate::recorded;
 use crate::support::Scratch;
@@ -37,6 +37,50 @@ fn a_precise_events_instruction_replaces_the_start_of_the_chain() {
         table.as_u64().unwrap()
     };
     assert_eq!(hottest("edited.raw"), hottest("w.raw") - 1);
+}
+
+/// `edit` for samples in user mode, which it marks as precise, with their address among their
+/// registers as the kernel puts it.
+fn make_precise(scratch: &Scratch, mut address: impl FnMut(&mut Sample) -> u64) {
+    edit(scratch, |mut record| {
+        if let Record::Sample(sample) = &mut record
+            && sample.mode() == Mode::User
+        {
+            (sample.ip, sample.exact_ip) = (address(sample), true);
+            sample.registers[8] = sample.ip;
+        }
+        vec![record]
+    });
+}
+
+/// The word at this distance above the stack pointer.
+fn stack_word(sample: &Sample, offset: u64) -> u64 {
+    let at = sample.register(7).unwrap() + offset - sample.stack[0].address;
+    u64::from_le_bytes(*sample.stack[0].bytes[at as usize..].first_chunk().unwrap())
+}
+
+#[test]
+fn a_precise_event_keeps_its_stack_when_the_interrupt_comes_in_a_callee() {
+    // With IBS, the registers are those of `spin`, and the address is in `middle`.
+    let scratch = recorded("chain.c", "");
+    let spinning = scratch.folded("psym w.raw | pfold").share(";spin$");
+    make_precise(&scratch, |sample| {
+        if sample.stack.is_empty() { sample.ip } else { stack_word(sample, 0).wrapping_sub(5) }
+    });
+    let folded = scratch.folded("psym edited.raw | pfold");
+    assert!(spinning > 0.9);
+    folded.assert_share("^w;_start;.*;main;outer;middle$", spinning - 0.01);
+}
+
+#[test]
+fn a_precise_event_keeps_its_stack_when_the_registers_are_from_after_its_instruction() {
+    // With adaptive PEBS, a call has pushed its return address. perf asks for no chain with a copy.
+    let scratch = recorded("chain.c", "-e uprobe:./w:spin");
+    make_precise(&scratch, |sample| {
+        sample.user_chain.clear();
+        stack_word(sample, 0) - 5
+    });
+    scratch.folded("psym edited.raw | pfold").assert_share("^w;_start;.*;main;outer;middle$", 1.0);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use super::intake::{Intake, Queued};
 use super::records::{Records, StackExtent};
 use super::{off_cpu, unreadable};
 use crate::kernel::{Deltas, Parsed};
-use crate::raw::{DeferredStack, Record, Sample, Step};
+use crate::raw::{DeferredStack, Record, Step};
 use crate::{End, Error, Header};
 
 pub(super) struct Recording {

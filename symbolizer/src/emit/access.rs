@@ -46,6 +46,10 @@ pub(super) fn describe(
         if data.address == 0 {
             (data.address, data.size, data.estimated) = (estimate.address, estimate.size, true);
         }
+    } else if sample.exact_ip && leaf.is_some_and(|leaf| leaf.address.0 != sample.ip) {
+        // The stack is that of the interrupt, which came in another function.
+        let instruction = RunAddress(sample.ip);
+        data.instruction = frames.instruction(stream, instruction, space, sample.time_ns)?;
     }
     // A file's data follows its code, at the same displacement from where it was linked.
     let variable = space.at_or_below(RunAddress(data.address)).and_then(|area| {

@@ -3,6 +3,8 @@
 //! What it makes of a sample does not depend on the samples that it has seen before, so any
 //! thread's unwinder will do.
 
+mod precise;
+
 use std::sync::Arc;
 
 use perfpipe_binary::{Accessed, LinkAddress};
@@ -14,7 +16,7 @@ use super::cache::SiteCache;
 use super::rules::Abi;
 use super::sample::TrackedSample;
 use super::walk::Walk;
-use crate::address::{Arrival, RunAddress, UnwoundFrame};
+use crate::address::UnwoundFrame;
 use crate::module::Module;
 
 /// The kernel's default, for recordings that do not state theirs.
@@ -39,10 +41,10 @@ impl Unwinder {
         frames: &mut Vec<UnwoundFrame>,
     ) {
         self.frames.clear();
-        tracked.end = self.walk(tracked, header, header.architecture());
-        if tracked.sample.exact_ip && tracked.sample.mode() == Mode::User {
-            self.remove_skid(tracked, header.architecture());
-        }
+        tracked.end = match precise::applies_to(&tracked.sample, header) {
+            true => self.walk_precise(tracked, header),
+            false => self.walk(tracked, header, header.architecture()),
+        };
         if header.events[tracked.sample.event as usize].estimates_data_address {
             tracked.estimate = self.estimate_access(tracked).map(Box::new);
         }
@@ -83,8 +85,11 @@ impl Unwinder {
         let has_registers = known_abi.and_then(|abi| abi.sampled_pc(sample)).is_some();
         let limit = if event.chain_limit == 0 { CHAIN_LIMIT } else { event.chain_limit as usize };
         let Some(pc) = user_pc(sample, known_abi) else {
-            let is_wanted = event.call_graph() != CallGraph::None;
-            return if is_wanted { StackEnd::Root } else { StackEnd::NotRecorded };
+            return match event.call_graph() {
+                CallGraph::None => StackEnd::NotRecorded,
+                _ if sample.user_chain_lost => StackEnd::NoRegisters,
+                _ => StackEnd::Root,
+            };
         };
         let end = match event.call_graph() {
             CallGraph::None => {
@@ -104,29 +109,6 @@ impl Unwinder {
         tracked.possible_caller =
             walk.possible_caller().filter(|_| event.call_graph() != CallGraph::Lbr);
         end
-    }
-
-    /// A chain starts where the interrupt came, a little after a precise event's instruction. The
-    /// callers hold for that instruction too if it is in the same function.
-    fn remove_skid(&mut self, tracked: &TrackedSample, arch: Option<Arch>) {
-        let exact = RunAddress(tracked.sample.ip);
-        let Some(leaf) = self.frames.first_mut().filter(|leaf| leaf.address != exact) else {
-            return;
-        };
-        let abi = Abi::of_sample(arch, &tracked.sample).unwrap_or(Abi::FOR_CHAINS);
-        let instruction =
-            self.sites.within(&tracked.space, abi).site(exact, Arrival::Stopped).instruction;
-        let function = |it: UnwoundFrame| {
-            let binary = tracked.space.module(it.address)?.binary()?;
-            Some((
-                it.instruction.module,
-                binary.frame_entry(LinkAddress(it.instruction.address))?.start(),
-            ))
-        };
-        let precise = UnwoundFrame { instruction, address: exact };
-        if function(precise).is_some_and(|it| Some(it) == function(*leaf)) {
-            *leaf = precise;
-        }
     }
 
     fn estimate_access(&self, tracked: &TrackedSample) -> Option<Accessed> {
