@@ -78,6 +78,10 @@ impl Binary {
         if let Some(names) = self.go().and_then(|go| go.names(&self.image, address, inline)) {
             return Some(names);
         }
+        if let Some((start, twins)) = self.symbols().twins(address) {
+            let locations = vec![SourceLocation { function: list(&twins), file: None, line: 0 }];
+            return Some(Names { start, locations, is_merged: true });
+        }
         let symbol = self.symbols().bounded(address);
         let source = self.dwarf().and_then(|it| it.source(address, inline, symbol.is_none()));
         let unknown = || vec![SourceLocation { function: String::new(), file: None, line: 0 }];
@@ -85,11 +89,30 @@ impl Binary {
             source.map_or_else(|| (None, unknown()), |it| (it.start, it.locations));
         let real = locations.first_mut()?;
         if let Some(start) = start.filter(|_| !real.function.is_empty()) {
-            return Some(Names { start: LinkAddress(start), locations });
+            return Some(Names { start: LinkAddress(start), locations, is_merged: false });
         }
         let symbol = symbol.or_else(|| self.symbols().unsized_label(address))?;
         real.function = symbol.name;
-        Some(Names { start: symbol.start, locations })
+        Some(Names { start: symbol.start, locations, is_merged: false })
+    }
+
+    /// The names at `address` in merged functions, given that the one called is `function`.
+    pub fn names_as(&self, address: LinkAddress, inline: bool, function: &str) -> Option<Names> {
+        let (start, twins) = self.symbols().twins(address.0)?;
+        let function = twins.into_iter().find(|twin| twin == function)?;
+        // A linker keeps the inlined calls of one twin, and the lines of them all.
+        let source = self.dwarf().and_then(|dwarf| dwarf.source(address.0, inline, true));
+        let own = source.map(|it| it.locations).filter(|it| it[0].function == function);
+        let mut locations = own.unwrap_or(vec![SourceLocation { function, file: None, line: 0 }]);
+        let innermost = locations.last_mut()?;
+        (innermost.file, innermost.line) = (None, 0);
+        Some(Names { start, locations, is_merged: false })
+    }
+
+    /// The function that the source calls in the call whose last byte is at `call`, if debug info
+    /// says. In merged functions it says so for only one of them, and is not asked.
+    pub fn callee_name(&self, LinkAddress(call): LinkAddress) -> Option<String> {
+        self.dwarf().filter(|_| self.symbols().twins(call).is_none())?.callee_name(call)
     }
 
     /// The paths of the debug files that this binary uses: separate, dwz's, `.dwp` and `.dwo`.
@@ -153,5 +176,14 @@ impl Binary {
             self.finder.warn(&format!("ignoring the MiniDebugInfo of {binary}: {error}"));
         };
         unpacked.and_then(|bytes| Image::from_bytes(bytes.into())).map_err(warn).ok()
+    }
+}
+
+/// One name for merged functions, of which there can be thousands.
+fn list(twins: &[String]) -> String {
+    const LISTED: usize = 8;
+    match twins.split_at_checked(LISTED) {
+        Some((listed, rest @ [_, _, ..])) => format!("{}|[{} more]", listed.join("|"), rest.len()),
+        _ => twins.join("|"),
     }
 }

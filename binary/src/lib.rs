@@ -18,6 +18,7 @@ mod open;
 mod probe;
 mod relocations;
 mod search;
+mod sframe;
 mod symbols;
 mod variable;
 
@@ -31,4 +32,5 @@ pub use names::{GoFrame, Names, SourceLocation, Symbol};
 pub use open::{PathFd, open_regular};
 pub use probe::{ProbeError, ProbeSite};
 pub use search::{DebugSearch, Download};
+pub use sframe::SframeRow;
 pub use variable::{Location, ValueKind, ValueType, Variable};

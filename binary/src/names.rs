@@ -22,6 +22,9 @@ pub struct Names {
     pub start: LinkAddress,
     /// The real function, then each call that is inlined into the one before. Never empty.
     pub locations: Vec<SourceLocation>,
+    /// The code is that of several identical functions, and the name lists them all.
+    /// [`Binary::names_as`](crate::Binary::names_as) picks one.
+    pub is_merged: bool,
 }
 
 /// A line in a function.

@@ -8,6 +8,7 @@ mod matrix;
 mod native;
 mod oracle;
 mod programs;
+mod roots;
 mod runtimes;
 
 use support::{Folded, Scratch};

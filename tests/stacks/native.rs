@@ -27,6 +27,7 @@ cases! {
     lazy_binding_with_lld: "clang -O2 -g -fuse-ld=lld -Wl,-z,lazy resolver.c -o w",
         "env LD_BIND_NOT=1 ./w", r";main;call_lazily\b", 0.9;
     assembly_without_tables: "$CC assembly.c -o w", "./w", r";main;caller;bare_outer\b", 0.9;
+    assembly_with_a_wrong_table: "$CC wrong_table.c -o w", "./w", r";main;caller;careless\b", 0.9;
     frame_based_on_another_register: "$CC other_base.c -o w", "./w",
         r";main;based_on_r12;between;spin\b", 0.9;
     vfork: "$CC vfork.c -o w", "./w", r";_start;.*;main;spawn\b", 0.7;
@@ -42,6 +43,33 @@ fn the_write_barrier_of_old_go_leads_back_to_the_goroutine() {
     let flushing = r";runtime\.gcWriteBarrier(.X|SI|R.);.*;runtime\.systemstack;";
     let whole = folded.weight(&format!(r";runtime\.main;main\.main;main\.relink{flushing}"));
     assert!(whole > 20 && whole * 10 > folded.weight(flushing) * 9, "{folded:?}");
+}
+
+#[test]
+fn sframe_serves_where_it_is_the_only_table() {
+    let build = |removed| {
+        format!(
+            "$CC -g0 -Wa,--gsframe opaque.c -o w && objcopy -R .eh_frame -R .eh_frame_hdr {removed} w"
+        )
+    };
+    assert_whole(&profile(&build(""), "./w"), CHAIN, 0.9);
+    assert_eq!(profile(&build("-R .sframe"), "./w").weight(CHAIN), 0);
+}
+
+#[test]
+fn merged_functions_are_named_by_their_call_or_else_by_all_their_names() {
+    for linker in [
+        "clang -fuse-ld=lld",
+        "gcc -fno-ipa-icf -fuse-ld=gold",
+        "gcc -fno-ipa-icf -gdwarf-4 -fuse-ld=gold",
+    ] {
+        let build = format!("{linker} -O2 -g -ffunction-sections -Wl,--icf=all identical.c -o w");
+        let folded = profile(&build, "./w");
+        assert_whole(&folded, ";main;packs;pack(;pack_body)?$", 0.2);
+        assert_whole(&folded, ";main;draws;draw(;draw_body)?$", 0.2);
+        assert_whole(&folded, r";main;either;draw\|pack$", 0.2);
+        assert_eq!(folded.weight("packs.*draw|draws.*pack|either.*_body"), 0, "{folded:?}");
+    }
 }
 
 /// Any other order of these functions is a wrong caller.

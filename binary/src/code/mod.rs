@@ -19,7 +19,6 @@ const FUNCTION_BYTES: u64 = 4 << 20;
 
 /// Where an instruction sends the processor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Flow {
     /// On to the next instruction.
     Next,
@@ -35,7 +34,6 @@ pub enum Flow {
 
 /// One machine instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub struct Instruction {
     /// Where it starts.
     pub address: LinkAddress,

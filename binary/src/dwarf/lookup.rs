@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::call_sites;
 use super::functions::{Calls, Function, Functions, Instance};
 use super::intervals::{Intervals, Unsorted};
 use super::lines::{Lines, Position};
@@ -95,6 +96,15 @@ impl Dwarf {
         locations.push(location(needs_name.then_some(&function.instance), position));
         locations.reverse();
         Some(SourceLines { start: Some(start), locations })
+    }
+
+    /// The function that the call whose last byte is at `call` names in the source.
+    pub(crate) fn callee_name(&self, call: u64) -> Option<String> {
+        let code = self.code_at(call)?;
+        let caller = self.functions(&code).at(call)?.0.instance.entry;
+        self.with_unit(&code, Need::Names, |unit| {
+            call_sites::callee_name(unit, caller, call.wrapping_add(1))
+        })?
     }
 
     /// dwz's shared file, and the files of split DWARF.

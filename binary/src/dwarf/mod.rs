@@ -4,6 +4,7 @@
 //! `.debug_aranges` leads to one unit, that unit's functions and lines are indexed, then one
 //! function's inlined calls, then their names.
 
+mod call_sites;
 mod functions;
 mod intervals;
 mod lines;

@@ -64,7 +64,7 @@ impl Go {
         }
         locations.push(location(function.name()?, offset));
         locations.reverse();
-        Some(Names { start: self.start(&function), locations })
+        Some(Names { start: self.start(&function), locations, is_merged: false })
     }
 
     fn table<'a>(&self, image: &'a Image) -> Option<Table<'a>> {

@@ -61,11 +61,17 @@ pub(super) struct Indexed<'a> {
 impl Indexed<'_> {
     /// The innermost symbol whose size covers `address`, under its public name.
     pub(super) fn covering(self, address: u64) -> Option<Entry> {
+        self.all_covering(address)?
+            .min_by(|a, b| b.start.cmp(&a.start).then_with(|| self.compare_names(a, b)))
+    }
+
+    /// The symbols whose size covers `address`: the innermost, its other names, and maybe more.
+    pub(super) fn all_covering(self, address: u64) -> Option<impl Iterator<Item = Entry>> {
         let last = self.index.bucket(address)?;
         let first = self.index.bucket(address.saturating_sub(self.index.longest)).unwrap_or(0);
-        let fits = |entry: &Entry| entry.start <= address && address - entry.start < entry.size;
-        self.first_fitting((first..=last).rev(), fits)
-            .min_by(|a, b| b.start.cmp(&a.start).then_with(|| self.compare_names(a, b)))
+        let fits =
+            move |entry: &Entry| entry.start <= address && address - entry.start < entry.size;
+        Some(self.first_fitting((first..=last).rev(), fits))
     }
 
     /// The symbol that starts last at or before `address`. One with a size wins a tie.

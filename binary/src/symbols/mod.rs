@@ -79,6 +79,34 @@ impl Symbols {
         self.code().find_map(|(source, index)| Some(source.symbol(index.covering(address)?)))
     }
 
+    /// The start and the sorted names of the code at `address`, if a compiler or a linker has merged
+    /// identical functions there.
+    ///
+    /// Nothing marks those apart from a function's aliases. But mangled names that demangle
+    /// differently are different functions, and plain ones may be if the linker can fold code.
+    pub(crate) fn twins(&self, address: u64) -> Option<(LinkAddress, Vec<String>)> {
+        let (source, entries) = self.code().find_map(|(source, index)| {
+            let entries: Vec<_> = index.all_covering(address)?.collect();
+            (!entries.is_empty()).then_some((source, entries))
+        })?;
+        let start = entries.iter().map(|entry| entry.start).max().filter(|_| entries.len() > 1)?;
+        let table = source.table();
+        let is_twin = |entry: &Entry| {
+            let name = table.name(entry);
+            (entry.start, entry.role) == (start, Role::Function)
+                && !table.is_old_version(entry)
+                && !name.ends_with(b".localalias")
+                && (name.starts_with(b"_Z")
+                    || name.starts_with(b"_R")
+                    || !table.looks_like_alias(entry) && linker_can_fold(&source.image))
+        };
+        let twins = entries.into_iter().filter(is_twin);
+        let mut names: Vec<_> = twins.map(|entry| source.symbol(entry).name).collect();
+        names.sort_unstable();
+        names.dedup();
+        (names.len() > 1).then_some((LinkAddress(start), names))
+    }
+
     /// The symbol without a size that `address` belongs to. It reaches to the next symbol, the
     /// next function in the unwind table or the end of the section.
     pub(super) fn unsized_label(&self, address: u64) -> Option<Symbol> {
@@ -126,6 +154,13 @@ impl Symbols {
         let ranges = segments.map(|(range, _)| range);
         ranges.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or_default()
     }
+}
+
+/// Whether lld, mold or gold linked `image`. GNU ld merges no functions.
+fn linker_can_fold(image: &Image) -> bool {
+    let mut comments = image.contents(".comment").split(|&byte| byte == 0);
+    image.has_section(".note.gnu.gold-version")
+        || comments.any(|it| it.starts_with(b"Linker: ") || it.starts_with(b"mold "))
 }
 
 /// The first function after `address` in the sorted table of `.eh_frame_hdr`.

@@ -103,6 +103,11 @@ impl<'a> Table<'a> {
         flags & OLD_VERSION != 0 || !version.is_empty() && !version.starts_with(b"@@")
     }
 
+    /// Whether an unmangled name is of the kinds that libraries give a function as a second name.
+    pub(super) fn looks_like_alias(&self, entry: &Entry) -> bool {
+        entry.binding == elf::STB_WEAK || self.name(entry).starts_with(b"__")
+    }
+
     /// Orders the names of one address so that the one that callers write comes first:
     /// `free` before `cfree`, `__libc_free` and `__GI___libc_free`.
     pub(crate) fn rank(&self, entry: &Entry) -> impl Ord + use<'a> {

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use perfpipe_binary::LinkAddress;
+use perfpipe_binary::{LinkAddress, Names};
 use perfpipe_formats::Header;
 use perfpipe_formats::named::{self, Frame, FrameId, ModuleId};
 use rustc_hash::FxHashMap;
@@ -19,6 +19,8 @@ pub(super) struct Frames {
     pub(super) kernel: Kernel,
     pub(super) generated: Generated,
     ids: FxHashMap<ModuleAddress, FrameId>,
+    /// The frames in merged functions, whose names depend on their caller.
+    merged_ids: FxHashMap<(ModuleAddress, Option<ModuleAddress>), FrameId>,
     /// What the worker of the current chunk has looked up.
     offered: FxHashMap<ModuleAddress, Naming>,
     inline: bool,
@@ -26,11 +28,12 @@ pub(super) struct Frames {
 
 impl Frames {
     pub(super) fn new(header: &Header, options: &Options) -> Self {
-        let (generated, ids, offered) = Default::default();
+        let (generated, ids, merged_ids, offered) = Default::default();
         Self {
             kernel: Kernel::new(header, options),
             generated,
             ids,
+            merged_ids,
             offered,
             inline: options.inline,
         }
@@ -42,6 +45,7 @@ impl Frames {
 
     pub(super) fn forget_definitions(&mut self) {
         self.ids.clear();
+        self.merged_ids.clear();
         self.kernel.forget_definitions();
         self.generated.forget_definitions();
     }
@@ -52,6 +56,7 @@ impl Frames {
         &mut self,
         stream: &mut Stream<'_, '_>,
         unwound: UnwoundFrame,
+        caller: Option<&UnwoundFrame>,
         space: &AddressSpace,
         time_ns: u64,
     ) -> io::Result<FrameId> {
@@ -60,7 +65,9 @@ impl Frames {
             (None, ModuleKey::Generated) => {
                 self.generated.frame(stream, space.process(), unwound.instruction.address, time_ns)
             }
-            (None, ModuleKey::File(_) | ModuleKey::Unmapped) => self.define(stream, unwound, space),
+            (None, ModuleKey::File(_) | ModuleKey::Unmapped) => {
+                self.define(stream, unwound, caller, space)
+            }
         }
     }
 
@@ -87,15 +94,20 @@ impl Frames {
                 },
             ),
         };
-        self.user(stream, UnwoundFrame { instruction, address }, space, time_ns)
+        self.user(stream, UnwoundFrame { instruction, address }, None, space, time_ns)
     }
 
     fn define(
         &mut self,
         stream: &mut Stream<'_, '_>,
         unwound: UnwoundFrame,
+        caller: Option<&UnwoundFrame>,
         space: &AddressSpace,
     ) -> io::Result<FrameId> {
+        let merged_key = (unwound.instruction, caller.map(|caller| caller.instruction));
+        if let Some(&id) = self.merged_ids.get(&merged_key) {
+            return Ok(id);
+        }
         let address = unwound.instruction.address;
         // A frame that was returned to at the first byte of a mapping lies one byte before it.
         let module = [0, 1]
@@ -103,7 +115,21 @@ impl Frames {
             .filter_map(|past| space.module(RunAddress(unwound.address.0.wrapping_add(past))))
             .find(|module| module.key() == unwound.instruction.module);
         let frame = match module {
-            Some(module) => self.in_module(stream, module, unwound.instruction)?,
+            Some(module) => {
+                let naming = self.offered.remove(&unwound.instruction);
+                let naming =
+                    naming.unwrap_or_else(|| module.naming(LinkAddress(address), self.inline));
+                if let Naming::Known(all @ Names { is_merged: true, .. }) = &naming {
+                    let called = caller.and_then(|it| self.as_called(module, address, it, space));
+                    let module = define_module(stream, module)?;
+                    let frame =
+                        stream.named_frame(module, address, called.as_ref().unwrap_or(all))?;
+                    let id = stream.writer.frame(frame)?;
+                    self.merged_ids.insert(merged_key, id);
+                    return Ok(id);
+                }
+                in_module(stream, module, address, naming)?
+            }
             None => {
                 Frame { unnamed: true, ..stream.plain_frame(0, address, address, "[unknown]")? }
             }
@@ -113,31 +139,43 @@ impl Frames {
         Ok(id)
     }
 
-    fn in_module(
-        &mut self,
-        stream: &mut Stream<'_, '_>,
+    /// The names at `address` in merged functions, if debug info says which of them `caller` calls.
+    fn as_called(
+        &self,
         module: &Module,
-        instruction: ModuleAddress,
-    ) -> io::Result<Frame> {
-        let (id, address) = (define_module(stream, module)?, instruction.address);
-        if let Content::KernelPage = module.content() {
-            return stream.plain_frame(id, address, address, &module.name());
-        }
-        let naming = self.offered.remove(&instruction);
-        match naming.unwrap_or_else(|| module.naming(LinkAddress(address), self.inline)) {
-            Naming::Known(names) => stream.named_frame(id, address, &names),
-            Naming::Unnamed(start) => {
-                if let Some(trouble) = module.trouble() {
-                    stream.warn(format!(
-                        "{} {trouble}, so its frames have no names; `pcollect --self-contained` \
+        address: u64,
+        caller: &UnwoundFrame,
+        space: &AddressSpace,
+    ) -> Option<Names> {
+        let call = LinkAddress(caller.instruction.address);
+        let callee = space.module(caller.address)?.binary()?.callee_name(call)?;
+        module.binary()?.names_as(LinkAddress(address), self.inline, &callee)
+    }
+}
+
+fn in_module(
+    stream: &mut Stream<'_, '_>,
+    module: &Module,
+    address: u64,
+    naming: Naming,
+) -> io::Result<Frame> {
+    let id = define_module(stream, module)?;
+    if let Content::KernelPage = module.content() {
+        return stream.plain_frame(id, address, address, &module.name());
+    }
+    match naming {
+        Naming::Known(names) => stream.named_frame(id, address, &names),
+        Naming::Unnamed(start) => {
+            if let Some(trouble) = module.trouble() {
+                stream.warn(format!(
+                    "{} {trouble}, so its frames have no names; `pcollect --self-contained` \
                          keeps such files, and --sysroot or --debug-dir finds copies",
-                        module.path().display()
-                    ))?;
-                }
-                let start = start.map_or(address, |start| start.0);
-                let name = format!("{}+{start:#x}", module.name());
-                Ok(Frame { unnamed: true, ..stream.plain_frame(id, address, start, &name)? })
+                    module.path().display()
+                ))?;
             }
+            let start = start.map_or(address, |start| start.0);
+            let name = format!("{}+{start:#x}", module.name());
+            Ok(Frame { unnamed: true, ..stream.plain_frame(id, address, start, &name)? })
         }
     }
 }

@@ -83,6 +83,14 @@ impl Generated {
                 .is_some_and(|(start, _)| start == leaf.address.0)
     }
 
+    /// Whether the outermost of `frames` is in code that its runtime puts at the base of a stack.
+    pub(super) fn is_root(&self, process: ProcessKey, frames: &[UnwoundFrame]) -> bool {
+        let outermost = frames.last().filter(|frame| frame.is_generated());
+        let function =
+            outermost.and_then(|it| self.processes.get(&process)?.functions.get(it.address.0));
+        function.is_some_and(|(_, function)| function.is_root())
+    }
+
     pub(super) fn frame(
         &mut self,
         stream: &mut Stream<'_, '_>,

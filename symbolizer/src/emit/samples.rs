@@ -179,7 +179,9 @@ impl Samples {
         {
             (0, StackEnd::Root)
         } else {
-            (self.user_stack(stream, tracked, frames)?, tracked.end)
+            let stack = self.user_stack(stream, tracked, frames)?;
+            let is_root = is_cut && self.frames.generated.is_root(tracked.space.process(), frames);
+            (stack, if is_root { StackEnd::Root } else { tracked.end })
         };
         let Some((&innermost, callers)) = chain.split_first() else { return Ok((user, end)) };
         self.new_frames.clear();
@@ -216,7 +218,7 @@ impl Samples {
                     // The same address in generated code may have become another function.
                     ModuleKey::Generated => {
                         is_generated = true;
-                        *id == self.frames.user(stream, *frame, space, time_ns)?
+                        *id == self.frames.user(stream, *frame, None, space, time_ns)?
                     }
                     ModuleKey::Unmapped => false,
                 };
@@ -227,9 +229,9 @@ impl Samples {
         }
         path.truncate(shared);
         self.new_frames.clear();
-        for &frame in frames[..frames.len() - shared].iter().rev() {
+        for (index, &frame) in frames[..frames.len() - shared].iter().enumerate().rev() {
             is_generated |= frame.is_generated();
-            let id = self.frames.user(stream, frame, space, time_ns)?;
+            let id = self.frames.user(stream, frame, frames.get(index + 1), space, time_ns)?;
             self.new_frames.push(id);
             path.push((frame.instruction, id, 0));
         }

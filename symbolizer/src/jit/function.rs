@@ -25,6 +25,11 @@ impl Function {
         self.name.starts_with("py::")
     }
 
+    /// Whether this is the code to which the first function of an Erlang process returns.
+    pub(crate) fn is_root(&self) -> bool {
+        self.name.trim_start_matches('$').starts_with("erts_beamasm:normal_exit/")
+    }
+
     pub(crate) fn line(&self, address: u64) -> Option<&Line> {
         self.lines[..self.lines.partition_point(|line| line.address <= address)].last()
     }

@@ -6,7 +6,7 @@ use perfpipe_binary::LinkAddress;
 use perfpipe_formats::named::StackEnd;
 use rustc_hash::FxHashMap;
 
-use super::rules::{self, Abi, Landing, Quick, Rule};
+use super::rules::{self, Abi, Landing, Quick, Rule, Trait};
 use crate::address::{Arrival, ModuleAddress, ModuleKey, RunAddress, UnwoundFrame};
 use crate::module::{Content, Module};
 use crate::space::{AddressSpace, Backing};
@@ -41,7 +41,9 @@ pub(crate) struct SiteCache {
     /// By module and file offset, which outlast processes, and by word size.
     known: FxHashMap<(ModuleKey, u64, Arrival, u8), Site>,
     rules: Vec<Rule>,
-    thread_starters: FxHashMap<ModuleAddress, bool>,
+    traits: FxHashMap<(ModuleAddress, Trait), bool>,
+    /// The rules that instructions show where a table has proved wrong.
+    second_opinions: FxHashMap<ModuleAddress, u32>,
     scratch: rules::Scratch,
     /// The addresses whose names this unwinder has claimed and not yet looked up.
     pub(crate) unnamed: Vec<(Arc<Module>, u64)>,
@@ -53,7 +55,8 @@ impl SiteCache {
             recent: vec![Recent::default(); 1 << RECENT_BITS].into(),
             known: FxHashMap::default(),
             rules: Vec::new(),
-            thread_starters: FxHashMap::default(),
+            traits: FxHashMap::default(),
+            second_opinions: FxHashMap::default(),
             scratch: rules::Scratch::default(),
             unnamed: Vec::new(),
         }
@@ -196,12 +199,26 @@ impl ProcessCode<'_> {
         Some(RunAddress(address.0.wrapping_add(callee.0.wrapping_sub(pc.0))))
     }
 
-    /// Whether `frame` is in the C library's function that calls `main` or a thread's function.
-    pub(super) fn starts_threads(&mut self, frame: UnwoundFrame) -> bool {
-        *self.sites.thread_starters.entry(frame.instruction).or_insert_with(|| {
+    /// Whether the function of `frame` has a trait.
+    pub(super) fn has(&mut self, frame: UnwoundFrame, wanted: Trait) -> bool {
+        *self.sites.traits.entry((frame.instruction, wanted)).or_insert_with(|| {
             let binary = self.space.module(frame.address).and_then(|module| module.binary());
-            binary
-                .is_some_and(|it| rules::starts_threads(it, LinkAddress(frame.instruction.address)))
+            binary.is_some_and(|binary| {
+                let file = rules::FileRules { binary, abi: self.abi };
+                file.has(LinkAddress(frame.instruction.address), wanted, &mut self.sites.scratch)
+            })
         })
+    }
+
+    /// The `site` of a thread stopped at `pc` in a file, with the rule that its instructions show.
+    pub(super) fn by_instructions(&mut self, pc: RunAddress, site: &Site) -> Option<Site> {
+        let file = rules::FileRules { binary: self.space.module(pc)?.binary()?, abi: self.abi };
+        let SiteCache { second_opinions, rules, .. } = &mut *self.sites;
+        let rule = *second_opinions.entry(site.instruction).or_insert_with(|| {
+            let pc = LinkAddress(site.instruction.address);
+            rules.push(file.infer(pc, pc));
+            rules.len() as u32 - 1
+        });
+        Some(Site { rule, quick: None, ..*site })
     }
 }

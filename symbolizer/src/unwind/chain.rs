@@ -7,7 +7,7 @@ use perfpipe_formats::named::StackEnd;
 
 use super::cache::Site;
 use super::frame::{Frame, Thread};
-use super::rules::Rule;
+use super::rules::{Rule, Trait};
 use super::walk::{USER_DEPTH, Walk};
 use crate::address::{Arrival, ModuleKey, RunAddress};
 
@@ -81,6 +81,23 @@ impl<'a> Walk<'a> {
         self.end_of_chain(last, StackEnd::CopyShort)
     }
 
+    /// Goes on from Go's `runtime.morestack` to the goroutine whose stack it grows. Neither that nor
+    /// the function that called it has linked a frame, so the chain passes over that function, which
+    /// stays unknown, and over its caller.
+    pub(super) fn past_stack_growth(&mut self, thread: &mut Thread<'_>, frame: &Frame) -> StackEnd {
+        let called_by_newstack = self.frames.iter().rev().nth(2).copied();
+        let has_left =
+            called_by_newstack.is_some_and(|it| self.code.has(it, Trait::LeavesGoroutine));
+        let Some(callers) = self.chain_above(thread, frame).filter(|_| !has_left) else {
+            return StackEnd::Root;
+        };
+        let caller = self.code.callee(RunAddress(callers[0])).unwrap_or_default();
+        self.push_stopped(0);
+        self.push_stopped(caller.0);
+        let last = self.follow_chain(None, callers);
+        self.end_of_chain(last, StackEnd::CopyShort)
+    }
+
     /// The entries of the kernel's chain, at least one, that it found from `frame`'s frame pointer
     /// on.
     fn chain_above(&self, thread: &mut Thread<'_>, frame: &Frame) -> Option<&'a [u64]> {
@@ -134,6 +151,6 @@ impl<'a> Walk<'a> {
     /// The C library often keeps no frame pointers, so that a whole chain ends just inside it.
     fn is_root(&mut self, last: &Site) -> bool {
         *self.code.rule(last.rule) == Rule::Root
-            || self.frames.last().is_some_and(|&frame| self.code.starts_threads(frame))
+            || self.frames.last().is_some_and(|&frame| self.code.has(frame, Trait::StartsThreads))
     }
 }

@@ -47,7 +47,13 @@ impl Walk<'_> {
             if let Rule::SwitchesStackUnlinked(end) = *self.code.rule(site.rule) {
                 return self.past_unlinked(&mut thread, &frame, end);
             }
-            let step = self.by_rule(&mut thread, &frame, &site);
+            if *self.code.rule(site.rule) == Rule::GrowsStack {
+                return self.past_stack_growth(&mut thread, &frame);
+            }
+            let mut step = self.by_rule(&mut thread, &frame, &site);
+            if step.is_err() && frame.arrival == Arrival::Stopped {
+                step = self.despite_table(&mut thread, &frame, &site).map_or(step, Ok);
+            }
             let (caller, caller_site) = match step {
                 Ok(step) => step,
                 Err(end @ (StackEnd::CopyFull | StackEnd::CopyShort)) => {

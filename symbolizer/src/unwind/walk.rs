@@ -7,7 +7,7 @@ use perfpipe_formats::raw::Sample;
 use super::cache::{ProcessCode, Site};
 use super::frame::{Frame, Thread};
 use super::probed_call::ProbedCall;
-use super::rules::{Abi, Landing, Rule};
+use super::rules::{Abi, Landing, Rule, Trait};
 use crate::address::{Arrival, ModuleKey, RunAddress, UnwoundFrame};
 
 /// Leaves room for the kernel's frames.
@@ -58,7 +58,7 @@ impl Walk<'_> {
 
     pub(super) fn by_rule(&mut self, thread: &mut Thread<'_>, frame: &Frame, site: &Site) -> Step {
         match self.code.rule(site.rule) {
-            Rule::Root => Err(StackEnd::Root),
+            Rule::Root | Rule::GrowsStack => Err(StackEnd::Root),
             Rule::Stop(end) | Rule::SwitchesStackUnlinked(end) => Err(*end),
             Rule::Table(_) => self.by_table(thread, frame, site, 0),
             // The word of a stub may be a link in the chain of frame pointers.
@@ -91,9 +91,25 @@ impl Walk<'_> {
             Rule::SwitchesStack => {
                 let caller = thread.by_frame_pointer(frame)?;
                 self.leave_registers(thread);
-                self.land(caller)
+                if caller.pc == 0 { Err(StackEnd::Root) } else { self.land(caller) }
             }
         }
+    }
+
+    /// The step from a stopped frame whose table has led to no return address. Hand-written assembly
+    /// often has a table that leaves out its pushes.
+    #[cold]
+    pub(super) fn despite_table(
+        &mut self,
+        thread: &mut Thread<'_>,
+        frame: &Frame,
+        site: &Site,
+    ) -> Option<(Frame, Site)> {
+        let has_table =
+            matches!(self.code.rule(site.rule), Rule::Table(table) if !table.interrupts);
+        let site = has_table.then(|| self.code.by_instructions(RunAddress(frame.pc), site))??;
+        let step = self.by_table(thread, frame, &site, 0).ok();
+        step.filter(|(_, caller_site)| caller_site.landing == Landing::Confirmed)
     }
 
     fn by_table(
@@ -110,11 +126,12 @@ impl Walk<'_> {
         }
         let (table, is_inferred) = match self.code.rule(site.rule) {
             Rule::Table(table) => (table, false),
-            Rule::Inferred(tables) => (&tables[index], true),
+            Rule::Inferred(tables) => (tables.get(index).ok_or(StackEnd::NoUnwindInfo)?, true),
             Rule::Root
             | Rule::Generated
             | Rule::SwitchesStack
             | Rule::SwitchesStackUnlinked(_)
+            | Rule::GrowsStack
             | Rule::Stop(_) => return Err(StackEnd::BadUnwindInfo),
         };
         let (caller, registers) = thread.by_table(frame, table)?;
@@ -166,8 +183,12 @@ impl Walk<'_> {
                 caller.pc = call.return_address & self.address_mask;
                 site = self.code.site(RunAddress(caller.pc), caller.arrival);
             }
-            // Coroutine libraries end a stack with a null return address.
-            _ if caller.pc == 0 && self.frames.len() > 1 => return Err(StackEnd::Root),
+            // Coroutine libraries end a stack with a null return address. So does a step gone astray.
+            _ if caller.pc == 0
+                && self.frames.last().is_some_and(|&it| self.code.has(it, Trait::NeverReturns)) =>
+            {
+                return Err(StackEnd::Root);
+            }
             _ => {}
         }
         site.landing.check().map(|()| (caller, site))

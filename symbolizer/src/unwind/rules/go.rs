@@ -20,6 +20,10 @@ const BARRIER_STUBS: &[&str] = &[
     "runtime.gcWriteBarrierR9",
 ];
 
+/// After `runtime.newstack` has called one of these, the goroutine may be running on another thread.
+pub(super) const YIELDS: &[&str] =
+    &["runtime.gopreempt_m", "runtime.goschedImpl", "runtime.preemptPark", "runtime.schedule"];
+
 pub(super) fn rule(binary: &Binary, abi: &Abi, address: LinkAddress) -> Option<Rule> {
     let frame = binary.go_frame(address)?;
     let size = i32::try_from(frame.sp_delta).ok()?;
@@ -56,8 +60,10 @@ fn without_frame(binary: &Binary, start: LinkAddress) -> Rule {
         Rule::SwitchesStackUnlinked(StackEnd::CopyShort)
     } else if idioms::is_named(binary, start, &["runtime.systemstack"]) {
         Rule::SwitchesStackUnlinked(StackEnd::Root)
+    } else if idioms::is_named(binary, start, &["runtime.morestack"]) {
+        Rule::GrowsStack
     } else {
-        // The goroutine is being parked or moved, and the thread's own stack begins here.
+        // The goroutine is being parked, and the thread's own stack begins here.
         Rule::Root
     }
 }

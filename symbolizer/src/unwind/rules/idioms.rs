@@ -1,18 +1,19 @@
 //! Recognises the few pieces of code whose shape the kernel or the ABI fixes.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl};
+use iced_x86::FlowControl;
 use perfpipe_binary::{Binary, Image, LinkAddress};
 use perfpipe_formats::Arch;
 
 use super::registers::Abi;
 use super::rule::{Cfa, Recover, Table};
+use super::trace::decode;
 
 /// The C libraries' functions that call `main` and a thread's function.
 pub(super) const THREAD_STARTERS: &[&str] =
     &["__libc_start_call_main", "__libc_start_main", "libc_start_main_stage2", "start_thread"];
 
 /// `makecontext` plants the start of one of these as a coroutine's return address.
-pub(super) const COROUTINE_EXITS: &[&str] = &["__start_context", "__startcontext"];
+const COROUTINE_EXITS: &[&str] = &["__start_context", "__startcontext"];
 
 /// The code to which a signal handler returns, and the registers that the kernel has saved above
 /// its stack pointer.
@@ -61,10 +62,25 @@ pub(super) fn signal_return(image: &Image, abi: &Abi, pc: LinkAddress) -> Option
     Some(Table { interrupts: true, keeps_frame_pointer: false, ..table })
 }
 
-/// Whether a call instruction can end at `pc`.
-pub(super) fn follows_call(image: &Image, abi: &Abi, pc: LinkAddress) -> bool {
-    let before =
-        |length: usize| image.bytes_at(LinkAddress(pc.0.wrapping_sub(length as u64))).get(..length);
+/// Whether `pc` is an address that a coroutine library gives a first function to return to.
+pub(super) fn is_coroutine_exit(binary: &Binary, pc: LinkAddress) -> bool {
+    // Boost.Context on x86-64, which others copy and strip: push %rbp; jmp *%rbx; xor %rdi, %rdi.
+    let around = binary.image().bytes_at(LinkAddress(pc.0.wrapping_sub(3)));
+    around.starts_with(b"\x55\xff\xe3\x48\x31\xff")
+        || is_named(binary, pc, &["make_fcontext"])
+        || binary.frame_entry(pc).is_some_and(|entry| entry.start() == pc)
+            && is_named(binary, pc, COROUTINE_EXITS)
+}
+
+/// Whether `table` is of a function that calls `__builtin_eh_return`. Only those save the two
+/// registers in which an exception is passed.
+pub(super) fn passes_exceptions(table: &Table, abi: &Abi) -> bool {
+    let second = if abi.arch == Arch::X86 { 2 } else { 1 };
+    !table.interrupts && table.of(0).is_some() && table.of(second).is_some()
+}
+
+/// Whether a call instruction can end where `before` gives the bytes that precede, by their number.
+pub(super) fn follows_call<'a>(abi: &Abi, before: impl Fn(usize) -> Option<&'a [u8]>) -> bool {
     if abi.has_link_register() {
         return before(4).and_then(<[u8]>::first_chunk).is_some_and(|&bytes| {
             let instruction = u32::from_le_bytes(bytes);
@@ -73,9 +89,8 @@ pub(super) fn follows_call(image: &Image, abi: &Abi, pc: LinkAddress) -> bool {
         });
     }
     before(5).is_some_and(|bytes| bytes[0] == 0xe8)
-        || (2..=7).filter_map(before).filter(|bytes| bytes[0] == 0xff).any(|bytes| {
-            let instruction =
-                Decoder::new(8 * u32::from(abi.word), bytes, DecoderOptions::NONE).decode();
+        || (2..=7).filter_map(&before).filter(|bytes| bytes[0] == 0xff).any(|bytes| {
+            let instruction = decode(abi, bytes, 0);
             instruction.len() == bytes.len()
                 && instruction.flow_control() == FlowControl::IndirectCall
         })

@@ -18,10 +18,11 @@ pub(super) enum Value {
     Is(Sum),
     /// What memory held at this address when the run began.
     At(Sum),
+    Constant(u64),
 }
 
 impl Value {
-    fn plus(self, amount: i64) -> Self {
+    pub(super) fn plus(self, amount: i64) -> Self {
         let Self::Is(Sum(base, offset)) = self else { return Self::Unknown };
         let offset = i32::try_from(amount).ok().and_then(|amount| offset.checked_add(amount));
         offset.map_or(Self::Unknown, |offset| Self::Is(Sum(base, offset)))
@@ -36,21 +37,27 @@ pub(super) struct Machine {
     stores: Vec<(Sum, Value)>,
     /// The frame pointer was zeroed without being saved, which marks a thread's outermost frame.
     pub(super) is_outermost: bool,
+    /// How many calls it has passed.
+    pub(super) calls: u32,
+    /// The stack pointer at the first of them.
+    pub(super) sp_at_first_call: Option<Value>,
 }
 
 impl Machine {
     pub(super) fn new(abi: &'static Abi) -> Self {
         let registers = std::array::from_fn(|number| Value::Is(Sum(number as u8, 0)));
-        Self { abi, registers, stores: Vec::new(), is_outermost: false }
-    }
-
-    /// The registers that a function must hand back as it found them.
-    pub(super) fn preserved(&self) -> &'static [u8] {
-        if self.abi.word == 8 { &[3, 6, 12, 13, 14, 15] } else { &[3, 5, 6, 7] }
+        Self {
+            abi,
+            registers,
+            stores: Vec::new(),
+            is_outermost: false,
+            calls: 0,
+            sp_at_first_call: None,
+        }
     }
 
     pub(super) fn register(&self, number: u8) -> Value {
-        self.registers[usize::from(number)]
+        self.registers.get(usize::from(number)).copied().unwrap_or(Value::Unknown)
     }
 
     pub(super) fn load(&self, address: Value) -> Value {
@@ -92,7 +99,9 @@ impl Machine {
                 self.push(Value::Unknown);
             }
             (Mnemonic::Call, ..) => {
-                let kept = self.preserved();
+                self.calls += 1;
+                self.sp_at_first_call.get_or_insert(self.registers[usize::from(self.abi.sp)]);
+                let kept = self.abi.preserved;
                 for number in (0..GENERAL as u8).filter(|n| *n != self.abi.sp && !kept.contains(n))
                 {
                     self.registers[usize::from(number)] = Value::Unknown;
@@ -157,13 +166,13 @@ impl Machine {
         }
     }
 
-    fn operand(&self, instruction: &Instruction, index: u32) -> Value {
+    pub(super) fn operand(&self, instruction: &Instruction, index: u32) -> Value {
         match self.whole_register(instruction, index) {
             Some(number) => self.register(number),
             None if instruction.op_kind(index) == OpKind::Memory => {
                 self.load(self.address(instruction))
             }
-            None => Value::Unknown,
+            None => instruction.try_immediate(index).map_or(Value::Unknown, Value::Constant),
         }
     }
 

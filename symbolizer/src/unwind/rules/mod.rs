@@ -6,6 +6,7 @@ mod idioms;
 mod machine;
 mod registers;
 mod rule;
+mod sframe;
 mod trace;
 
 pub(crate) use cfi::Scratch;
@@ -13,13 +14,27 @@ pub(crate) use idioms::callee;
 pub(crate) use registers::{Abi, Registers};
 pub(crate) use rule::{Cfa, Landing, Quick, Recover, Rule, Table};
 
-use perfpipe_binary::{Binary, LinkAddress};
+use perfpipe_binary::{Binary, Flow, LinkAddress};
 use perfpipe_formats::named::StackEnd;
 
 use crate::address::Arrival;
 
 /// Start-up code without a table is taken to end within this many bytes of the entry point.
 const START_UP_BYTES: u64 = 96;
+
+/// A table may take this many bytes, a landing pad, to say that the entry point has no caller.
+const FIRST_INSTRUCTION_BYTES: u64 = 4;
+
+/// Something that a walk may need to know about a frame's function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Trait {
+    /// It is the C library's function that calls `main` or a thread's function.
+    StartsThreads,
+    /// It has no way to return, and so needs no return address.
+    NeverReturns,
+    /// It is one by which Go's runtime gives up the current goroutine.
+    LeavesGoroutine,
+}
 
 /// What a file says about a frame at one of its addresses.
 pub(crate) struct Description {
@@ -49,29 +64,72 @@ impl FileRules<'_> {
             return confirmed(pc, Rule::Table(table));
         }
         let address = LinkAddress(arrival.instruction(pc.0));
-        let rule = go::rule(self.binary, self.abi, address)
+        let entry = image.entry();
+        if address.0.wrapping_sub(entry.0) < FIRST_INSTRUCTION_BYTES
+            && idioms::is_start_up(image, self.abi, entry)
+        {
+            return confirmed(address, Rule::Root);
+        }
+        let mut rule = go::rule(self.binary, self.abi, address)
             .or_else(|| cfi::rule(self.binary, self.abi, address, scratch))
+            .or_else(|| sframe::rule(self.binary, self.abi, address))
             .unwrap_or_else(|| self.infer(pc, address));
+        // A landing exception overwrites the return address. The frame pointer is restored last.
+        if let Rule::Table(table) = &rule
+            && idioms::passes_exceptions(table, self.abi)
+            && !self.abi.has_link_register()
+            && (table.of(self.abi.fp).is_none() || self.with_code(|code| code.is_landing(pc.0)))
+        {
+            rule = Rule::Stop(StackEnd::BadUnwindInfo);
+        }
+        let before = |length: usize| {
+            image.bytes_at(LinkAddress(pc.0.wrapping_sub(length as u64))).get(..length)
+        };
         let is_entered_without_call = match &rule {
             Rule::Table(table) => table.interrupts,
             rule => *rule == Rule::Root,
         };
         if arrival == Arrival::Stopped
             || is_entered_without_call
-            || idioms::follows_call(image, self.abi, pc)
+            || idioms::follows_call(self.abi, before)
         {
             confirmed(address, rule)
-        } else if self.binary.frame_entry(pc).is_some_and(|entry| entry.start() == pc)
-            && idioms::is_named(self.binary, pc, idioms::COROUTINE_EXITS)
-        {
+        } else if idioms::is_coroutine_exit(self.binary, pc) {
             confirmed(pc, Rule::Root)
         } else {
             Description { address, rule, landing: Landing::NoCall }
         }
     }
 
-    /// The rule for code that no table covers.
-    fn infer(&self, pc: LinkAddress, address: LinkAddress) -> Rule {
+    /// Whether the function at `address` has a trait.
+    pub(crate) fn has(&self, address: LinkAddress, wanted: Trait, scratch: &mut Scratch) -> bool {
+        match wanted {
+            Trait::StartsThreads => idioms::is_named(self.binary, address, idioms::THREAD_STARTERS),
+            Trait::LeavesGoroutine => idioms::is_named(self.binary, address, go::YIELDS),
+            Trait::NeverReturns => self.binary.disassemble(address).is_some_and(|code| {
+                let body = code[0].address..=code[code.len() - 1].address;
+                let stays = |it: &perfpipe_binary::Instruction| match it.flow {
+                    Flow::Next | Flow::Call | Flow::Branch => true,
+                    Flow::Jump => it.target.is_some_and(|target| body.contains(&target)),
+                    Flow::Return => false,
+                };
+                // The cold part of a function starts with that function's frame on the stack.
+                let at_start = cfi::rule(self.binary, self.abi, *body.start(), scratch);
+                at_start.is_none_or(|rule| rule == Rule::Table(Table::frameless(self.abi, 0)))
+                    && code.iter().all(stays)
+            }),
+        }
+    }
+
+    fn with_code<T>(&self, job: impl FnOnce(trace::Code<'_>) -> T) -> T {
+        let image = self.binary.image();
+        let fetch =
+            &|address| trace::decode(self.abi, image.bytes_at(LinkAddress(address)), address);
+        job(trace::Code { fetch, abi: self.abi })
+    }
+
+    /// The rule that the code itself shows, whatever a table says.
+    pub(crate) fn infer(&self, pc: LinkAddress, address: LinkAddress) -> Rule {
         let image = self.binary.image();
         let symbol = self.binary.symbol(address);
         let entry = image.entry();
@@ -89,14 +147,17 @@ impl FileRules<'_> {
             let tables = is_frameless.then(|| Table::frameless(self.abi, 0));
             return Rule::Inferred(tables.into_iter().collect());
         }
-        let code = trace::Code { image, abi: self.abi };
         let start =
             idioms::linkage_stub(image, address).or_else(|| symbol.map(|symbol| (symbol.start, 0)));
-        let from_start = start.and_then(|(start, pushed)| code.since_start(start, pushed, pc));
+        let from_start = start.and_then(|(start, pushed)| {
+            self.with_code(|code| code.since_start(start.0, pushed, pc.0))
+        });
         match from_start {
             Some(trace::Verdict::Outermost) => Rule::Root,
             Some(trace::Verdict::Frame(table)) => Rule::Inferred([table].into()),
-            None => Rule::Inferred(code.to_return(pc).into_iter().collect()),
+            None => {
+                Rule::Inferred(self.with_code(|code| code.to_return(pc.0)).into_iter().collect())
+            }
         }
     }
 }
@@ -122,8 +183,3 @@ pub(crate) fn for_kernel_page(abi: &Abi) -> Rule {
 
 /// The rule for code whose file cannot be read. Its frame pointer may belong to a distant caller.
 pub(crate) const FOR_MISSING_FILE: Rule = Rule::Stop(StackEnd::MissingFile);
-
-/// Whether `address` is in the C library's function that calls `main` or a thread's function.
-pub(crate) fn starts_threads(binary: &Binary, address: LinkAddress) -> bool {
-    idioms::is_named(binary, address, idioms::THREAD_STARTERS)
-}

@@ -16,6 +16,8 @@ pub(crate) struct Abi {
     pub(crate) fp: u8,
     /// The column of the return address: the instruction pointer on x86, the link register on Arm.
     pub(crate) return_address: u8,
+    /// The registers that a function must hand back as it found them.
+    pub(crate) preserved: &'static [u8],
     /// The kernel's number for each DWARF register.
     kernel_numbers: &'static [u8],
     kernel_pc: u32,
@@ -27,6 +29,7 @@ const X86_64: Abi = Abi {
     sp: 7,
     fp: 6,
     return_address: 16,
+    preserved: &[3, 6, 12, 13, 14, 15],
     kernel_numbers: &[0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8],
     kernel_pc: 8,
 };
@@ -37,6 +40,7 @@ const X86: Abi = Abi {
     sp: 4,
     fp: 5,
     return_address: 8,
+    preserved: &[3, 5, 6, 7],
     kernel_numbers: &[0, 2, 3, 1, 7, 6, 4, 5, 8],
     kernel_pc: 8,
 };
@@ -47,6 +51,7 @@ const AARCH64: Abi = Abi {
     sp: 31,
     fp: 29,
     return_address: 30,
+    preserved: &[19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29],
     kernel_numbers: &[
         0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 23, 24,
         25, 26, 27, 28, 29, 30, 31,

@@ -23,6 +23,8 @@ pub(crate) enum Rule {
     /// The same without a frame of its own, so that the frame pointer is its caller's. The value
     /// is how the stack ends if that caller cannot be told.
     SwitchesStackUnlinked(StackEnd),
+    /// Go's `runtime.morestack`, which a function calls before it has linked its frame.
+    GrowsStack,
     /// The caller cannot be known.
     Stop(StackEnd),
 }
@@ -35,7 +37,11 @@ impl Rule {
             Self::Table(table) => Some(table.keeps_frame_pointer),
             Self::Inferred(tables) => tables.first().map(|table| table.keeps_frame_pointer),
             Self::SwitchesStack => Some(true),
-            Self::Root | Self::Generated | Self::SwitchesStackUnlinked(_) | Self::Stop(_) => None,
+            Self::Root
+            | Self::Generated
+            | Self::SwitchesStackUnlinked(_)
+            | Self::GrowsStack
+            | Self::Stop(_) => None,
         }
     }
 }

@@ -6,7 +6,6 @@ use std::collections::VecDeque;
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
 };
-use perfpipe_binary::{Image, LinkAddress};
 use rustc_hash::FxHashSet;
 
 use super::machine::{Machine, Sum, Value};
@@ -21,21 +20,17 @@ pub(super) enum Verdict {
 }
 
 pub(super) struct Code<'a> {
-    pub(super) image: &'a Image,
+    /// The instruction at an address, which is invalid where the bytes are not at hand.
+    pub(super) fetch: &'a dyn Fn(u64) -> Instruction,
     pub(super) abi: &'static Abi,
 }
 
 impl Code<'_> {
     /// The frame at `pc` of the function at `start`, whose callers push `pushed` extra words.
-    pub(super) fn since_start(
-        &self,
-        start: LinkAddress,
-        pushed: i32,
-        pc: LinkAddress,
-    ) -> Option<Verdict> {
+    pub(super) fn since_start(&self, start: u64, pushed: i32, pc: u64) -> Option<Verdict> {
         let mut machine = Machine::new(self.abi);
         (0..pushed).for_each(|_| machine.push(Value::Unknown));
-        let machine = self.explore(start, machine, |at, _| at.ip() == pc.0)?;
+        let machine = self.explore(start, machine, |at, it| (at.ip() == pc).then(|| it.clone()))?;
         if machine.is_outermost {
             return Some(Verdict::Outermost);
         }
@@ -46,14 +41,14 @@ impl Code<'_> {
             return None;
         }
         // The frame pointer comes first: it holds still while a loop moves the stack pointer.
-        let bases = [fp, sp].into_iter().chain(machine.preserved().iter().copied());
+        let bases = [fp, sp].into_iter().chain(self.abi.preserved.iter().copied());
         let cfa = bases.into_iter().find_map(|base| match machine.register(base) {
             Value::Is(Sum(from, offset)) if from == sp && offset <= 0 => {
                 Some(Cfa::RegisterPlus(base, word.checked_sub(offset)?))
             }
             _ => None,
         })?;
-        let saved = machine.preserved().iter().filter_map(|&register| {
+        let saved = self.abi.preserved.iter().filter_map(|&register| {
             let own = Value::Is(Sum(register, 0));
             match machine.slot_of(own) {
                 Some(Sum(base, offset)) if base == sp => {
@@ -66,49 +61,83 @@ impl Code<'_> {
     }
 
     /// The frame at `pc`, as the nearest way out of its function takes it down.
-    pub(super) fn to_return(&self, pc: LinkAddress) -> Option<Table> {
-        let (sp, word) = (self.abi.sp, i32::from(self.abi.word));
-        let machine = self.explore(pc, Machine::new(self.abi), |at, machine| {
+    pub(super) fn to_return(&self, pc: u64) -> Option<Table> {
+        let at_return = Table::frameless(self.abi, 0);
+        self.explore(pc, Machine::new(self.abi), |at, machine| {
             let is_tail_call =
                 at.flow_control() == FlowControl::IndirectBranch && at.is_ip_rel_memory_operand();
-            (at.flow_control() == FlowControl::Return || is_tail_call)
-                && matches!(machine.load(machine.register(sp)), Value::At(_))
-        })?;
-        let Value::Is(Sum(base, offset)) = machine.register(sp) else { return None };
-        let size = offset.checked_add(word).filter(|&size| size > 0)?;
-        let saved = machine.preserved().iter().filter_map(|&register| {
-            let recover = match machine.register(register) {
-                Value::Is(Sum(from, 0)) if from == register => return None,
-                Value::Is(Sum(from, 0)) => Recover::Register(from),
-                Value::At(Sum(from, at)) if from == base => {
-                    Recover::AtCfaPlus(at.checked_sub(size)?)
-                }
-                _ => Recover::Lost,
-            };
-            Some((register, recover))
-        });
-        let cfa = Cfa::RegisterPlus(base, size);
-        Some(Table::new(self.abi, cfa, Recover::AtCfaPlus(-word), saved.collect()))
+            let is_exit = at.flow_control() == FlowControl::Return || is_tail_call;
+            is_exit.then(|| self.rewind(machine, &at_return))?.filter(|table| {
+                matches!(table.cfa, Cfa::RegisterPlus(_, 1..))
+                    && matches!(table.return_address, Recover::AtCfaPlus(_))
+            })
+        })
     }
 
-    /// The machine just before the first instruction on any path from `start` that is the goal.
-    fn explore(
+    /// Whether code at `pc` is on the last stretch of `__builtin_eh_return`, which leaves by setting
+    /// the stack pointer to that of the frame where an exception lands. libgcc's last two calls before
+    /// that fill the saved registers with those of that frame, and call a debugger's hook.
+    pub(super) fn is_landing(&self, pc: u64) -> bool {
+        let calls = self.explore(pc, Machine::new(self.abi), |at, machine| {
+            let leaves =
+                matches!(at.flow_control(), FlowControl::Return | FlowControl::IndirectBranch);
+            (leaves && machine.register(self.abi.sp) == Value::Unknown).then_some(machine.calls)
+        });
+        calls.is_some_and(|calls| calls <= 1)
+    }
+
+    /// The frame where `machine` began, given that `later` describes it where the machine is now.
+    pub(super) fn rewind(&self, machine: &Machine, later: &Table) -> Option<Table> {
+        let Cfa::RegisterPlus(register, offset) = later.cfa else { return None };
+        let cfa = machine.register(register).plus(offset.into());
+        let Value::Is(Sum(base, size)) = cfa else { return None };
+        let earlier = |recover: &Recover| {
+            let value = match *recover {
+                Recover::AtCfaPlus(at) => machine.load(cfa.plus(at.into())),
+                Recover::Register(register) => machine.register(register),
+                Recover::Lost
+                | Recover::CfaPlus(_)
+                | Recover::AtExpression(_)
+                | Recover::Expression(_) => Value::Unknown,
+            };
+            match value {
+                Value::Is(Sum(from, 0)) => Recover::Register(from),
+                Value::At(Sum(from, at)) if from == base => {
+                    at.checked_sub(size).map_or(Recover::Lost, Recover::AtCfaPlus)
+                }
+                Value::Is(_) | Value::At(_) | Value::Constant(_) | Value::Unknown => Recover::Lost,
+            }
+        };
+        let return_address =
+            Some(earlier(&later.return_address)).filter(|it| *it != Recover::Lost)?;
+        let saved = self.abi.preserved.iter().filter_map(|&register| {
+            let unchanged = Recover::Register(register);
+            let recover = earlier(later.of(register).unwrap_or(&unchanged));
+            (recover != unchanged).then_some((register, recover))
+        });
+        Some(Table::new(self.abi, Cfa::RegisterPlus(base, size), return_address, saved.collect()))
+    }
+
+    /// The first result that `goal` gives just before an instruction on any path from `start`.
+    pub(super) fn explore<T>(
         &self,
-        start: LinkAddress,
+        start: u64,
         machine: Machine,
-        is_goal: impl Fn(&Instruction, &Machine) -> bool,
-    ) -> Option<Machine> {
+        mut goal: impl FnMut(&Instruction, &Machine) -> Option<T>,
+    ) -> Option<T> {
         let mut info = InstructionInfoFactory::new();
         let mut seen = FxHashSet::default();
-        let mut paths = VecDeque::from([(start.0, machine)]);
+        let mut paths = VecDeque::from([(start, machine)]);
         while let Some((address, mut machine)) = paths.pop_front() {
-            let code = self.image.bytes_at(LinkAddress(address));
-            let bits = 8 * u32::from(self.abi.word);
-            for instruction in Decoder::with_ip(bits, code, address, DecoderOptions::NONE) {
-                if is_goal(&instruction, &machine) {
-                    return Some(machine);
+            let after = |last: &Instruction| Some((self.fetch)(last.next_ip()));
+            for instruction in std::iter::successors(Some((self.fetch)(address)), after) {
+                if let Some(result) = goal(&instruction, &machine) {
+                    return Some(result);
                 }
-                if !seen.insert(instruction.ip()) || seen.len() > MAX_INSTRUCTIONS {
+                if seen.len() > MAX_INSTRUCTIONS {
+                    return None;
+                }
+                if !seen.insert(instruction.ip()) {
                     break;
                 }
                 machine.run(&instruction, &mut info);
@@ -136,7 +165,12 @@ impl Code<'_> {
     }
 }
 
-fn ends_function(instruction: &Instruction, start: LinkAddress) -> bool {
+/// The instruction that `bytes`, which are at `address`, start with.
+pub(super) fn decode(abi: &Abi, bytes: &[u8], address: u64) -> Instruction {
+    Decoder::with_ip(8 * u32::from(abi.word), bytes, address, DecoderOptions::NONE).decode()
+}
+
+fn ends_function(instruction: &Instruction, start: u64) -> bool {
     let is_landing_pad = matches!(instruction.mnemonic(), Mnemonic::Endbr64 | Mnemonic::Endbr32);
-    instruction.mnemonic() == Mnemonic::Hlt || is_landing_pad && instruction.ip() != start.0
+    instruction.mnemonic() == Mnemonic::Hlt || is_landing_pad && instruction.ip() != start
 }
