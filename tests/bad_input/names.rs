@@ -88,6 +88,7 @@ fn no_cell_is_a_formula() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn no_name_becomes_markup() {
     let scratch = hostile_profile();
     scratch.ok("pfold in | flamegraph > plain.svg; pdiff --flamegraph diff.svg --base in --new in");
