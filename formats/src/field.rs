@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 
 /// Where one field lies in a sample's field bytes, and what it holds.
 #[derive(Clone, PartialEq, Eq, prost::Message)]
@@ -75,7 +76,7 @@ pub enum Value<'a> {
 impl Field {
     /// Reads this field, or gives `None` if it does not lie within `bytes`.
     pub fn read<'a>(&self, bytes: &'a [u8]) -> Option<Value<'a>> {
-        let bytes = self.locate(bytes)?;
+        let bytes = &bytes[self.locate(bytes)?];
         if self.kind() == FieldKind::Text {
             let end = memchr::memchr(0, bytes).unwrap_or(bytes.len());
             return Some(Value::Text(String::from_utf8_lossy(&bytes[..end])));
@@ -89,16 +90,20 @@ impl Field {
         Some(Value::Array(elements.map(|e| self.number(e)).collect()))
     }
 
-    fn locate<'a>(&self, bytes: &'a [u8]) -> Option<&'a [u8]> {
-        let rest = bytes.get(self.offset as usize..)?;
-        let base = match self.place() {
-            FieldPlace::Inline if self.size == 0 => return Some(rest),
-            FieldPlace::Inline => return rest.get(..self.size as usize),
-            FieldPlace::Absolute => bytes,
-            FieldPlace::Relative => rest.get(4..)?,
+    /// Where in `bytes` the value is, or `None` if it does not lie within them.
+    pub fn locate(&self, bytes: &[u8]) -> Option<Range<usize>> {
+        let offset = self.offset as usize;
+        let located_from = |base: usize| {
+            let word = u32::from_le_bytes(*bytes.get(offset..)?.first_chunk()?) as usize;
+            Some((base + (word & 0xffff), word >> 16))
         };
-        let word = u32::from_le_bytes(*rest.first_chunk()?) as usize;
-        base.get(word & 0xffff..)?.get(..word >> 16)
+        let (start, length) = match self.place() {
+            FieldPlace::Inline if self.size == 0 => (offset, bytes.len().checked_sub(offset)?),
+            FieldPlace::Inline => (offset, self.size as usize),
+            FieldPlace::Absolute => located_from(0)?,
+            FieldPlace::Relative => located_from(offset.checked_add(4)?)?,
+        };
+        Some(start..start.checked_add(length)?).filter(|range| range.end <= bytes.len())
     }
 
     fn number(&self, bytes: &[u8]) -> Value<'static> {

@@ -18,6 +18,7 @@ pub mod named;
 mod notes;
 pub mod perf_data;
 pub mod raw;
+pub mod syscalls;
 pub mod text;
 pub mod tracepoint;
 

@@ -3,4 +3,5 @@
 pub(crate) mod events;
 pub mod filters;
 pub mod format;
+pub(crate) mod private;
 pub(crate) mod target;

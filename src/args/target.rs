@@ -69,6 +69,11 @@ impl TargetArgs {
         self.command.first().map(OsString::as_os_str)
     }
 
+    /// The command's words after the first.
+    pub(crate) fn arguments(&self) -> &[OsString] {
+        self.command.get(1..).unwrap_or_default()
+    }
+
     /// The run, with the command's stdout going to `output`.
     pub(crate) fn run(&self, output: CommandOutput) -> anyhow::Result<Run> {
         Ok(Run::new(self.target(), Command::new(self.command.clone(), output))?)

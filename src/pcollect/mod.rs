@@ -16,6 +16,7 @@ use perfpipe_collector::target::{CommandOutput, Run};
 use perfpipe_formats::Label;
 use perfpipe_formats::text::counted;
 
+use crate::args::private::PrivateArgs;
 use crate::args::{events, target};
 use crate::shell::{self, Content, Messages, Output, Status};
 
@@ -57,6 +58,15 @@ pub struct Args {
     events: events::EventArgs,
     #[command(flatten)]
     sampling: sampling::SamplingArgs,
+    #[command(flatten)]
+    private: PrivateArgs,
+}
+
+/// Reads the command line in a raw stream's header. Gives the number of its words that precede the
+/// command's arguments, and what it asks to keep.
+pub(crate) fn parse_recorded(words: &[String]) -> Option<(usize, PrivateArgs)> {
+    let args = <Args as clap::Parser>::try_parse_from(words).ok()?;
+    Some((words.len() - args.target.arguments().len(), args.private))
 }
 
 fn label(text: &str) -> Result<Label, String> {

@@ -1,6 +1,7 @@
 //! The command line of `psym`.
 
 mod progress;
+mod redact;
 mod sink;
 mod source;
 
@@ -16,7 +17,9 @@ use perfpipe_binary::{Binary, DebugSearch, Image};
 use perfpipe_symbolizer::{Error, Options, symbolize};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::args::private::PrivateArgs;
 use crate::shell::{self, Input, Inputs, Messages, Status, units};
+use redact::Redacting;
 use sink::Files;
 
 const EXAMPLES: &str = "\
@@ -71,6 +74,9 @@ pub struct Args {
     /// Print only warnings and errors
     #[arg(short, long)]
     quiet: bool,
+
+    #[command(flatten)]
+    private: PrivateArgs,
 }
 
 /// Runs the tool.
@@ -94,7 +100,8 @@ fn run(args: Args) -> anyhow::Result<Status> {
         let input = Input::open(&path);
         *name.lock().unwrap_or_else(PoisonError::into_inner) =
             input.as_ref().ok().map(|input| input.name.clone());
-        source::open(input.map_err(io::Error::other)?, &notices)
+        let source = source::open(input.map_err(io::Error::other)?, &notices)?;
+        Ok(Box::new(Redacting::new(source, args.private, &notices)) as _)
     });
     let ledger = symbolize(sources, &mut files, &options).map_err(|error| {
         match (error, reading.lock().unwrap_or_else(PoisonError::into_inner).take()) {

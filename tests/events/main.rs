@@ -6,6 +6,7 @@ mod support;
 mod counting;
 mod hits;
 mod names;
+mod private;
 mod probe_lifetime;
 mod probes;
 mod tracepoints;

@@ -1,7 +1,5 @@
 //! System calls by process or thread, counted as `strace -c` counts them: when they return.
 
-mod names;
-
 use std::cmp::Reverse;
 
 use perfpipe_formats::named::{Sample, Tables};
@@ -109,7 +107,10 @@ impl Pairing for SyscallPairing {
         let number = integer(role.number.as_ref(), sample);
         let mut name_it = || {
             let arch = tables.header().architecture();
-            match (number.and_then(|n| names::name(arch, sample.is_32_bit, n)), number) {
+            match (
+                number.and_then(|n| perfpipe_formats::syscalls::name(arch, sample.is_32_bit, n)),
+                number,
+            ) {
                 (Some(name), _) => self.names.number_of(name),
                 (None, Some(n)) if role.name.is_empty() => {
                     self.names.number_of(&*format!("syscall_{n}"))

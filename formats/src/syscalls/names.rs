@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use perfpipe_formats::Arch;
+use crate::Arch;
 
 /// Since Linux 5.1, a new call has the same number on every architecture.
 const COMMON: &str = include_str!("common.txt");
@@ -25,7 +25,7 @@ fn parse(table: &'static str) -> Names {
 }
 
 /// The name of call `number` in a process on a kernel of `arch`.
-pub(super) fn name(arch: Option<Arch>, is_32_bit: bool, number: i64) -> Option<&'static str> {
+pub fn name(arch: Option<Arch>, is_32_bit: bool, number: i64) -> Option<&'static str> {
     let names: &Names = match (arch?, is_32_bit) {
         (Arch::X86_64, false) => &X86_64,
         (Arch::X86_64, true) | (Arch::X86, _) => &I386,
