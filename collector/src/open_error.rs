@@ -7,7 +7,7 @@ use rustix::thread::CapabilitySet;
 
 use crate::Error;
 use crate::events::ResolvedEvent;
-use crate::privilege::{dummy, setting};
+use crate::privilege::{cure, dummy, has, is_in_user_namespace, setting, sysctl};
 use crate::sys::perf::EventFd;
 use crate::target::Subject;
 
@@ -15,6 +15,11 @@ use crate::target::Subject;
 pub(crate) fn explain(event: &ResolvedEvent, subject: &Subject, error: &io::Error) -> Error {
     let cause = match error.raw_os_error() {
         Some(libc::EACCES | libc::EPERM | libc::ENOSYS) => denial(event, subject),
+        Some(libc::EMFILE | libc::ENFILE) if !matches!(subject, Subject::Thread(_)) => format!(
+            "each event needs an open file on each CPU, and the hard limit is {}; raise it with \
+             `ulimit -Hn`",
+            getrlimit(Resource::Nofile).maximum.unwrap_or(u64::MAX)
+        ),
         Some(libc::EMFILE | libc::ENFILE) => format!(
             "each thread needs open files on each CPU, and the hard limit is {}; raise it with \
              `ulimit -Hn`, or use -a or -G, which need none for threads",
@@ -40,29 +45,26 @@ fn denial(event: &ResolvedEvent, subject: &Subject) -> String {
         return "this kernel has no perf events (CONFIG_PERF_EVENTS), or a sandbox hides them"
             .into();
     };
-    let privileged = is_privileged();
+    let enough = CapabilitySet::PERFMON | CapabilitySet::SYS_ADMIN;
+    let privileged = has(enough) && !is_in_user_namespace();
     let needs = |what: &str, level: i64| {
         format!(
-            "{what} needs kernel.perf_event_paranoid at {level} or below, and it is {paranoid}; \
-             use sudo, or run `sudo sysctl kernel.perf_event_paranoid={level}`"
+            "{what} needs kernel.perf_event_paranoid at {level} or below, and it is {paranoid}; {}, \
+             or {}",
+            cure(CapabilitySet::PERFMON),
+            sysctl(&format!("kernel.perf_event_paranoid={level}"))
         )
     };
-    if paranoid > 2 && !privileged && is_refused_everything() {
-        return needs("profiling without privileges", 2);
-    }
     if is_refused_everything() {
-        return "perf_event_open is denied altogether, as a container's seccomp filter does; start \
-                the container with `--cap-add PERFMON`, or with a seccomp profile that allows it"
-            .into();
+        return total_denial(paranoid);
     }
     let wants_kernel = event.counters.iter().any(|counter| counter.attr.exclude_kernel() == 0);
     match subject {
         Subject::Thread(tid) if !may_inspect(*tid) => {
-            format!("thread {tid} belongs to another user, or is not dumpable; use sudo")
+            let cure = cure(CapabilitySet::SYS_PTRACE);
+            format!("thread {tid} belongs to another user, or is not dumpable; {cure}")
         }
-        _ if privileged => "a security module or kernel lockdown forbids it, or this is a user \
-                            namespace, whose capabilities do not count; run as root on the host"
-            .into(),
+        _ if privileged => "a security module or kernel lockdown forbids it".into(),
         Subject::Everything | Subject::Cgroup(_) if paranoid > 0 => {
             needs("watching whole CPUs (-a, -C, -G)", 0)
         }
@@ -73,15 +75,28 @@ fn denial(event: &ResolvedEvent, subject: &Subject) -> String {
     }
 }
 
+/// Why not even an event that counts nothing can be opened.
+fn total_denial(paranoid: i64) -> String {
+    // The levels above 2 are Debian's and Ubuntu's own, and CAP_PERFMON does not lift them.
+    if paranoid > 2 && (!has(CapabilitySet::SYS_ADMIN) || is_in_user_namespace()) {
+        return format!(
+            "kernel.perf_event_paranoid is {paranoid}, at which profiling needs CAP_SYS_ADMIN, and \
+             CAP_PERFMON is not enough; {}, or {}",
+            cure(CapabilitySet::SYS_ADMIN),
+            sysctl("kernel.perf_event_paranoid=2")
+        );
+    }
+    let capability = if has(CapabilitySet::PERFMON) { "" } else { "`--cap-add PERFMON`, or with " };
+    format!(
+        "perf_event_open is denied altogether, as a container's seccomp filter does; start the \
+         container with {capability}a seccomp profile that allows it"
+    )
+}
+
 /// Whether `subject` is a cgroup for which no event at all can be opened.
 fn is_idle_cgroup(subject: &Subject) -> bool {
     let cpu = crate::target::cpus::online().ok().and_then(|cpus| cpus.first().copied());
     matches!(subject, Subject::Cgroup(_)) && EventFd::open(&dummy(), subject, cpu, None).is_err()
-}
-
-fn is_privileged() -> bool {
-    let enough = CapabilitySet::PERFMON | CapabilitySet::SYS_ADMIN;
-    rustix::thread::capabilities(None).is_ok_and(|sets| sets.effective.intersects(enough))
 }
 
 /// The kernel applies the same check to `/proc/TID/maps` as to an event on the thread.

@@ -74,9 +74,17 @@ impl TargetArgs {
         self.command.get(1..).unwrap_or_default()
     }
 
-    /// The run, with the command's stdout going to `output`.
-    pub(crate) fn run(&self, output: CommandOutput) -> anyhow::Result<Run> {
-        Ok(Run::new(self.target(), Command::new(self.command.clone(), output))?)
+    /// The run, with the command's stdout going to `output`. `messages` hear if it is stopped.
+    pub(crate) fn run(
+        &self,
+        output: CommandOutput,
+        messages: Option<&Messages>,
+    ) -> anyhow::Result<Run> {
+        let mut run = Run::new(self.target(), Command::new(self.command.clone(), output))?;
+        if let Some(messages) = messages.cloned() {
+            run.on_stopped_command(move |advice| messages.note(advice));
+        }
+        Ok(run)
     }
 }
 

@@ -94,7 +94,7 @@ impl Args {
         let target = self.target.target();
         let selection =
             self.events.resolve(&[target.pids, target.tids].concat(), self.target.program())?;
-        let mut run = self.target.run(self.command_output(is_on_stdout)?)?;
+        let mut run = self.target.run(self.command_output(is_on_stdout)?, Some(messages))?;
         let mut recorder = Recorder::open(&mut run, selection, self.settings(is_saved))?;
         if messages.shows_progress() && self.target.program().is_none() && !self.sampling.is_timed()
         {
@@ -127,6 +127,7 @@ impl Args {
     fn settings(&self, to_file: bool) -> Settings {
         let mut settings = self.sampling.settings();
         settings.to_file = to_file;
+        settings.arguments = self.private.args;
         settings.labels.clone_from(&self.label);
         let words = std::env::args_os();
         settings.command_line = words.map(|word| word.to_string_lossy().into_owned()).collect();

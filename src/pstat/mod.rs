@@ -99,10 +99,11 @@ impl Args {
     fn run(&self, messages: &Messages) -> anyhow::Result<Status> {
         let settings = self.settings()?;
         let mut printer = Printer::new(self.output.as_deref(), self.format, &settings, messages)?;
-        let mut run = self.target.run(CommandOutput::Stdout)?;
-        let selection = self.selection(run.target())?;
         // A script that reads JSON or CSV from stderr must find nothing else there.
         let is_data_on_stderr = self.output.is_none() && self.format != Format::Text;
+        let mut run =
+            self.target.run(CommandOutput::Stdout, (!is_data_on_stderr).then_some(messages))?;
+        let selection = self.selection(run.target())?;
         let say = |notice: &str| {
             if !is_data_on_stderr {
                 messages.note(notice)

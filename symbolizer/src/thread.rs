@@ -9,5 +9,7 @@ pub(crate) struct ThreadInfo {
     pub(crate) tid: u32,
     pub(crate) name: Arc<str>,
     pub(crate) process_name: Arc<str>,
+    /// The process's command line, if the recording has it.
+    pub(crate) arguments: Option<Arc<str>>,
     pub(crate) has_exited: bool,
 }

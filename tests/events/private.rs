@@ -28,7 +28,7 @@ fn leaks(scratch: &Scratch, recorder: &str) -> Vec<&'static str> {
     scratch.ok(ARTIFACTS);
     // The recorder's flags, the program, paths and the arguments that a call takes always stay.
     scratch.ok("grep -q 'cpu-clock.* ./markers' made/summary && grep -q 'count=14' made/script
-        grep -qE ' id=[0-9]+ args=.3,[0-9]+,14,' made/script");
+        grep -qE ' id=[0-9]+ args=.[0-9]+,[0-9]+,14,' made/script");
     let register = u64::from_le_bytes(*b"REGISTER");
     let markers = [
         ("environment", "ENVIRONMENT-MARKER".to_owned()),

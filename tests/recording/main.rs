@@ -1,5 +1,7 @@
 //! `pcollect` against the real kernel: its commands, targets, signals, events and faults.
 
+mod advice;
+mod arguments;
 mod commands;
 mod events;
 mod faults;

@@ -10,6 +10,7 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use aya_obj::btf::BtfFeatures;
 use aya_obj::generated::bpf_prog_type;
 use aya_obj::{EbpfSectionKind, Object, ProgramSection};
+use rustix::thread::CapabilitySet;
 
 use crate::btf::Btf;
 use crate::sys::bpf::{Map, Program, ProgramCode, load_btf};
@@ -24,7 +25,7 @@ const OBJECT: &[u8] = &[];
 /// Why BPF cannot be used here. Each reads as the end of a sentence that starts "BPF".
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Unavailable {
-    #[error("takes sudo, or CAP_BPF and CAP_PERFMON")]
+    #[error("takes CAP_BPF and CAP_PERFMON: {}", crate::privilege::cure(CapabilitySet::BPF | CapabilitySet::PERFMON))]
     NotPermitted,
     #[error("is used only on x86-64 and aarch64")]
     Architecture,

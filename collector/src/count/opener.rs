@@ -13,12 +13,10 @@ use super::settings::{Settings, Split};
 use crate::Error;
 use crate::events::{ResolvedEvent, Scope, Selection};
 use crate::open_error;
-use crate::privilege::{dummy, is_denial, open_or_user_mode};
+use crate::privilege::{cure_for_kernel_mode, dummy, is_denial, open_or_user_mode};
 use crate::sys::perf::EventFd;
 use crate::target::{Run, Subject};
 
-const USER_ONLY: &str = "only user mode is counted; for the kernel too, use sudo, or run \
-                         `sudo sysctl kernel.perf_event_paranoid=1`";
 const KERNEL_ONLY: &str = "it happens only in the kernel, which you may not watch";
 
 pub(super) struct Opener<'a> {
@@ -111,7 +109,9 @@ impl<'a> Opener<'a> {
         if let Some(denial) = self.first_denial.take().filter(|_| states.iter().all(is_refused)) {
             return Err(denial);
         }
-        notices.extend(states.contains(&State::UserOnly).then(|| USER_ONLY.to_owned()));
+        notices.extend(states.contains(&State::UserOnly).then(|| {
+            format!("only user mode is counted; for the kernel too, {}", cure_for_kernel_mode())
+        }));
         // A count over some of the threads would pass for the whole.
         open_counters.retain(|counter| !is_refused(&states[counter.event]));
         Ok(())

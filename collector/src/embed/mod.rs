@@ -6,6 +6,7 @@
 //! before the first sample that needs it. Neither touches a mapped file itself, since a mount can
 //! hang: that is left to [`perfpipe_binary::file_io`].
 
+mod arguments;
 mod emit;
 mod file_time;
 mod files;
@@ -32,6 +33,7 @@ pub(crate) use prefetcher::Prefetcher;
 use processes::Processes;
 
 use crate::Clock;
+use crate::target::survivors;
 
 /// What an [`Embedder`] puts in the stream.
 pub(crate) struct Options {
@@ -39,6 +41,10 @@ pub(crate) struct Options {
     pub(crate) live: bool,
     /// Embed every file that a sample needs, and the debug files that this finds for it.
     pub(crate) self_contained: Option<DebugFiles>,
+    /// Record each process's command line.
+    pub(crate) arguments: bool,
+    /// The process of the command, if that is the target.
+    pub(crate) command: Option<u32>,
     /// The clock of the records.
     pub(crate) clock: Clock,
 }
@@ -46,6 +52,7 @@ pub(crate) struct Options {
 /// The stage between the sorter and the writer.
 pub(crate) struct Embedder {
     prefetcher: Prefetcher,
+    command: Option<u32>,
     processes: Processes,
     table: FileTable,
     jit: JitProcesses,
@@ -63,7 +70,8 @@ impl Embedder {
     pub(crate) fn new(options: Options) -> Self {
         let policy = Policy::new(options.live, options.self_contained.is_some());
         Self {
-            prefetcher: Prefetcher::new(policy, options.clock),
+            prefetcher: Prefetcher::new(policy, options.clock, options.arguments),
+            command: options.command,
             processes: Processes::default(),
             table: FileTable::new(policy, options.self_contained, options.clock.now_ns()),
             jit: JitProcesses::live(options.clock),
@@ -77,6 +85,11 @@ impl Embedder {
     /// A handle for a thread that sees mappings before they are sorted.
     pub(crate) fn prefetcher(&self) -> Prefetcher {
         self.prefetcher.clone()
+    }
+
+    /// With `--args`, the command lines that go before a record from a ring, and after it.
+    pub(crate) fn arguments_around(&self, record: &Record) -> (Vec<Record>, Option<Record>) {
+        self.prefetcher.arguments.as_ref().map(|reader| reader.around(record)).unwrap_or_default()
     }
 
     /// Takes the next record in time order, and emits it after whatever it needs.
@@ -117,8 +130,10 @@ impl Embedder {
         self.table.tick(self.stream_ns, self.clock.now_ns(), emit)
     }
 
-    /// Emits the last descriptions of JIT code.
+    /// Emits the last descriptions of JIT code, and a notice if the command has left children.
     pub(crate) fn finish(mut self, emit: Emit<'_>) -> io::Result<()> {
+        let advice = self.command.and_then(|pid| survivors::advice(pid, self.processes.pids()));
+        advice.map_or(Ok(()), |text| notice(text, emit))?;
         self.jit.poll_all(emit)
     }
 

@@ -7,6 +7,7 @@ use perfpipe_binary::file_io::{self, Hung, Job};
 use perfpipe_formats::raw::{JitFormat, Mapping, Record};
 use rustc_hash::FxHashMap;
 
+use super::arguments::ArgumentReader;
 use super::file_time::{self, SECOND};
 use super::files::{self, Miss, PinnedFile, Policy};
 use super::jit::{self, PerfMapLocation, Tail};
@@ -39,6 +40,8 @@ pub(crate) struct Prefetcher {
     policy: Policy,
     clock: Clock,
     tables: Arc<Mutex<Tables>>,
+    /// Present with `--args`.
+    pub(crate) arguments: Option<Arc<ArgumentReader>>,
 }
 
 #[derive(Default)]
@@ -65,8 +68,9 @@ fn mapping_key(mapping: &Mapping, time_ns: u64) -> MappingKey {
 type FileKey = (u64, u64, Vec<u8>, Vec<u8>);
 
 impl Prefetcher {
-    pub(super) fn new(policy: Policy, clock: Clock) -> Self {
-        Self { policy, clock, tables: Arc::default() }
+    pub(super) fn new(policy: Policy, clock: Clock, arguments: bool) -> Self {
+        let arguments = arguments.then(|| ArgumentReader::new(clock)).flatten().map(Arc::new);
+        Self { policy, clock, tables: Arc::default(), arguments }
     }
 
     /// Starts to open the file of `mapping`, which later goes through

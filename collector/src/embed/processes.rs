@@ -46,6 +46,11 @@ impl Processes {
         }
     }
 
+    /// The processes that have not been reaped.
+    pub(super) fn pids(&self) -> impl Iterator<Item = u32> {
+        self.by_pid.keys().copied()
+    }
+
     pub(super) fn exec(&mut self, pid: u32) {
         self.by_pid.insert(pid, Process::default());
     }

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use perfpipe_formats::{EventKind, Field};
+use rustix::thread::CapabilitySet;
 
 use super::error::{Error, Result};
 use super::generic::{self, Generic};
@@ -10,7 +11,7 @@ use super::probe_spec::ProbeSpec;
 use super::resolver::Resolver;
 use super::syntax::Term;
 use super::{breakpoint, trial};
-use crate::privilege::is_denial;
+use crate::privilege::{cure, is_denial};
 
 /// One line of `--list`.
 #[derive(Clone, Debug)]
@@ -176,9 +177,10 @@ impl Resolver {
 impl Listing {
     /// `refused` says for each event that is left out whether it was for lack of permission.
     fn explain(&mut self, refused: &[bool]) {
+        let cure = cure(CapabilitySet::PERFMON);
         for (denied, cause) in [
             (false, "that this machine has no counter for"),
-            (true, "that you may not open; see kernel.perf_event_paranoid, or use sudo"),
+            (true, &format!("that you may not open; see kernel.perf_event_paranoid, or {cure}")),
         ] {
             let count = refused.iter().filter(|&&other| other == denied).count() as u64;
             if count > 0 {

@@ -8,10 +8,12 @@ use perf_event_open_sys::bindings as abi;
 use perfpipe_formats::tracepoint::Format;
 use perfpipe_formats::{Event, EventKind};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags};
+use rustix::thread::CapabilitySet;
 
 use super::error::{Error, Result, refuse};
 use super::{Counter, ResolvedEvent};
 use crate::directory::names_in;
+use crate::privilege::cure;
 
 const MOUNT_POINTS: [&str; 2] = ["sys/kernel/tracing", "sys/kernel/debug/tracing"];
 
@@ -43,8 +45,8 @@ impl Tracefs {
             }
             Err(error) => refuse!(
                 "tracefs, which describes tracepoints and probes, can be neither read at \
-                 /sys/kernel/tracing nor mounted ({error}); run with sudo, or give a container \
-                 CAP_SYS_ADMIN"
+                 /sys/kernel/tracing nor mounted ({error}); {}",
+                cure(CapabilitySet::SYS_ADMIN)
             ),
         }
     }
@@ -79,7 +81,10 @@ impl Tracefs {
         match fs::read_to_string(file) {
             Ok(text) => Format::parse(&text).map_err(Error::new),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
-                refuse!("tracefs does not let you read about {tracepoint}; run with sudo")
+                refuse!(
+                    "tracefs does not let you read about {tracepoint}; {}",
+                    cure(CapabilitySet::DAC_READ_SEARCH)
+                )
             }
             Err(error) => refuse!("cannot read the format of {tracepoint}: {error}"),
         }

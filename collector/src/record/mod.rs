@@ -13,12 +13,13 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use perfpipe_formats::Notice;
 use perfpipe_formats::raw::Record;
 use rustix::fs::FileType;
+use rustix::thread::CapabilitySet;
 
-use crate::Error;
 use crate::embed::{self, Embedder};
 use crate::events::Selection;
 use crate::target::own_pipeline::OwnPipeline;
 use crate::target::{Run, Stop};
+use crate::{Error, privilege};
 use existing::Sleepers;
 use open::OpenEvents;
 use pipeline::{Backlog, Drains, Prelude, RecordFilter, Sorter, WriterThread};
@@ -71,7 +72,7 @@ impl Recorder {
         say: &(dyn Fn(&str) + Sync),
     ) -> Result<Summary, Error> {
         let pipe = output_fd.and_then(as_pipe);
-        let embedder = self.embedder(pipe.is_some());
+        let embedder = self.embedder(run, pipe.is_some());
         let (sender, messages) = crossbeam_channel::unbounded();
         let (cpus, clock) = (self.opened.cpus(), self.settings.clock);
         let backlog = Backlog::new(self.settings.queue_bytes, cpus);
@@ -83,6 +84,9 @@ impl Recorder {
             sorter.add(queue);
         }
         let mut prelude = Prelude { first: self.notices(say), at_start: Vec::new() };
+        if let Some(arguments) = embedder.prefetcher().arguments {
+            arguments.read_running(|| existing::processes(run.target()));
+        }
         let header = self.begin(run, &mut prelude, say)?;
         embedder.prefetcher().prefetch_all(&prelude.first);
         let (filter, blind_event) = (self.filter(run, output_fd), self.opened.blind_event());
@@ -111,9 +115,11 @@ impl Recorder {
         })
     }
 
-    fn embedder(&mut self, live: bool) -> Embedder {
+    fn embedder(&mut self, run: &Run, live: bool) -> Embedder {
         Embedder::new(embed::Options {
             live,
+            arguments: self.settings.arguments,
+            command: run.command_pid(),
             self_contained: self.settings.self_contained.take(),
             clock: self.settings.clock,
         })
@@ -156,7 +162,8 @@ impl Recorder {
         if hidden > 0 {
             let text = format!(
                 "{hidden} of the running processes will have no function names: reading their \
-                 mappings is not permitted; use sudo"
+                 mappings is not permitted; {}",
+                privilege::cure(CapabilitySet::SYS_PTRACE)
             );
             say(&text);
             prelude.first.push(Record::Notice(Notice { text }));

@@ -33,6 +33,8 @@ pub struct Settings {
     pub clock: Clock,
     /// Pairs for the header.
     pub labels: Vec<Label>,
+    /// Record each process's command line.
+    pub arguments: bool,
     /// The recorder's command line, for the header.
     pub command_line: Vec<String>,
     /// Whether the stream goes to a file, for the header.

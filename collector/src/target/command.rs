@@ -6,10 +6,13 @@ use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use perfpipe_formats::text::printable;
+use rustix::fs::Access;
 use rustix::process::{
-    Pid, Signal, WaitOptions, getegid, geteuid, getpgid, getpgrp, kill_process, waitpid,
+    Pid, Signal, WaitId, WaitIdOptions, WaitOptions, getegid, geteuid, getpgid, getpgrp,
+    kill_process, waitid, waitpid,
 };
 
 use crate::Error;
@@ -40,8 +43,8 @@ impl Command {
         (!arguments.is_empty()).then_some(Self { arguments, output })
     }
 
-    /// The program's file, if running it gains an ordinary user some privilege.
-    pub(super) fn privileged_program(&self) -> Option<PathBuf> {
+    /// Why the kernel will not let this user watch the program, and the cure.
+    pub(super) fn hidden_from_user(&self) -> Option<String> {
         let name = Path::new(&self.arguments[0]);
         let folders = std::env::var_os("PATH").filter(|_| name.components().count() == 1);
         let folders = folders.unwrap_or_default();
@@ -51,7 +54,16 @@ impl Command {
         let is_privileged = file.mode() & libc::S_ISUID != 0 && file.uid() != geteuid().as_raw()
             || file.mode() & libc::S_ISGID != 0 && file.gid() != getegid().as_raw()
             || rustix::fs::getxattr(&path, "security.capability", &mut [0u8; 64]).is_ok();
-        is_privileged.then_some(path)
+        let may = |access| rustix::fs::access(&path, access).is_ok();
+        let (cause, cure) = if is_privileged {
+            ("runs with privileges of its own", "use sudo")
+        } else if may(Access::EXEC_OK) && !may(Access::READ_OK) {
+            ("can be run but not read", "have its owner run `chmod +r` on it, or use sudo")
+        } else {
+            return None;
+        };
+        let program = printable(&path.to_string_lossy()).into_owned();
+        Some(format!("{program} {cause}, so the kernel hides it from this user: {cure}"))
     }
 }
 
@@ -75,7 +87,7 @@ impl Child {
         };
         let (pid, gate) = spawn::hold(&arguments.collect::<Result<Vec<_>, _>>()?, stdout)?;
         let program = command.arguments[0].to_string_lossy();
-        let program = perfpipe_formats::text::printable(&program).into_owned();
+        let program = printable(&program).into_owned();
         let message = format!("perfpipe was killed, and leaves {program} (pid {pid}) running\n");
         let _orphan_notifier = OrphanNotifier::new(pid, message.as_bytes())?;
         Ok(Self { pid, program, gate: Some(gate), status: None, _orphan_notifier })
@@ -116,6 +128,18 @@ impl Child {
             self.status = status.exit_status().or(by_signal).map(|status| status as u8);
         }
         self.status
+    }
+
+    /// What to tell the user if a signal has stopped it.
+    pub(super) fn advice_if_stopped(&self) -> Option<String> {
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let cure = match waitid(WaitId::Pid(self.pid), options).ok()??.stopping_signal()? {
+            libc::SIGTTIN | libc::SIGTTOU => {
+                "it wants the terminal, so run it in the foreground, or redirect its input".into()
+            }
+            _ => format!("`kill -CONT {}` resumes it", self.pid),
+        };
+        Some(format!("{self} is stopped, and is waited for; {cure}"))
     }
 
     /// Makes a command that was never released exit.

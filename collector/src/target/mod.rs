@@ -7,6 +7,7 @@ pub(crate) mod own_pipeline;
 mod run;
 mod signals;
 mod spec;
+pub(crate) mod survivors;
 pub(crate) mod tasks;
 
 pub use command::{Command, CommandOutput};

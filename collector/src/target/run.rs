@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::{Receiver, Sender};
-use perfpipe_formats::text::printable;
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
 use super::command::Child;
@@ -19,6 +18,10 @@ const CHECK_INTERVAL: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_millis(250);
 /// How long it gets to obey SIGTERM.
 const LAST_GRACE: Duration = Duration::from_secs(2);
+/// How long it may be stopped before that is mentioned.
+const STOP_GRACE: Duration = Duration::from_secs(1);
+
+type Say = Box<dyn FnOnce(&str) + Send>;
 
 /// A target and its command, if it has one. While it exists, the first SIGINT, SIGTERM or SIGHUP
 /// ends the watch, and a second SIGINT or SIGTERM ends the process.
@@ -29,6 +32,9 @@ pub struct Run {
     watched: Vec<Watched>,
     wakes: (Sender<Wake>, Receiver<Wake>),
     interrupt: Option<Interrupt>,
+    /// When to look whether the command is stopped.
+    stop_look: Option<Instant>,
+    on_stopped: Option<Say>,
     _listener: Listener,
 }
 
@@ -63,7 +69,22 @@ impl Run {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
         let wakes = crossbeam_channel::unbounded();
         let _listener = Listener::new(wakes.0.clone()).map_err(Error::during("handle signals"))?;
-        Ok(Self { target, command, child: None, watched, wakes, interrupt: None, _listener })
+        Ok(Self {
+            target,
+            command,
+            child: None,
+            watched,
+            wakes,
+            interrupt: None,
+            stop_look: None,
+            on_stopped: None,
+            _listener,
+        })
+    }
+
+    /// Has `say` called, once, if a signal stops the command, which would be waited for without end.
+    pub fn on_stopped_command(&mut self, say: impl FnOnce(&str) + Send + 'static) {
+        self.on_stopped = Some(Box::new(say));
     }
 
     /// What is watched.
@@ -132,22 +153,41 @@ impl Run {
     /// A warning if the kernel will stop watching the command as soon as it starts.
     pub(crate) fn notice(&self) -> Option<String> {
         let command = self.command.as_ref().filter(|_| self.target.is_command())?;
-        let program = command.privileged_program()?;
-        Some(format!(
-            "{} runs with privileges of its own, so the kernel hides it from this user: use sudo",
-            printable(&program.to_string_lossy())
-        ))
+        command.hidden_from_user()
     }
 
     fn next_wake(&mut self, deadline: Option<Instant>) -> Option<Wake> {
-        let wake = match deadline {
-            Some(deadline) => self.wakes.1.recv_deadline(deadline).ok(),
-            None => self.wakes.1.recv().ok(),
-        };
-        if let Some(Wake::Interrupt(interrupt)) = wake {
-            self.interrupt = Some(interrupt);
+        loop {
+            let look = self.stop_look.filter(|look| deadline.is_none_or(|end| *look < end));
+            let wake = match look.or(deadline) {
+                Some(until) => self.wakes.1.recv_deadline(until).ok(),
+                None => self.wakes.1.recv().ok(),
+            };
+            match wake {
+                Some(Wake::Interrupt(interrupt)) => self.interrupt = Some(interrupt),
+                Some(Wake::Child) => self.stop_look = Some(Instant::now() + STOP_GRACE),
+                None if look.is_some() => {
+                    self.tell_if_stopped();
+                    continue;
+                }
+                Some(Wake::Failure) | None => {}
+            }
+            return wake;
         }
-        wake
+    }
+
+    fn tell_if_stopped(&mut self) {
+        self.stop_look = None;
+        if let Some(advice) = self.child.as_ref().and_then(Child::advice_if_stopped)
+            && let Some(say) = self.on_stopped.take()
+        {
+            say(&advice);
+        }
+    }
+
+    /// The process of the command, if that is the target.
+    pub(crate) fn command_pid(&self) -> Option<u32> {
+        self.child.as_ref().filter(|_| self.target.is_command()).map(Child::pid)
     }
 
     /// The command's exit status, if it has ended.

@@ -94,6 +94,9 @@ pub struct Thread {
     /// The name of the process's main thread.
     #[prost(uint32, tag = "4")]
     pub process_name: StringId,
+    /// The process's command line, if it was recorded with `--args`; otherwise 0.
+    #[prost(uint32, tag = "5")]
+    pub arguments: StringId,
 }
 
 /// Defines one stack for each frame: `parent` with that frame and those before it.

@@ -185,7 +185,8 @@ impl Tables {
     }
 
     pub(super) fn define_thread(&mut self, thread: Thread) -> Result<ThreadId, Damage> {
-        require(self.has_string(thread.name) && self.has_string(thread.process_name), UNDEFINED)?;
+        let strings = [thread.name, thread.process_name, thread.arguments];
+        require(strings.into_iter().all(|id| self.has_string(id)), UNDEFINED)?;
         push(&mut self.threads, thread)
     }
 

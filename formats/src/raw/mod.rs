@@ -11,7 +11,7 @@ mod writer;
 
 pub use deferred::DeferredStack;
 pub use files::{FileChunk, JitData, JitFormat, KernelImage, KernelSymbol, Release};
-pub use process::{Comm, Exit, Fork, Mapping, Switch};
+pub use process::{Arguments, Comm, Exit, Fork, Mapping, Switch};
 pub use reader::Reader;
 pub use sample::{Branch, Mode, Reading, Region, Sample};
 pub use writer::Writer;
@@ -65,6 +65,7 @@ records! {
     FileChunk = 24,
     Release = 25,
     JitData = 26,
+    Arguments = 27,
 }
 
 impl Record {

@@ -20,6 +20,17 @@ pub struct Comm {
     pub exec: bool,
 }
 
+/// The command line of a process, from here until its next `exec`. Its children inherit it.
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub struct Arguments {
+    /// The process.
+    #[prost(uint32, tag = "1")]
+    pub pid: u32,
+    /// The program's name and its arguments, joined by spaces.
+    #[prost(string, tag = "2")]
+    pub text: String,
+}
+
 /// A thread started; a process too, with a copy of its parent's mappings, if the pids differ.
 #[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
 pub struct Fork {

@@ -159,6 +159,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             Record::KernelSymbol(symbol) => kernel.add_symbol(take(symbol)),
             // The first stage takes these.
             Record::Sample(_)
+            | Record::Arguments(_)
             | Record::Comm(_)
             | Record::Fork(_)
             | Record::Exit(_)

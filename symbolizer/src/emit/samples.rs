@@ -150,7 +150,9 @@ impl Samples {
         let writer = &mut stream.writer;
         let (name, process_name) =
             (writer.string(&thread.name)?, writer.string(&thread.process_name)?);
+        let arguments = thread.arguments.as_ref().map_or(Ok(0), |text| writer.string(text))?;
         let id = writer.thread(named::Thread {
+            arguments,
             pid: thread.pid,
             tid: thread.tid,
             name,

@@ -112,6 +112,7 @@ impl Tracker {
                 self.chunk.entries.push(Entry::Switch(switch, thread));
             }
             Record::Comm(comm) => self.processes.rename(&comm),
+            Record::Arguments(arguments) => self.processes.set_arguments(arguments),
             Record::Fork(fork) => {
                 let keys = self.processes.fork(&fork);
                 self.chunk

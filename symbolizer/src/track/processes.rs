@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use perfpipe_formats::raw::{Comm, Exit, Fork, JitData, Mapping};
+use perfpipe_formats::raw::{Arguments, Comm, Exit, Fork, JitData, Mapping};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::handover::Handover;
@@ -43,6 +43,7 @@ impl Thread {
 
 struct Process {
     name: Arc<str>,
+    arguments: Option<Arc<str>>,
     space: Arc<AddressSpace>,
     threads: FxHashMap<u32, Thread>,
     jit: jit::Decoder,
@@ -65,10 +66,14 @@ impl Processes {
 
     /// A thread, known before or not, and its process's memory.
     pub(super) fn thread(&mut self, pid: u32, tid: u32) -> (&mut Thread, &Arc<AddressSpace>) {
-        let Process { name, space, threads, .. } = self.process(pid);
+        let Process { name, arguments, space, threads, .. } = self.process(pid);
         let thread = threads.entry(tid).or_insert_with(|| new_thread(pid, tid, name, name));
-        if !Arc::ptr_eq(&thread.identity.process_name, name) {
+        let address = |text: &Option<Arc<str>>| text.as_deref().map(str::as_ptr);
+        if !Arc::ptr_eq(&thread.identity.process_name, name)
+            || address(&thread.identity.arguments) != address(arguments)
+        {
             thread.identity = Arc::new(ThreadInfo {
+                arguments: arguments.clone(),
                 process_name: Arc::clone(name),
                 ..(*thread.identity).clone()
             });
@@ -88,6 +93,10 @@ impl Processes {
         thread.identity = Arc::new(ThreadInfo { name, ..(*thread.identity).clone() });
     }
 
+    pub(super) fn set_arguments(&mut self, arguments: Arguments) {
+        self.process(arguments.pid).arguments = Some(arguments.text.into());
+    }
+
     /// Returns the parent and the child if a process is born.
     pub(super) fn fork(&mut self, fork: &Fork) -> Option<(ProcessKey, ProcessKey)> {
         let Fork { pid, tid, parent_pid, parent_tid, .. } = *fork;
@@ -101,7 +110,9 @@ impl Processes {
         if is_process {
             probed_calls.extend(creator.into_iter().flat_map(|it| &it.probed_calls));
             let space = parent.map(|parent| AddressSpace::clone(&parent.space)).unwrap_or_default();
+            let arguments = parent.and_then(|parent| parent.arguments.clone());
             self.start_process(pid, Arc::clone(&name), space);
+            self.process(pid).arguments = arguments;
         }
         let process = self.process(pid);
         let thread = Thread { probed_calls, ..new_thread(pid, tid, &name, &process.name) };
@@ -206,12 +217,13 @@ impl Processes {
 fn new_process(key: u64, name: Arc<str>, mut space: AddressSpace) -> Process {
     space.process = ProcessKey(key);
     let (threads, jit) = Default::default();
-    Process { name, space: Arc::new(space), threads, jit }
+    Process { name, arguments: None, space: Arc::new(space), threads, jit }
 }
 
 fn new_thread(pid: u32, tid: u32, name: &Arc<str>, process_name: &Arc<str>) -> Thread {
     let (name, process_name) = (Arc::clone(name), Arc::clone(process_name));
-    let identity = Arc::new(ThreadInfo { pid, tid, name, process_name, has_exited: false });
+    let identity =
+        Arc::new(ThreadInfo { pid, tid, name, process_name, arguments: None, has_exited: false });
     Thread { identity, probed_calls: Vec::new(), handover: Handover::default(), exit_ns: 0 }
 }
 

@@ -5,12 +5,11 @@ use std::io::BufReader;
 
 use perfpipe_binary::build_id;
 use perfpipe_formats::raw::KernelImage;
+use rustix::thread::CapabilitySet;
 
 use super::kallsyms::Kallsyms;
+use crate::privilege::{cure, sysctl};
 
-const HIDDEN: &str = "this user may not see kernel addresses: record as root, or run `sudo sysctl \
-                      kernel.kptr_restrict=0 kernel.perf_event_paranoid=1`";
-const HIDDEN_FROM_ALL: &str = "kernel.kptr_restrict is 2, which hides kernel addresses: run `sudo sysctl kernel.kptr_restrict=1`";
 const UNLISTED: &str = "/proc/kallsyms is missing or empty: record outside the container, or on a \
                         kernel with CONFIG_KALLSYMS";
 
@@ -20,13 +19,20 @@ pub(super) fn image(symbols: &mut Kallsyms) -> KernelImage {
     let is_hidden_from_all =
         || fs::read("/proc/sys/kernel/kptr_restrict").is_ok_and(|text| text.starts_with(b"2"));
     let unnamed_because = match anchor {
-        None => UNLISTED,
-        Some((_, 0)) if is_hidden_from_all() => HIDDEN_FROM_ALL,
-        Some((_, 0)) => HIDDEN,
-        Some(_) => "",
+        None => UNLISTED.to_owned(),
+        Some((_, 0)) if is_hidden_from_all() => format!(
+            "kernel.kptr_restrict is 2, which hides kernel addresses: {}",
+            sysctl("kernel.kptr_restrict=1")
+        ),
+        Some((_, 0)) => format!(
+            "this user may not see kernel addresses: {}, or {}",
+            cure(CapabilitySet::SYSLOG),
+            sysctl("kernel.kptr_restrict=0 kernel.perf_event_paranoid=1")
+        ),
+        Some(_) => String::new(),
     };
     let (anchor, address) = anchor.unwrap_or_default();
-    let (build_id, unnamed_because) = (build_id(), unnamed_because.to_owned());
+    let build_id = build_id();
     KernelImage { build_id, address, anchor, unnamed_because, ..KernelImage::default() }
 }
 

@@ -10,9 +10,12 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::time::SystemTime;
 
+use rustix::thread::CapabilitySet;
+
 use crate::directory::names_in;
 use crate::events::error::{Error, Result, refuse};
 use crate::events::tracefs::{PROBE_GROUP_PREFIX, Tracefs};
+use crate::privilege::cure;
 use crate::sys::probe_cleanup::ProbeCleanup;
 
 /// The probes of this run.
@@ -37,7 +40,10 @@ fn appending(tracefs: &Tracefs, name: &str) -> Result<File> {
             "this kernel was built without such probes (CONFIG_{})",
             name.to_uppercase()
         )),
-        _ => Error::new(format!("cannot write to {name} in tracefs ({error}); probes need root")),
+        _ => Error::new(format!(
+            "cannot write to {name} in tracefs ({error}), as probes need to; {}",
+            cure(CapabilitySet::DAC_OVERRIDE)
+        )),
     })
 }
 

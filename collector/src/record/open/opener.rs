@@ -12,7 +12,7 @@ use super::plan::lbr_refusal;
 use crate::capture::Capture;
 use crate::events::{ResolvedEvent, Role, Scope};
 use crate::open_error::explain;
-use crate::privilege::{is_denial, keep_to_user_mode, setting};
+use crate::privilege::{cure_for_kernel_mode, is_denial, keep_to_user_mode, setting};
 use crate::record::host::ARCH;
 use crate::sys::perf::{EventFd, attr_bytes};
 use crate::target::Subject;
@@ -202,15 +202,17 @@ impl Opener {
         if is_denial(error) && event.description.kind() == EventKind::OffCpu {
             self.findings[index].is_absent = true;
             self.notices.push(format!(
-                "waits have durations but no stacks, which need sudo or \
-                 kernel.perf_event_paranoid at 1 or below (it is {paranoid})"
+                "waits have durations but no stacks, since kernel.perf_event_paranoid is \
+                 {paranoid}; for stacks, {}",
+                cure_for_kernel_mode()
             ));
         } else if is_denial(error) && attr.exclude_kernel() == 0 && works_in_user_mode(event) {
             event.attrs_mut().for_each(keep_to_user_mode);
             self.findings[index].kernel_denied = true;
             self.notices.push(format!(
-                "sampling user mode only; the kernel needs sudo or kernel.perf_event_paranoid at 1 \
-                 or below (it is {paranoid})"
+                "sampling user mode only, since kernel.perf_event_paranoid is {paranoid}; for the \
+                 kernel too, {}",
+                cure_for_kernel_mode()
             ));
         } else if is_unsupported && event.lowers_precision && attr.precise_ip() > 0 {
             event.attrs_mut().for_each(|lower| lower.set_precise_ip(attr.precise_ip() - 1));

@@ -98,7 +98,13 @@ fn the_rings_of_128_cpus_merge_in_order_and_whole() {
             channel(cpu, ring, wakeup_fd.unwrap(), RingKind::Samples, &parser, &Arc::default())
         })
         .unzip();
-    let options = Options { live: false, self_contained: None, clock: settings.clock };
+    let options = Options {
+        live: false,
+        self_contained: None,
+        arguments: false,
+        command: None,
+        clock: settings.clock,
+    };
     let (embedder, backlog) = (Embedder::new(options), Backlog::new(None, CPUS as usize));
     let (sender, messages) = crossbeam_channel::unbounded();
     queues.into_iter().for_each(|queue| sender.send(Message::RingQueue(Box::new(queue))).unwrap());

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crossbeam_channel::Sender;
-use perf_event_open_sys::bindings::{PERF_RECORD_LOST, PERF_RECORD_MMAP2};
+use perf_event_open_sys::bindings::{
+    PERF_RECORD_COMM, PERF_RECORD_EXIT, PERF_RECORD_LOST, PERF_RECORD_MMAP2,
+};
 use perfpipe_formats::kernel::{Head, Parsed, Parser};
 use perfpipe_formats::raw::Record;
 
@@ -18,6 +20,8 @@ use crate::sys::ring::Ring;
 const CHUNK_BYTES: usize = 120 << 10;
 /// A shorter record has nothing worth cutting out.
 const COMPACTED_FROM: usize = 512;
+/// A side-band ring with less room than this may have dropped the record of an `exec`.
+const SIDE_BAND_RECORD_BYTES: usize = 1024;
 
 pub(crate) struct RingReader {
     pub(super) cpu: u32,
@@ -43,7 +47,8 @@ impl RingReader {
     ) -> bool {
         let (first, second) = self.ring.unread();
         let mut left = first.len() + second.len();
-        if self.ring.capacity() - left <= usize::from(u16::MAX) {
+        let room = self.ring.capacity() - left;
+        if room <= usize::from(u16::MAX) {
             self.signs.overflowed.store(true, Ordering::Relaxed);
         }
         while left > 0 {
@@ -56,6 +61,11 @@ impl RingReader {
             left -= taken;
             // Without a writer thread, the recording is about to end.
             let _ = self.chunks.send(Chunk::new(bytes, backlog));
+        }
+        if let (Some(arguments), RingKind::SideBand) = (&prefetcher.arguments, self.kind) {
+            // After the last round, no record is still to come.
+            let horizon_ns = if last { u64::MAX } else { horizon_ns };
+            arguments.drained(self.cpu, horizon_ns, room < SIDE_BAND_RECORD_BYTES);
         }
         self.horizon_ns.store(horizon_ns, Ordering::Release);
         true
@@ -78,6 +88,9 @@ impl RingReader {
             match head.kind {
                 PERF_RECORD_LOST => self.signs.overflowed.store(true, Ordering::Relaxed),
                 PERF_RECORD_MMAP2 => self.prefetch(&record, prefetcher),
+                PERF_RECORD_COMM | PERF_RECORD_EXIT if prefetcher.arguments.is_some() => {
+                    self.prefetch(&record, prefetcher);
+                }
                 _ => {}
             }
             if record.len() < COMPACTED_FROM {
@@ -91,9 +104,11 @@ impl RingReader {
     }
 
     fn prefetch(&self, record: &[u8], prefetcher: &Prefetcher) {
-        if let Ok(Some(Parsed { record: Record::Mapping(mapping), .. })) = self.parser.parse(record)
-        {
-            prefetcher.prefetch(&mapping);
+        let Ok(Some(Parsed { record, .. })) = self.parser.parse(record) else { return };
+        match (&record, &prefetcher.arguments) {
+            (Record::Mapping(mapping), _) => prefetcher.prefetch(mapping),
+            (record, Some(arguments)) => arguments.see(record),
+            (_, None) => {}
         }
     }
 }

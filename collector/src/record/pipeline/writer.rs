@@ -166,7 +166,10 @@ impl<W: Write> Stages<'_, W> {
             self.write(name)?;
         }
         let record = self.deltas.apply(parsed);
-        self.write(record)
+        let (before, after) = self.embedder.arguments_around(&record);
+        before.into_iter().try_for_each(|arguments| self.write(arguments))?;
+        self.write(record)?;
+        after.map_or(Ok(()), |arguments| self.write(arguments))
     }
 
     fn write(&mut self, mut record: Record) -> io::Result<()> {
