@@ -81,7 +81,10 @@ impl Code<'_> {
         let calls = self.explore(pc, Machine::new(self.abi), |at, machine| {
             let leaves =
                 matches!(at.flow_control(), FlowControl::Return | FlowControl::IndirectBranch);
-            (leaves && machine.register(self.abi.sp) == Value::Unknown).then_some(machine.calls)
+            let Abi { sp, fp, .. } = *self.abi;
+            let is_own =
+                matches!(machine.register(sp), Value::Is(Sum(base, _)) if base == sp || base == fp);
+            (leaves && !is_own).then_some(machine.calls)
         });
         calls.is_some_and(|calls| calls <= 1)
     }
