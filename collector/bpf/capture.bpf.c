@@ -4,13 +4,9 @@
 // the thread's own stack.
 
 #include "fragments.h"
+#include "members.h"
 #include "signal_stack.h"
 #include "stack_top.h"
-
-#define ENOSPC 28
-
-// What a program on a perf event returns.
-enum { DROP_SAMPLE, KEEP_SAMPLE };
 
 // The kernel never runs a counter's program twice at once on one CPU, so counters need only the
 // first of a CPU's workspaces. A uprobe's program can be interrupted, and preempted by another
@@ -85,16 +81,16 @@ static __always_inline int copy_stack(void *context, struct workspace *work) {
         choose_ranges(&capture, task);
         send_ranges(&capture);
     }
-    // The kernel has counted a fragment that did not fit as a lost record, which stands for the
-    // sample.
-    bool is_lost = work->error == -ENOSPC;
     asm volatile("" ::: "memory");
     work->is_taken = false;
-    return is_lost ? DROP_SAMPLE : KEEP_SAMPLE;
+    // If a fragment did not fit, the sample without a stack tells pcollect which event lost it.
+    return KEEP_SAMPLE;
 }
 
 SEC("perf_event")
 int counter_stack(void *context) {
+    if (members_only && !current_is_member())
+        return DROP_SAMPLE;
     return copy_stack(context, take_workspace(0, COUNTER_WORKSPACES));
 }
 

@@ -16,6 +16,9 @@
 // The member at `offset` of a structure whose type the verifier knows.
 #define MEMBER(type, structure, offset) (*(type *)((char *)(structure) + (offset)))
 
+// What a program on a perf event returns.
+enum { DROP_SAMPLE, KEEP_SAMPLE };
+
 // The kernel lends the helpers that read memory only to a program whose licence is compatible with
 // the GPL. This is its spelling of MIT.
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
@@ -26,5 +29,8 @@ SETTING __u32 offset_task_clear_child_tid = 0;
 SETTING __u32 offset_task_sas_ss_sp = 0;
 SETTING __u32 offset_task_sas_ss_size = 0;
 SETTING __u32 offset_task_blocked = 0;
+SETTING __u32 offset_task_thread_pid = 0;
+SETTING __u32 offset_pid_level = 0;
+SETTING __u32 offset_pid_numbers = 0;
 SETTING __u32 offset_mm_start_stack = 0;
 SETTING __u32 offset_vma_end = 0;

@@ -37,6 +37,12 @@ struct fragment {
     __u32 padding;
 };
 
+// A sleeping or new thread has become runnable.
+struct wakeup {
+    __u32 tid;
+    __u32 is_new;
+};
+
 // What the kernel calls an address, such as `name+0x1c/0x90 [module]`.
 struct symbol_text {
     char text[640];

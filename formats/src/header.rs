@@ -195,6 +195,10 @@ pub struct Event {
     /// The time of this event's lost samples is in gaps, so their count adds no weight of its own.
     #[prost(bool, tag = "19")]
     pub reports_gaps: bool,
+    /// The recorder of waits was not allowed to see wake-ups, so it cannot tell how much of a wait
+    /// was spent asleep.
+    #[prost(bool, tag = "20")]
+    pub lacks_wakeups: bool,
 }
 
 impl Event {
@@ -238,15 +242,6 @@ impl Event {
         };
         self.is_cpu_clock()
             .then(|| 1_000_000_000u64.checked_div(self.frequency).unwrap_or(period_ns))
-    }
-
-    /// The CPU time that a sample with this period stands for, if the event measures CPU time.
-    pub fn cpu_time_ns(&self, period: u64) -> Option<u64> {
-        match self.unit.as_str() {
-            Self::NANOSECONDS => Some(period),
-            Self::CYCLES => 1_000_000_000u64.checked_div(self.frequency),
-            _ => None,
-        }
     }
 
     /// The field called `name`.

@@ -47,8 +47,10 @@ impl Chunk {
 pub(crate) enum Entry {
     Sample(TrackedSample),
     Switch(raw::Switch, Arc<ThreadInfo>),
-    /// The thread has exited.
-    Exit(u32),
+    Wakeup(raw::Wakeup),
+    /// The thread is `None` if it is not known.
+    Gap(raw::Gap, Option<Arc<ThreadInfo>>),
+    Exit(raw::Exit),
     Jit(ProcessKey, jit::Update),
     /// A forked process starts with its parent's generated code.
     Inherit {

@@ -155,16 +155,6 @@ fn refusals_name_the_setting_and_the_cure() {
 }
 
 #[test]
-fn time_in_processes_too_short_to_sample_is_not_passed_over() {
-    let scratch = built(&["shares"]);
-    let script =
-        "pcollect -e cpu-clock -F 9 -o out sh -c 'for _ in $(seq 15); do ./shares 10; done'";
-    assert_contains(&scratch.run(script).stderr, "% of the CPU time has no samples");
-    let stderr = scratch.run("pcollect -o out ./shares 150").stderr;
-    assert!(!stderr.contains("has no samples"), "{stderr}");
-}
-
-#[test]
 fn ticks_that_a_clock_skips_are_not_taken_for_full_rings() {
     let scratch = built(&["shares"]);
     scratch.ok("pcollect -e cpu-clock -c 20000 --call-graph fp -m 64M -o out ./shares 20");

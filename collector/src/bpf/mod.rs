@@ -1,5 +1,6 @@
 //! Loads the programs of `collector/bpf`, whose compiled objects are part of this crate.
 
+pub(crate) mod members;
 mod offsets;
 pub(crate) mod records;
 
@@ -156,7 +157,7 @@ fn explain(code: &ProgramCode<'_>, error: io::Error) -> Unavailable {
 mod tests {
     use std::mem::offset_of;
 
-    use super::records::Fragment;
+    use super::records::{Fragment, Wakeup};
     use super::*;
 
     #[test]
@@ -170,6 +171,7 @@ mod tests {
         }
         compare!(Fragment, "fragment": stack_pointer, low, high, address, bias, same, fresh, flags);
         compare!(Fragment, "fragment": workspace, padding);
+        compare!(Wakeup, "wakeup": tid, is_new);
         let in_workspace = |member| btf.offset("workspace", member).unwrap() as usize;
         assert_eq!(in_workspace("page") - in_workspace("fragment"), size_of::<Fragment>());
     }

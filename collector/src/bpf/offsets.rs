@@ -11,6 +11,9 @@ pub(super) const MEMBERS: &[(&str, &str, &str)] = &[
     ("offset_task_sas_ss_sp", "task_struct", "sas_ss_sp"),
     ("offset_task_sas_ss_size", "task_struct", "sas_ss_size"),
     ("offset_task_blocked", "task_struct", "blocked"),
+    ("offset_task_thread_pid", "task_struct", "thread_pid"),
+    ("offset_pid_level", "pid", "level"),
+    ("offset_pid_numbers", "pid", "numbers"),
     ("offset_mm_start_stack", "mm_struct", "start_stack"),
     ("offset_vma_end", "vm_area_struct", "vm_end"),
 ];

@@ -41,3 +41,16 @@ impl Fragment {
         Some((fragment, rest.get(..fragment.fresh as usize)?))
     }
 }
+
+/// `struct wakeup`.
+#[repr(C)]
+pub(crate) struct Wakeup {
+    pub(crate) tid: u32,
+    pub(crate) is_new: u32,
+}
+
+impl Wakeup {
+    pub(crate) fn parse(mut bytes: &[u8]) -> Option<Self> {
+        Some(Self { tid: bytes.try_get_u32_le().ok()?, is_new: bytes.try_get_u32_le().ok()? })
+    }
+}

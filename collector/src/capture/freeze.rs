@@ -8,7 +8,7 @@ use std::fs;
 type Version = (u32, u32, u32);
 
 /// Whether the running kernel has the fault, or cannot be shown not to.
-pub(super) fn is_possible() -> bool {
+pub(crate) fn is_possible() -> bool {
     let read = |path| fs::read_to_string(path).unwrap_or_default();
     let (release, build) = (read("/proc/sys/kernel/osrelease"), read("/proc/sys/kernel/version"));
     upstream_version(&release, &build, &read("/proc/version_signature")).is_none_or(is_affected)

@@ -25,6 +25,10 @@ pub(crate) struct Reassembler {
     workspaces: Vec<Workspace>,
     /// Whole stacks whose samples are still to come, the latest last.
     waiting: Vec<Stack>,
+    /// The events whose stacks the program copies.
+    served: Vec<u32>,
+    /// The ring has dropped records since the last whole stack.
+    has_overflowed: bool,
 }
 
 struct Stack {
@@ -36,9 +40,21 @@ struct Stack {
 
 impl Reassembler {
     /// `shadows` has what each of the CPU's workspaces holds now.
-    pub(super) fn new(output_id: u64, fragment_offset: usize, shadows: Vec<Vec<u8>>) -> Self {
+    pub(super) fn new(
+        output_id: u64,
+        fragment_offset: usize,
+        shadows: Vec<Vec<u8>>,
+        served: Vec<u32>,
+    ) -> Self {
         let workspaces = shadows.into_iter().map(Workspace::new).collect();
-        Self { output_id, fragment_offset, workspaces, waiting: Vec::new() }
+        Self {
+            output_id,
+            fragment_offset,
+            workspaces,
+            waiting: Vec::new(),
+            served,
+            has_overflowed: false,
+        }
     }
 
     /// Looks at the ring's next record, head included. Returns whether it was a fragment of a
@@ -49,6 +65,7 @@ impl Reassembler {
         let kind = Head::of(record).map(|head| head.kind);
         if kind == Some(abi::PERF_RECORD_LOST) {
             self.waiting.clear();
+            self.has_overflowed = true;
         }
         if kind != Some(abi::PERF_RECORD_SAMPLE) || word(1) != Some(self.output_id) {
             return false;
@@ -60,21 +77,28 @@ impl Reassembler {
         true
     }
 
-    /// Gives `sample` the stack that was copied for it, if one was.
-    pub(crate) fn complete(&mut self, sample: &mut Sample) {
+    /// Gives `sample` the stack that was copied for it, if one was. Gives `false` if that stack did
+    /// not fit in the ring.
+    pub(crate) fn complete(&mut self, sample: &mut Sample) -> bool {
+        if !self.served.contains(&sample.event) {
+            return true;
+        }
         let (tid, stack_pointer) = (sample.tid, sample.register(STACK_POINTER));
         let is_its_own =
             |stack: &Stack| stack.tid == tid && Some(stack.stack_pointer) == stack_pointer;
         if let Some(index) = self.waiting.iter().rposition(is_its_own) {
             let stack = self.waiting.remove(index);
             (sample.stack, sample.stack_full) = (stack.regions, stack.is_full);
+            return true;
         }
+        !std::mem::take(&mut self.has_overflowed) || stack_pointer.is_none()
     }
 
     fn add(&mut self, fragment: &Fragment, fresh: &[u8], tid: u32) {
         let Some(workspace) = self.workspaces.get_mut(fragment.workspace as usize) else { return };
         workspace.add(fragment, fresh);
         if fragment.flags & Fragment::LAST != 0 {
+            self.has_overflowed = false;
             if self.waiting.len() == MOST_WAITING {
                 self.waiting.remove(0);
             }
@@ -176,7 +200,7 @@ mod tests {
     const LAST: u32 = Fragment::LAST;
 
     fn reassembler() -> Reassembler {
-        Reassembler::new(0, 0, vec![vec![0; 16]; 2])
+        Reassembler::new(0, 0, vec![vec![0; 16]; 2], vec![0])
     }
 
     fn fragment(flags: u32, address: u64, same: u32, wanted: Range<u64>) -> Fragment {

@@ -1,6 +1,7 @@
 //! Records a target's events as a raw stream.
 
 mod existing;
+mod gaps;
 mod host;
 mod open;
 mod pipeline;
@@ -10,34 +11,26 @@ mod supervisor;
 use std::io::Write;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
-use perfpipe_formats::Notice;
 use perfpipe_formats::raw::Record;
+use perfpipe_formats::{Header, Notice};
 use rustix::fs::FileType;
 use rustix::thread::CapabilitySet;
 
 use crate::embed::{self, Embedder};
 use crate::events::Selection;
 use crate::target::own_pipeline::OwnPipeline;
-use crate::target::{Run, Stop};
+use crate::target::{Run, Stop, tasks};
 use crate::{Error, privilege};
 use existing::Sleepers;
+use gaps::{Coverage, GapFinder, Teardown};
 use open::OpenEvents;
-use pipeline::{Backlog, Drains, Prelude, RecordFilter, Sorter, WriterThread};
+pub use pipeline::Summary;
+use pipeline::{Backlog, Drains, Prelude, RecordFilter, Sorter, Stages, WriterThread};
 pub use settings::Settings;
 use supervisor::Supervisor;
 
 /// A larger pipe takes a whole batch without waking its reader for each piece.
 const PIPE_BYTES: usize = 1 << 20;
-
-/// What a recording came to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Summary {
-    /// Samples in the stream.
-    pub samples: u64,
-    /// Samples that were dropped.
-    pub lost: u64,
-}
 
 /// A recording whose events are open. Closing them takes the kernel a while, so drop it only
 /// after closing the stream.
@@ -87,28 +80,20 @@ impl Recorder {
         if let Some(arguments) = embedder.prefetcher().arguments {
             arguments.read_running(|| existing::processes(run.target()));
         }
-        let header = self.begin(run, &mut prelude, say)?;
+        let (header, teardown) = self.begin(run, &mut prelude, say)?;
         embedder.prefetcher().prefetch_all(&prelude.first);
-        let (filter, blind_event) = (self.filter(run, output_fd), self.opened.blind_event());
-        let writer = WriterThread {
-            header,
-            prelude,
-            messages,
-            sorter,
-            filter,
-            embedder,
-            backlog,
-            blind_event,
-            on_threads: !run.target().is_cpu_wide(),
-            pipe,
-        };
+        let gap_finder = self.gap_finder(run, header.start_ns);
+        let (filter, keeps_switches) = (self.filter(run, output_fd), self.opened.keeps_switches());
+        let stages = Stages { filter, gap_finder, keeps_switches, embedder };
+        let writer = WriterThread { header, prelude, messages, sorter, stages, backlog, pipe };
         let alarm = run.alarm();
         std::thread::scope(|scope| {
             let write = move || writer.run(output, say).inspect_err(|_| alarm());
             let thread = std::thread::Builder::new().name("writer".into());
             let thread =
                 thread.spawn_scoped(scope, write).map_err(Error::during("start a thread"))?;
-            let supervisor = Supervisor { opened: &mut self.opened, drains, writer: sender, say };
+            let supervisor =
+                Supervisor { opened: &mut self.opened, drains, teardown, writer: sender, say };
             let watched = supervisor.watch(run, &self.settings, || thread.is_finished());
             let written = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             watched.and(written.map_err(Error::Output))
@@ -131,6 +116,33 @@ impl Recorder {
         let threads = (!is_everything).then(|| self.opened.threads().collect());
         let pipeline = target.is_cpu_wide().then(|| OwnPipeline::new(output));
         RecordFilter::new(self.opened.events(), threads, pipeline, self.opened.has_duplicates)
+            .with_filtered(&self.opened.filtered_events(), self.command(run))
+    }
+
+    /// The command's process, if that is the target.
+    fn command(&self, run: &Run) -> Option<u32> {
+        self.opened.threads().next().filter(|_| run.target().is_command())
+    }
+
+    /// The processes of a target that runs already.
+    fn running_processes(&self, run: &Run) -> Vec<u32> {
+        match self.command(run) {
+            Some(command) => tasks::with_descendants(vec![command]),
+            None => existing::processes(run.target()),
+        }
+    }
+
+    /// Sampling must have started.
+    fn gap_finder(&self, run: &Run, start_ns: u64) -> Option<GapFinder> {
+        let coverage = self.opened.coverage()?;
+        let mut finder = GapFinder::new(coverage, start_ns);
+        let starts_at_exec = run.target().is_command() && self.settings.delay.is_zero();
+        if coverage.has_inherited_clock() && !starts_at_exec {
+            for (pid, tid, cpu) in existing::running(&self.running_processes(run), run.target()) {
+                finder.assume_running(pid, tid, cpu);
+            }
+        }
+        Some(finder)
     }
 
     /// Says each fallback once, and gives the records that repeat them.
@@ -155,7 +167,7 @@ impl Recorder {
         run: &mut Run,
         prelude: &mut Prelude,
         say: &dyn Fn(&str),
-    ) -> Result<perfpipe_formats::Header, Error> {
+    ) -> Result<(Header, Option<Teardown>), Error> {
         let mut pids = existing::processes(run.target());
         let (records, hidden) = existing::describe(&pids, self.opened.wants_data_mappings());
         prelude.first.extend(records);
@@ -175,21 +187,20 @@ impl Recorder {
             if run.wait(Some(std::time::Instant::now() + delay)) != Stop::Deadline {
                 say("the run ended before --delay was over, so there are no samples");
             }
-            if run.target().is_command() {
-                pids = crate::target::tasks::with_descendants(self.opened.threads().collect());
-            } else {
-                pids = existing::processes(run.target());
-            }
+            pids = self.running_processes(run);
         }
         let sleepers = self
             .opened
             .off_cpu_event()
             .map(|index| Sleepers::find(&pids, run.target(), (index as u32, &events[index])));
-        let header = perfpipe_formats::Header { events, ..host::header(&self.settings) };
+        let header = Header { events, ..host::header(&self.settings) };
+        let misses_teardown = self.opened.coverage().is_some_and(Coverage::has_inherited_clock);
+        let teardown = misses_teardown
+            .then(|| Teardown::new(run.target(), self.command(run), !delay.is_zero()));
         self.opened.enable()?;
         prelude.at_start.extend(sleepers.into_iter().flat_map(Sleepers::confirm));
         run.start()?;
-        Ok(header)
+        Ok((header, teardown.flatten()))
     }
 }
 

@@ -7,8 +7,9 @@ use perfpipe_formats::raw::Record;
 use perfpipe_formats::{End, Lost, Notice};
 
 use super::Settings;
+use super::gaps::Teardown;
 use super::open::OpenEvents;
-use super::pipeline::{Drains, Message};
+use super::pipeline::{Drains, Ending, Message};
 use crate::Error;
 use crate::target::{Run, Stop};
 
@@ -18,6 +19,7 @@ const TICK: Duration = Duration::from_millis(500);
 pub(super) struct Supervisor<'a> {
     pub(super) opened: &'a mut OpenEvents,
     pub(super) drains: Drains,
+    pub(super) teardown: Option<Teardown>,
     pub(super) writer: Sender<Message>,
     pub(super) say: &'a dyn Fn(&str),
 }
@@ -41,14 +43,32 @@ impl Supervisor<'_> {
             }
             report(&self.writer, self.opened.new_losses(false));
             self.follow_cpus();
+            if let Some(teardown) = &mut self.teardown {
+                tell(
+                    &self.writer,
+                    Message::Teardown(teardown.measure(|| self.opened.target_cpu_ns())),
+                );
+            }
         }
         self.opened.disable();
         let time_ns = settings.clock.now_ns();
+        let cpu_ns = self.opened.target_cpu_ns();
+        let teardown_ns = self.teardown.map_or(0, |mut teardown| teardown.measure(|| cpu_ns));
         let cut = (!self.drains.finish()).then_some("a thread that drains the rings has panicked");
         report(&self.writer, self.opened.new_losses(true));
         let command_status = run.command_status().map(u32::from);
         let end = End { time_ns, cut: cut.unwrap_or_default().to_owned(), command_status };
-        tell(&self.writer, Message::Finish(self.opened.totals(), end));
+        tell(
+            &self.writer,
+            Message::Finish(Ending {
+                end,
+                totals: self.opened.totals(),
+                filtered: self.opened.filtered_events(),
+                cpu_ns,
+                has_duplicates: self.opened.has_duplicates,
+                teardown_ns,
+            }),
+        );
         cut.map_or(Ok(()), |cause| Err(Error::Refused(format!("the recording is cut: {cause}"))))
     }
 

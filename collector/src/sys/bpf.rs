@@ -132,7 +132,8 @@ impl ProgramCode<'_> {
         let room = load.prog_name.len() - 1;
         load.prog_name[..room].iter_mut().zip(name.bytes()).for_each(|(to, from)| *to = from as _);
         load.prog_btf_fd = self.btf.as_raw_fd() as u32;
-        (load.func_info, load.func_info_cnt) = (functions.as_ptr() as u64, func_info.num_info);
+        (load.func_info, load.func_info_cnt) =
+            (functions.as_ptr() as u64, func_info.func_info.len() as u32);
         load.func_info_rec_size = *func_info_rec_size as u32;
         if !log.is_empty() {
             load.log_level = 1;
@@ -161,6 +162,15 @@ impl Program {
             0 => Ok(()),
             _ => Err(io::Error::last_os_error()),
         }
+    }
+
+    /// Makes it run at each hit of a raw tracepoint, in any task, until the link is dropped.
+    pub(crate) fn attach_to_tracepoint(&self, name: &CStr) -> io::Result<OwnedFd> {
+        let mut attr = zeroed_attr();
+        attr.raw_tracepoint.name = name.as_ptr() as u64;
+        attr.raw_tracepoint.prog_fd = self.0.as_raw_fd() as u32;
+        // SAFETY: the kernel reads the name up to its terminator.
+        unsafe { create(bpf_cmd::BPF_RAW_TRACEPOINT_OPEN, &mut attr) }
     }
 
     /// Runs a raw tracepoint's program once, in this thread, and gives what it returns.

@@ -11,6 +11,9 @@ pub(crate) struct Stat {
     pub(crate) parent: u32,
     pub(crate) session: u32,
     pub(crate) threads: u64,
+    /// The CPU time that it has used, and that of the children that it has waited for.
+    pub(crate) cpu_ns: u64,
+    pub(crate) children_cpu_ns: u64,
     /// Tells a task from a later one with the same id.
     pub(crate) start_ticks: u64,
     /// The CPU that it last ran on.
@@ -22,16 +25,24 @@ impl Stat {
         Self::parse(&fs::read(format!("/proc/{tid}/task/{tid}/stat")).ok()?)
     }
 
+    /// The same with the times of all its threads.
+    pub(crate) fn of_process(pid: u32) -> Option<Self> {
+        Self::parse(&fs::read(format!("/proc/{pid}/stat")).ok()?)
+    }
+
     fn parse(line: &[u8]) -> Option<Self> {
         let (open, close) = (memchr::memchr(b'(', line)?, memchr::memrchr(b')', line)?);
         let rest: Vec<&str> = str::from_utf8(&line[close + 1..]).ok()?.split_whitespace().collect();
         // proc(5) numbers the state 3.
         let field = |number: usize| rest.get(number - 3)?.parse::<u64>().ok();
+        let tick_ns = 1_000_000_000 / rustix::param::clock_ticks_per_second();
         Some(Self {
             name: line.get(open + 1..close)?.to_vec(),
             state: *rest.first()?.as_bytes().first()?,
             parent: field(4)? as u32,
             session: field(6)? as u32,
+            cpu_ns: (field(14)? + field(15)?) * tick_ns,
+            children_cpu_ns: (field(16)? + field(17)?) * tick_ns,
             threads: field(20)?,
             start_ticks: field(22)?,
             cpu: field(39)? as u32,
@@ -126,6 +137,8 @@ mod tests {
                 state: b'S',
                 parent: 4,
                 session: 6,
+                cpu_ns: 290_000_000,
+                children_cpu_ns: 330_000_000,
                 threads: 20,
                 start_ticks: 22,
                 cpu: 39

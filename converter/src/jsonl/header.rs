@@ -102,6 +102,8 @@ struct EventKeys {
     breakpoint_bytes: u32,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     reports_gaps: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    lacks_wakeups: bool,
     #[serde(with = "fields")]
     fields: Vec<Field>,
 }

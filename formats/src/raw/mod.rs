@@ -7,6 +7,7 @@ mod mirror;
 mod process;
 mod reader;
 mod sample;
+mod scheduling;
 mod writer;
 
 pub use deferred::DeferredStack;
@@ -14,6 +15,7 @@ pub use files::{FileChunk, JitData, JitFormat, KernelImage, KernelSymbol, Releas
 pub use process::{Arguments, Comm, Exit, Fork, Mapping, Switch};
 pub use reader::Reader;
 pub use sample::{Branch, Mode, Reading, Region, Sample};
+pub use scheduling::{Gap, LossWindows, SwitchesLost, Wakeup};
 pub use writer::Writer;
 
 use crate::framing::{Damage, Unit, UnitWriter, decode, kind};
@@ -66,6 +68,9 @@ records! {
     Release = 25,
     JitData = 26,
     Arguments = 27,
+    Wakeup = 40,
+    SwitchesLost = 41,
+    Gap = 42,
 }
 
 impl Record {
@@ -80,6 +85,8 @@ impl Record {
             Self::Exit(record) => Some(record.time_ns),
             Self::Mapping(record) => Some(record.time_ns),
             Self::Switch(record) => Some(record.time_ns),
+            Self::Wakeup(record) => Some(record.time_ns),
+            Self::SwitchesLost(record) => Some(record.time_ns),
             _ => None,
         }
     }

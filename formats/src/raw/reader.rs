@@ -64,6 +64,7 @@ fn highest_event(record: &Record) -> Option<u32> {
         }
         Record::Lost(lost) => Some(lost.event),
         Record::Throttle(throttle) => Some(throttle.event),
+        Record::Gap(gap) => Some(gap.event),
         Record::Total(total) => Some(total.event),
         _ => None,
     }

@@ -15,7 +15,7 @@ use std::hint::black_box;
 use std::io;
 use std::mem::take;
 
-use perfpipe_formats::raw::Record;
+use perfpipe_formats::raw::{Exit, Record};
 use perfpipe_formats::{End, Header, Ledger};
 
 use crate::chunk::{Chunk, Entry};
@@ -23,7 +23,7 @@ use crate::options::{Error, Options, Sink};
 use frames::Frames;
 use samples::Samples;
 use stream::Stream;
-use waits::Waits;
+use waits::{Wait, Waits};
 
 /// Past this size of definitions, the stream starts afresh, so that no stage's memory grows for
 /// good.
@@ -110,13 +110,22 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
                 }
                 Entry::Switch(switch, thread) => {
                     self.make_room(switch.time_ns)?;
-                    if let Some(wait) = self.waits.switch(switch, thread) {
-                        self.samples.write_wait(&mut self.stream, &wait, switch.time_ns)?;
-                    }
+                    let ended = self.waits.switch(switch, thread);
+                    self.write_waits(ended)?;
                     self.samples.write_switch(&mut self.stream, switch, thread)?;
                 }
-                &mut Entry::Exit(tid) => {
-                    self.waits.forget(tid);
+                Entry::Gap(gap, thread) => {
+                    self.make_room(gap.since_ns)?;
+                    self.samples.write_gap(&mut self.stream, gap, thread.as_ref())?;
+                }
+                &mut Entry::Wakeup(wakeup) => {
+                    self.make_room(wakeup.time_ns)?;
+                    let blocked = self.waits.wake(&wakeup);
+                    self.write_waits(blocked)?;
+                }
+                &mut Entry::Exit(Exit { time_ns, tid, .. }) => {
+                    let ended = self.waits.exit(tid, time_ns);
+                    self.write_waits(ended)?;
                     self.samples.forget_thread(tid);
                 }
                 Entry::Jit(process, update) => {
@@ -152,6 +161,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
         let (writer, kernel) = (&mut self.stream.writer, &mut self.samples.frames.kernel);
         match record {
             Record::Lost(lost) => writer.lost(lost)?,
+            Record::SwitchesLost(lost) => self.waits.lose(lost),
             Record::Throttle(throttle) => writer.throttle(throttle)?,
             Record::Total(total) => writer.total(total)?,
             Record::Notice(notice) => writer.notice(notice)?,
@@ -165,6 +175,8 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             | Record::Exit(_)
             | Record::Mapping(_)
             | Record::Switch(_)
+            | Record::Wakeup(_)
+            | Record::Gap(_)
             | Record::FileChunk(_)
             | Record::Release(_)
             | Record::JitData(_) => {}
@@ -204,11 +216,12 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
     }
 
     fn write_open_waits(&mut self, until_ns: u64) -> io::Result<()> {
-        for wait in self.waits.open() {
-            self.samples.write_wait(&mut self.stream, wait, until_ns)?;
-            wait.since_ns = until_ns;
-        }
-        Ok(())
+        let parts = self.waits.split_all(until_ns);
+        self.write_waits(parts)
+    }
+
+    fn write_waits(&mut self, waits: impl IntoIterator<Item = Wait>) -> io::Result<()> {
+        waits.into_iter().try_for_each(|wait| self.samples.write_wait(&mut self.stream, &wait))
     }
 
     fn finish(mut self, end: &End) -> io::Result<Ledger> {

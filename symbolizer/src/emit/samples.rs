@@ -3,7 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
-use perfpipe_formats::named::{self, FrameId, Mode, Sample, StackEnd, StackId, ThreadId};
+use perfpipe_formats::named::{
+    self, FrameId, Gap, Mode, Sample, StackEnd, StackId, State, ThreadId,
+};
 use perfpipe_formats::{EventKind, raw};
 use rustc_hash::FxHashMap;
 
@@ -100,13 +102,12 @@ impl Samples {
         &mut self,
         stream: &mut Stream<'_, '_>,
         wait: &Wait,
-        until_ns: u64,
     ) -> io::Result<()> {
-        if until_ns <= wait.since_ns {
+        if wait.length_ns == 0 {
             return Ok(());
         }
         let thread = self.thread(stream, &wait.thread)?;
-        let (stack, end) = match &wait.stack {
+        let (stack, end) = match wait.stack.as_deref().filter(|_| !wait.is_lost) {
             Some((tracked, frames)) => self.stack(stream, tracked, frames)?,
             None => (0, StackEnd::NotRecorded),
         };
@@ -115,13 +116,38 @@ impl Samples {
             event: wait.event,
             thread,
             cpu: Some(wait.cpu),
-            period: until_ns - wait.since_ns,
+            period: wait.length_ns,
             stack,
             mode: Mode::Kernel.into(),
             end: end.into(),
             state: wait.state.into(),
+            gap: if wait.is_lost { Gap::Lost } else { Gap::None }.into(),
             ..Sample::default()
         })
+    }
+
+    pub(super) fn write_gap(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        gap: &raw::Gap,
+        thread: Option<&Arc<ThreadInfo>>,
+    ) -> io::Result<()> {
+        let thread = thread.map_or(Ok(0), |thread| self.thread(stream, thread))?;
+        let header = stream.header();
+        let is_wait = header.events[gap.event as usize].kind() == EventKind::OffCpu;
+        let cause = if gap.cause() == Gap::None { Gap::Unsampled } else { gap.cause() };
+        let sample = Sample {
+            time_ns: gap.since_ns.max(header.start_ns),
+            event: gap.event,
+            thread,
+            period: gap.length_ns,
+            mode: if is_wait || cause == Gap::Kernel { Mode::Kernel } else { Mode::User }.into(),
+            end: StackEnd::NotRecorded.into(),
+            state: if is_wait { State::OffCpu } else { State::Cpu }.into(),
+            gap: cause.into(),
+            ..Sample::default()
+        };
+        stream.writer.sample(&sample)
     }
 
     pub(super) fn write_switch(

@@ -1,75 +1,160 @@
-//! Turns context switches into waits.
+//! Turns context switches and wake-ups into waits.
 //!
 //! A thread that leaves its CPU gives a sample of the off-CPU event, with its stack, and then a
-//! switch out. Its wait lasts until its switch in. Without privileges there is no such sample,
-//! and the wait has no stack.
+//! switch out. It is blocked until its wake-up, and then runnable until its switch in. Without
+//! privileges there is neither that sample nor a wake-up, so the wait has no stack and is not split.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use perfpipe_formats::named::State;
-use perfpipe_formats::raw::Switch;
-use perfpipe_formats::{EventKind, Header};
+use perfpipe_formats::raw::{LossWindows, Switch, SwitchesLost, Wakeup};
+use perfpipe_formats::{Event, EventKind, Header};
 use rustc_hash::FxHashMap;
 
 use crate::address::UnwoundFrame;
 use crate::thread::ThreadInfo;
 use crate::unwind::TrackedSample;
 
+type Stack = Arc<(TrackedSample, Vec<UnwoundFrame>)>;
+
+/// A stretch of one thread's time off the CPU.
+#[derive(Clone)]
 pub(super) struct Wait {
     pub(super) event: u32,
     pub(super) thread: Arc<ThreadInfo>,
     pub(super) cpu: u32,
     pub(super) since_ns: u64,
+    /// It is 0 while the wait is open.
+    pub(super) length_ns: u64,
     pub(super) state: State,
-    pub(super) stack: Option<(TrackedSample, Vec<UnwoundFrame>)>,
+    pub(super) stack: Option<Stack>,
+    /// Its stack, or the switch that ended it, was lost.
+    pub(super) is_lost: bool,
+    /// The total length of the windows of lost switches at `since_ns`.
+    lost_before_ns: u64,
+}
+
+impl Wait {
+    /// Takes off the part before `now_ns`. The recorder writes the time within `windows` as a gap.
+    fn split(&mut self, now_ns: u64, windows: &LossWindows) -> Self {
+        let lost_ns = windows.total_ns(now_ns);
+        let unknown_ns = lost_ns.saturating_sub(self.lost_before_ns);
+        let length_ns = now_ns.saturating_sub(self.since_ns).saturating_sub(unknown_ns);
+        let part = Self { length_ns, ..self.clone() };
+        (self.since_ns, self.lost_before_ns) = (now_ns, lost_ns);
+        part
+    }
 }
 
 pub(super) struct Waits {
-    event: Option<u32>,
-    leaving: FxHashMap<u32, (TrackedSample, Vec<UnwoundFrame>)>,
+    event: Option<(u32, Event)>,
+    start_ns: u64,
+    leaving: FxHashMap<u32, Stack>,
     open: BTreeMap<u32, Wait>,
+    /// When new threads became runnable, and the length of the windows then.
+    starting: FxHashMap<u32, (u64, u64)>,
+    windows: LossWindows,
 }
 
 impl Waits {
     pub(super) fn new(header: &Header) -> Self {
-        let event = header.events.iter().position(|event| event.kind() == EventKind::OffCpu);
-        let event = event.map(|index| index as u32);
-        Self { event, leaving: FxHashMap::default(), open: BTreeMap::new() }
+        let event = (0..).zip(&header.events).find(|(_, event)| event.kind() == EventKind::OffCpu);
+        Self {
+            event: event.map(|(index, event)| (index, event.clone())),
+            start_ns: header.start_ns,
+            leaving: FxHashMap::default(),
+            open: BTreeMap::new(),
+            starting: FxHashMap::default(),
+            windows: LossWindows::default(),
+        }
     }
 
     /// Keeps a sample that is the stack of a coming wait, and says whether it is one.
     pub(super) fn keeps(&mut self, tracked: &TrackedSample, frames: &[UnwoundFrame]) -> bool {
-        let is_leaving = self.event == Some(tracked.sample.event);
+        let is_leaving =
+            self.event.as_ref().is_some_and(|(index, _)| *index == tracked.sample.event);
         if is_leaving && can_wait(&tracked.thread) {
-            self.leaving.insert(tracked.thread.tid, (tracked.clone(), frames.to_vec()));
+            self.leaving.insert(tracked.thread.tid, Arc::new((tracked.clone(), frames.to_vec())));
         }
         is_leaving
     }
 
     /// Returns the wait that `switch` ends.
     pub(super) fn switch(&mut self, switch: &Switch, thread: &Arc<ThreadInfo>) -> Option<Wait> {
-        let event = self.event.filter(|_| can_wait(thread))?;
+        let (index, event) = self.event.as_ref().filter(|_| can_wait(thread))?;
+        let (tid, now_ns) = (thread.tid, switch.time_ns);
+        let new_wait = |(since_ns, lost_before_ns), state| Wait {
+            event: *index,
+            thread: Arc::clone(thread),
+            cpu: switch.cpu,
+            since_ns,
+            length_ns: 0,
+            state,
+            stack: None,
+            is_lost: false,
+            lost_before_ns,
+        };
+        let started = self.starting.remove(&tid).map(|since| new_wait(since, State::Runnable));
+        let mut ended =
+            self.open.remove(&tid).or(started).map(|mut it| it.split(now_ns, &self.windows));
         if !switch.out {
-            return self.open.remove(&thread.tid);
+            // Its wake-up was lost.
+            if let Some(wait) =
+                ended.as_mut().filter(|it| it.state == State::Blocked && event.reports_gaps)
+            {
+                wait.state = State::OffCpu;
+            }
+            return ended;
         }
-        let state = if switch.preempted { State::Runnable } else { State::Blocked };
-        let (stack, since_ns) = (self.leaving.remove(&thread.tid), switch.time_ns);
-        let wait =
-            Wait { event, thread: Arc::clone(thread), cpu: switch.cpu, since_ns, state, stack };
-        // A wait that is still open has lost its end, and its length is not known.
-        self.open.insert(thread.tid, wait);
-        None
+        let state = match (switch.preempted, event.lacks_wakeups) {
+            (true, _) => State::Runnable,
+            (false, true) => State::OffCpu,
+            (false, false) => State::Blocked,
+        };
+        let stack = self.leaving.remove(&tid);
+        // A thread that was asleep at the start has a stack only if `/proc` gave it.
+        let is_sampled = event.reports_gaps && !event.excludes_kernel && now_ns > self.start_ns;
+        let is_lost = is_sampled && stack.is_none();
+        let wait = new_wait((now_ns, self.windows.total_ns(now_ns)), state);
+        self.open.insert(tid, Wait { stack, is_lost, ..wait });
+        self.without_end(ended)
     }
 
-    pub(super) fn forget(&mut self, tid: u32) {
+    /// Returns the time for which the thread was blocked.
+    pub(super) fn wake(&mut self, wakeup: &Wakeup) -> Option<Wait> {
+        let Wakeup { time_ns, tid, is_new } = *wakeup;
+        if is_new {
+            self.starting.insert(tid, (time_ns, self.windows.total_ns(time_ns)));
+        }
+        let wait = self.open.get_mut(&tid).filter(|wait| wait.state == State::Blocked)?;
+        let blocked = wait.split(time_ns, &self.windows);
+        wait.state = State::Runnable;
+        Some(blocked)
+    }
+
+    pub(super) fn lose(&mut self, lost: &SwitchesLost) {
+        self.windows.add(lost);
+    }
+
+    /// Returns the wait that the thread seems to be in as it exits.
+    pub(super) fn exit(&mut self, tid: u32, now_ns: u64) -> Option<Wait> {
         self.leaving.remove(&tid);
-        self.open.remove(&tid);
+        self.starting.remove(&tid);
+        let ended = self.open.remove(&tid).map(|mut wait| wait.split(now_ns, &self.windows));
+        self.without_end(ended)
     }
 
-    /// The waits that have not ended.
-    pub(super) fn open(&mut self) -> impl Iterator<Item = &mut Wait> {
-        self.open.values_mut()
+    /// The parts of the open waits before `now_ns`.
+    pub(super) fn split_all(&mut self, now_ns: u64) -> Vec<Wait> {
+        self.open.values_mut().map(|wait| wait.split(now_ns, &self.windows)).collect()
+    }
+
+    /// A wait whose switch in was lost has ended at some unknown time.
+    fn without_end(&self, wait: Option<Wait>) -> Option<Wait> {
+        let wait =
+            wait.filter(|_| self.event.as_ref().is_some_and(|(_, event)| event.reports_gaps))?;
+        Some(Wait { is_lost: true, state: State::OffCpu, ..wait })
     }
 }
 

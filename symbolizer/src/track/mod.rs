@@ -111,6 +111,11 @@ impl Tracker {
                 let thread = Arc::clone(&self.processes.thread(switch.pid, switch.tid).0.identity);
                 self.chunk.entries.push(Entry::Switch(switch, thread));
             }
+            Record::Wakeup(wakeup) => self.chunk.entries.push(Entry::Wakeup(wakeup)),
+            Record::Gap(gap) => {
+                let thread = (gap.tid != 0).then(|| self.processes.owner_of(&gap));
+                self.chunk.entries.push(Entry::Gap(gap, thread));
+            }
             Record::Comm(comm) => self.processes.rename(&comm),
             Record::Arguments(arguments) => self.processes.set_arguments(arguments),
             Record::Fork(fork) => {
@@ -121,7 +126,7 @@ impl Tracker {
             }
             Record::Exit(exit) => {
                 self.processes.exit(&exit);
-                self.chunk.entries.push(Entry::Exit(exit.tid));
+                self.chunk.entries.push(Entry::Exit(exit));
             }
             Record::Mapping(mapping) => {
                 let backing = self.catalog.backing(&mapping);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use perfpipe_formats::raw::{Arguments, Comm, Exit, Fork, JitData, Mapping};
+use perfpipe_formats::raw::{Arguments, Comm, Exit, Fork, Gap, JitData, Mapping};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::handover::Handover;
@@ -79,6 +79,16 @@ impl Processes {
             });
         }
         (thread, space)
+    }
+
+    /// The thread whose time a gap is. A gap that states its names may outlive its process.
+    pub(super) fn owner_of(&mut self, gap: &Gap) -> Arc<ThreadInfo> {
+        if gap.name.is_empty() {
+            return Arc::clone(&self.thread(gap.pid, gap.tid).0.identity);
+        }
+        let [name, process_name] =
+            [&gap.name, &gap.process_name].map(|it| String::from_utf8_lossy(it).into());
+        new_thread(gap.pid, gap.tid, &name, &process_name).identity
     }
 
     pub(super) fn rename(&mut self, comm: &Comm) {

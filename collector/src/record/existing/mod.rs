@@ -44,3 +44,17 @@ pub(super) fn describe(pids: &[u32], data: bool) -> (Vec<Record>, usize) {
     }
     (records, hidden)
 }
+
+/// The process, the id and the CPU of each of the target's threads in `pids` that runs or could.
+pub(super) fn running(pids: &[u32], target: &Target) -> Vec<(u32, u32, u32)> {
+    let members = target.members();
+    let threads =
+        pids.iter().flat_map(|&pid| tasks::threads_of(pid).into_iter().map(move |tid| (pid, tid)));
+    threads
+        .filter(|(_, tid)| members.as_ref().is_none_or(|all| all.binary_search(tid).is_ok()))
+        .filter_map(|(pid, tid)| {
+            let stat = tasks::Stat::of(tid)?;
+            (stat.state == b'R' && target.watches_cpu(stat.cpu)).then_some((pid, tid, stat.cpu))
+        })
+        .collect()
+}

@@ -70,6 +70,17 @@ impl Common {
         attr
     }
 
+    /// For an event through which BPF writes to a ring.
+    pub(super) fn bpf_output(self) -> perf_event_attr {
+        self.apply(perf_event_attr {
+            type_: abi::PERF_TYPE_SOFTWARE,
+            config: abi::PERF_COUNT_SW_BPF_OUTPUT.into(),
+            sample_type: bits(&[abi::PERF_SAMPLE_RAW]),
+            __bindgen_anon_1: abi::perf_event_attr__bindgen_ty_1 { sample_period: 1 },
+            ..perf_event_attr::default()
+        })
+    }
+
     /// For one of the user's events, given its `attr` on some PMU.
     pub(super) fn sampling(self, event: &ResolvedEvent, attr: perf_event_attr) -> perf_event_attr {
         let mut attr = self.apply(attr);

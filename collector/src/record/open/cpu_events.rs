@@ -10,10 +10,9 @@ use perfpipe_formats::Lost;
 use perfpipe_formats::kernel::{Layout, Parser};
 
 use super::plan::is_clock;
-use super::rings::RingPair;
-use crate::capture::Reassembler;
+use super::rings::OwnedRing;
 use crate::events::ResolvedEvent;
-use crate::record::pipeline::{LossSigns, RingKind, RingQueue, RingReader, channel};
+use crate::record::pipeline::{LossSigns, QueueUpdate, RingKind, RingQueue, RingReader, channel};
 use crate::sys::perf::EventFd;
 use crate::sys::ring::Ring;
 
@@ -22,16 +21,40 @@ use crate::sys::ring::Ring;
 pub(super) enum Purpose {
     SideBand,
     Switches,
+    /// Context switches that serve only to find gaps.
+    GapSwitches,
     /// The user's event with this index.
     Event(u32),
-    /// BPF writes stacks through it, for the event with this index among others.
-    BpfOutput(u32),
+    /// BPF writes stacks through it.
+    Fragments,
+    /// BPF writes wake-ups through it.
+    Wakeups,
+}
+
+impl Purpose {
+    fn ring(self) -> RingKind {
+        match self {
+            Self::SideBand => RingKind::SideBand,
+            Self::Switches | Self::GapSwitches | Self::Wakeups => RingKind::Switches,
+            Self::Event(_) | Self::Fragments => RingKind::Samples,
+        }
+    }
+
+    /// Its index among the parser's layouts, which start with those of the `events`.
+    fn layout(self, events: u32) -> Option<u32> {
+        match self {
+            Self::Event(event) => Some(event),
+            Self::SideBand | Self::Switches | Self::GapSwitches => Some(events),
+            Self::Wakeups => Some(events + 1),
+            Self::Fragments => None,
+        }
+    }
 }
 
 /// What starts a descriptor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Start {
-    /// [`CpuEvents::enable`].
+    /// [`CpuEvents::enable_from`].
     OnRequest,
     /// The command's `exec`.
     AtExec,
@@ -52,6 +75,18 @@ pub(super) struct Descriptor {
     pub(super) start: Start,
     /// How many events a read of it reports, if it reads as a group.
     pub(super) group_size: Option<usize>,
+    /// It stops for good when its CPU goes offline, even if the target is threads.
+    pub(super) is_on_whole_cpu: bool,
+}
+
+impl Descriptor {
+    pub(super) fn new(fd: EventFd, purpose: Purpose, start: Start) -> Self {
+        Self { fd, purpose, start, group_size: None, is_on_whole_cpu: false }
+    }
+
+    pub(super) fn on_cpu(fd: EventFd, purpose: Purpose, start: Start) -> Self {
+        Self { is_on_whole_cpu: true, ..Self::new(fd, purpose, start) }
+    }
 }
 
 /// One descriptor's counter, or the sum of several.
@@ -75,86 +110,95 @@ fn read_count(fd: &EventFd, group_size: Option<usize>) -> Option<Count> {
     })
 }
 
+/// The event that owns a ring, and the way to tell the ring's queue of new descriptors.
+struct RingOwner {
+    kind: RingKind,
+    fd: EventFd,
+    /// Both are here until a drain takes them.
+    ends: Option<(Ring, Receiver<QueueUpdate>)>,
+    updates: Sender<QueueUpdate>,
+}
+
 /// All that is open on one CPU.
 pub(super) struct CpuEvents {
     pub(super) cpu: u32,
     pub(super) descriptors: Vec<Descriptor>,
-    samples_owner: EventFd,
-    side_band_owner: EventFd,
-    /// The sample ring and the side-band ring, until a drain takes them.
-    rings: Option<(Ring, Ring)>,
+    rings: Vec<RingOwner>,
+    /// How many events the header has, once the rings have been handed over.
+    events: Option<u32>,
     signs: Arc<LossSigns>,
     /// For each descriptor, the loss that is in the stream already.
     reported_lost: Vec<u64>,
     last_enabled_ns: u64,
-    reassemblers: (Sender<Reassembler>, Receiver<Reassembler>),
 }
 
 impl CpuEvents {
-    pub(super) fn new(rings: RingPair) -> Self {
+    pub(super) fn new(cpu: u32, rings: Vec<OwnedRing>) -> Self {
+        let owner = |OwnedRing { kind, owner, ring }| {
+            let (updates, receiver) = crossbeam_channel::unbounded();
+            RingOwner { kind, fd: owner, ends: Some((ring, receiver)), updates }
+        };
         Self {
-            cpu: rings.cpu,
+            cpu,
             descriptors: Vec::new(),
-            samples_owner: rings.samples.owner,
-            side_band_owner: rings.side_band.owner,
-            rings: Some((rings.samples.ring, rings.side_band.ring)),
+            rings: rings.into_iter().map(owner).collect(),
+            events: None,
             signs: Arc::default(),
             reported_lost: Vec::new(),
             last_enabled_ns: 0,
-            reassemblers: crossbeam_channel::unbounded(),
         }
     }
 
-    pub(super) fn add(&mut self, descriptor: Descriptor) -> io::Result<()> {
-        let is_side_band = descriptor.purpose == Purpose::SideBand;
-        let owner = if is_side_band { &self.side_band_owner } else { &self.samples_owner };
-        descriptor.fd.redirect_to(owner)?;
+    fn ring(&self, kind: RingKind) -> &RingOwner {
+        self.rings.iter().find(|ring| ring.kind == kind).expect("each descriptor has its ring")
+    }
+
+    /// Sends the descriptor's records to its ring.
+    pub(super) fn add(&mut self, descriptor: Descriptor) -> io::Result<&EventFd> {
+        let kind = descriptor.purpose.ring();
+        descriptor.fd.redirect_to(&self.ring(kind).fd)?;
+        if let Some(layout) = self.events.and_then(|events| descriptor.purpose.layout(events)) {
+            self.update_queue(kind, QueueUpdate::Id { id: descriptor.fd.id()?, layout });
+        }
         self.descriptors.push(descriptor);
         self.reported_lost.push(0);
-        Ok(())
+        Ok(&self.descriptors[self.descriptors.len() - 1].fd)
     }
 
-    /// Tells the sample ring's queue how to read the records of a new BPF output event.
-    pub(super) fn reassemble_with(&self, reassembler: Reassembler) {
-        // This CPU holds a receiver itself.
-        let _ = self.reassemblers.0.send(reassembler);
+    /// Tells a ring's queue how to read the records of a new descriptor.
+    pub(super) fn update_queue(&self, kind: RingKind, update: QueueUpdate) {
+        // Without a queue, the recording is about to end.
+        let _ = self.ring(kind).updates.send(update);
     }
 
-    /// Hands over the rings, once all descriptors are open. The last layout is that of the events
-    /// that take no samples.
+    /// Hands over the rings. See [`Opener::layouts`](super::opener::Opener::layouts).
     pub(super) fn connect(
         &mut self,
         layouts: Vec<Layout>,
         counts_lost: bool,
-    ) -> io::Result<[(RingReader, RingQueue); 2]> {
-        let last = layouts.len() as u32 - 1;
+    ) -> io::Result<Vec<(RingReader, RingQueue)>> {
+        let events = *self.events.insert(layouts.len() as u32 - 2);
         let mut parser = Parser::new(layouts);
         for descriptor in &self.descriptors {
-            let event = match descriptor.purpose {
-                Purpose::Event(event) => event,
-                Purpose::BpfOutput(_) => continue,
-                Purpose::SideBand | Purpose::Switches => last,
-            };
-            parser.add_id(descriptor.fd.id()?, event);
+            if let Some(layout) = descriptor.purpose.layout(events) {
+                parser.add_id(descriptor.fd.id()?, layout);
+            }
         }
         let parser = Arc::new(parser);
-        let (samples, side_band) = self.rings.take().ok_or(io::ErrorKind::AlreadyExists)?;
-        let connect = |ring, owner: &EventFd, kind| {
-            let wakeup_fd = owner.as_fd().try_clone_to_owned()?;
+        let connect = |owner: &mut RingOwner| {
+            let (ring, updates) = owner.ends.take().ok_or(io::ErrorKind::AlreadyExists)?;
+            let wakeup_fd = owner.fd.as_fd().try_clone_to_owned()?;
             let (reader, mut queue) =
-                channel(self.cpu, ring, wakeup_fd, kind, &parser, &self.signs);
-            queue.passes_loss = !counts_lost;
-            queue.reassemblers = (kind == RingKind::Samples).then(|| self.reassemblers.1.clone());
-            io::Result::Ok((reader, queue))
+                channel(self.cpu, ring, wakeup_fd, owner.kind, &parser, &self.signs);
+            (queue.passes_loss, queue.updates) = (!counts_lost, Some(updates));
+            Ok((reader, queue))
         };
-        Ok([
-            connect(side_band, &self.side_band_owner, RingKind::SideBand)?,
-            connect(samples, &self.samples_owner, RingKind::Samples)?,
-        ])
+        self.rings.iter_mut().map(connect).collect()
     }
 
-    pub(super) fn enable(&self) -> io::Result<()> {
-        let waiting = self.descriptors.iter().filter(|d| d.start == Start::OnRequest);
+    /// Starts the descriptors from the index `first` on.
+    pub(super) fn enable_from(&self, first: usize) -> io::Result<()> {
+        let waiting = self.descriptors[first..].iter().filter(|d| d.start == Start::OnRequest);
         waiting.map(|descriptor| &descriptor.fd).try_for_each(EventFd::enable)
     }
 
@@ -165,18 +209,16 @@ impl CpuEvents {
         }
     }
 
-    /// The latest event through which BPF writes to the ring.
-    pub(super) fn bpf_output(&self) -> Option<&EventFd> {
-        let bpf_output =
-            self.descriptors.iter().rfind(|d| matches!(d.purpose, Purpose::BpfOutput(_)));
-        bpf_output.map(|bpf_output| &bpf_output.fd)
-    }
-
-    /// Whether the clock of the latest BPF output event, or else of the ring's owner, has advanced
-    /// since the last call.
-    pub(super) fn clock_has_advanced(&mut self) -> bool {
-        let event = self.bpf_output().unwrap_or(&self.samples_owner);
-        let enabled_ns = read_count(event, None).map_or(0, |count| count.enabled_ns);
+    /// Whether the clock of the latest event on the whole CPU, or else of a ring's owner, has
+    /// advanced since the last call. The rings of a target of threads belong to this process.
+    pub(super) fn clock_has_advanced(&mut self, cpu_wide: bool) -> bool {
+        let latest = self.descriptors.iter().rfind(|it| it.is_on_whole_cpu && !cpu_wide);
+        let count = match latest {
+            Some(descriptor) => read_count(&descriptor.fd, descriptor.group_size),
+            None if cpu_wide => read_count(&self.rings[0].fd, None),
+            None => return false,
+        };
+        let enabled_ns = count.map_or(0, |count| count.enabled_ns);
         std::mem::replace(&mut self.last_enabled_ns, enabled_ns) != enabled_ns
     }
 
@@ -195,13 +237,15 @@ impl CpuEvents {
             {
                 continue;
             }
+            let (event, side_band) = match descriptor.purpose {
+                Purpose::Event(event) => (event, false),
+                Purpose::SideBand | Purpose::Switches | Purpose::Wakeups => (0, true),
+                // A sample whose fragments were lost is counted under its own event.
+                Purpose::Fragments | Purpose::GapSwitches => continue,
+            };
             let total = read_count(&descriptor.fd, descriptor.group_size).map_or(0, |c| c.lost);
             let count = total.saturating_sub(*reported);
             *reported += count;
-            let (event, side_band) = match descriptor.purpose {
-                Purpose::Event(event) | Purpose::BpfOutput(event) => (event, false),
-                _ => (0, true),
-            };
             match losses.iter_mut().find(|l| (l.event, l.side_band) == (event, side_band)) {
                 Some(lost) => lost.count += count,
                 None if count == 0 => {}

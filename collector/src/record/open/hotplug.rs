@@ -18,10 +18,10 @@ impl OpenEvents {
             return losses;
         }
         for mut cpu_events in
-            self.per_cpu.extract_if(.., |cpu_events| !cpu_events.clock_has_advanced())
+            self.per_cpu.extract_if(.., |cpu_events| !cpu_events.clock_has_advanced(true))
         {
             losses.extend(cpu_events.new_losses(true, &self.opener.events));
-            self.totals.add(&cpu_events, &self.opener.events, true);
+            self.totals.add(&cpu_events, |_| true);
             let cpu = cpu_events.cpu;
             self.opener.notices.push(format!("CPU {cpu} went offline during the recording"));
         }
@@ -31,7 +31,7 @@ impl OpenEvents {
     /// Resumes on the CPUs that have come online, and hands over any new rings.
     pub(crate) fn open_new_cpus(&mut self) -> Result<Vec<(RingReader, RingQueue)>, Error> {
         if !self.target.is_cpu_wide() {
-            self.renew_bpf_outputs();
+            self.renew_whole_cpus();
             return Ok(Vec::new());
         }
         let known = self.per_cpu.len();
@@ -40,9 +40,9 @@ impl OpenEvents {
                 continue;
             }
             // It may be on its way offline again; the next look tells.
-            let Ok(cpu_events) = self.map_pair(cpu) else { continue };
+            let Ok(cpu_events) = self.map_cpu(cpu) else { continue };
             let mut per_cpu = [cpu_events];
-            if self.populate(&mut per_cpu).is_ok() && per_cpu[0].enable().is_ok() {
+            if self.populate(&mut per_cpu).is_ok() && per_cpu[0].enable_from(0).is_ok() {
                 self.per_cpu.extend(per_cpu);
                 self.opener.notices.push(format!("CPU {cpu} came online during the recording"));
             }
@@ -50,16 +50,19 @@ impl OpenEvents {
         self.connect_from(known)
     }
 
-    fn renew_bpf_outputs(&mut self) {
-        if self.opener.capture.is_none() {
+    /// Reopens what a target of threads has on whole CPUs, in the rings that it has already.
+    fn renew_whole_cpus(&mut self) {
+        if !self.opener.uses_whole_cpus() {
             return;
         }
+        let online = cpus::online().unwrap_or_default();
         for cpu_events in &mut self.per_cpu {
-            let cpu = cpu_events.cpu;
-            // Opening fails for as long as the CPU is offline.
-            if self.target.watches_cpu(cpu)
-                && (cpu_events.bpf_output().is_none() || !cpu_events.clock_has_advanced())
-                && self.opener.open_bpf_output(cpu_events).is_ok()
+            let (cpu, known) = (cpu_events.cpu, cpu_events.descriptors.len());
+            if online.contains(&cpu)
+                && !cpu_events.clock_has_advanced(false)
+                && self.opener.open_on_cpu(cpu_events, self.target.watches_cpu(cpu)).is_ok()
+                && cpu_events.descriptors.len() > known
+                && cpu_events.enable_from(known).is_ok()
             {
                 self.opener.notices.push(format!("CPU {cpu} came online during the recording"));
             }

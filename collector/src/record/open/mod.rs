@@ -1,18 +1,22 @@
 //! Opens a recording's events and rings on every CPU, and keeps them open as CPUs come and go.
 
 mod attrs;
+mod coverage;
 mod cpu_events;
+mod cpu_time;
 mod hotplug;
 mod opener;
 mod plan;
+mod programs;
 mod rings;
 mod stacks;
 mod totals;
+mod whole_cpu;
 
 use std::collections::BTreeSet;
 
 use perf_event_open_sys::bindings::perf_event_attr;
-use perfpipe_formats::{Event, EventKind, Lost, Total};
+use perfpipe_formats::{Lost, Total};
 
 use super::Settings;
 use super::pipeline::{RingQueue, RingReader};
@@ -22,9 +26,9 @@ use crate::open_error::explain;
 use crate::sys::perf::EventFd;
 use crate::target::{Subject, Target, cpus};
 use attrs::Common;
-use cpu_events::CpuEvents;
+use cpu_events::{CpuEvents, Purpose};
 use opener::{Failure, Findings, Opener};
-use rings::{RingError, RingPair, RingSizes, memlock_cure};
+use rings::{RingError, RingSizes, memlock_cure};
 use totals::Totals;
 
 /// Threads that start during a scan mostly inherit the events, so few scans are ever needed.
@@ -64,21 +68,35 @@ impl OpenEvents {
         let cpus = if target.is_cpu_wide() { cpus::online() } else { cpus::present() };
         let cpus = cpus.map_err(Error::during("list the CPUs"))?;
         let mut opener = Opener {
-            capture: None,
+            bpf: None,
+            cpu_timers: Default::default(),
             anchor,
             anchors: Vec::new(),
             findings: vec![Findings::default(); events.len()],
             common: common(settings),
             holds_command: target.is_command(),
             starts_at_exec: target.is_command() && settings.delay.is_zero(),
-            wants_switches: settings.off_cpu || events.iter().any(|e| e.scope == Scope::SystemWide),
+            switches: (settings.off_cpu || events.iter().any(|e| e.scope == Scope::SystemWide))
+                .then_some(Purpose::Switches),
             notices,
             events,
         };
-        opener.prefer_bpf(settings, settings.ring_bytes.unwrap_or(RingSizes::ceiling(cpus.len())));
+        opener.prefer_bpf(
+            settings,
+            target,
+            settings.ring_bytes.unwrap_or(RingSizes::ceiling(cpus.len())),
+        );
+        if opener.clock(target).is_some_and(|clock| clock.is_inherited) {
+            opener.switches.get_or_insert(Purpose::GapSwitches);
+        }
         let mut opened = Self {
             per_cpu: Vec::new(),
-            sizes: RingSizes::wanted(&opener.events, cpus.len(), settings.ring_bytes),
+            sizes: RingSizes::wanted(
+                &opener.events,
+                cpus.len(),
+                settings.ring_bytes,
+                opener.switches.is_some(),
+            ),
             totals: Totals::new(opener.events.len()),
             opener,
             target: target.clone(),
@@ -92,8 +110,9 @@ impl OpenEvents {
         Ok(opened)
     }
 
-    fn map_pair(&self, cpu: u32) -> Result<CpuEvents, RingError> {
-        RingPair::map(cpu, self.sizes, &self.home(), self.opener.common).map(CpuEvents::new)
+    fn map_cpu(&self, cpu: u32) -> Result<CpuEvents, RingError> {
+        let rings = rings::map(cpu, self.sizes, &self.home(), self.opener.common)?;
+        Ok(CpuEvents::new(cpu, rings))
     }
 
     fn home(&self) -> Subject {
@@ -104,7 +123,7 @@ impl OpenEvents {
     fn map_rings(&mut self, cpus: &[u32], settings: &Settings) -> Result<Vec<CpuEvents>, Error> {
         let wanted = self.sizes.samples;
         let per_cpu = loop {
-            match cpus.iter().map(|&cpu| self.map_pair(cpu)).collect() {
+            match cpus.iter().map(|&cpu| self.map_cpu(cpu)).collect() {
                 Ok(per_cpu) => break per_cpu,
                 Err(RingError::Open(error)) => {
                     return Err(explain(&self.opener.events[0], &self.home(), &error));
@@ -126,16 +145,14 @@ impl OpenEvents {
     /// The side band is open on all CPUs and outside a cgroup too: a process may map its files
     /// before it comes to where it is sampled.
     fn populate(&mut self, per_cpu: &mut [CpuEvents]) -> Result<(), Error> {
-        let online = self.target.online_cpus()?;
+        let online = cpus::online().map_err(Error::during("list the online CPUs"))?;
         for cpu_events in per_cpu.iter_mut() {
             if self.target.is_cpu_wide() {
                 unless_gone(self.opener.open_side_band(cpu_events, &Subject::Everything))?;
             }
             if online.contains(&cpu_events.cpu) {
-                unless_gone(self.opener.open_on_cpu(cpu_events))?;
-                self.opener
-                    .open_bpf_output(cpu_events)
-                    .map_err(Error::during("connect BPF to a ring"))?;
+                let watched = self.target.watches_cpu(cpu_events.cpu);
+                unless_gone(self.opener.open_on_cpu(cpu_events, watched))?;
             }
         }
         for subject in self.subjects.clone() {
@@ -156,6 +173,9 @@ impl OpenEvents {
             for cpu_events in per_cpu.iter_mut() {
                 unless_gone(self.opener.open_side_band(cpu_events, subject))?;
             }
+            // In this order, whatever a thread starts meanwhile is never sampled without its side
+            // band, and never inherits an event without being a member.
+            unless_gone(self.opener.add_thread(subject, self.target.cpus.as_deref()))?;
         }
         for cpu_events in per_cpu {
             if self.target.watches_cpu(cpu_events.cpu) {
@@ -199,30 +219,9 @@ impl OpenEvents {
         &self.opener.events
     }
 
-    /// The header's events, as they were opened.
-    pub(super) fn descriptions(&self) -> Vec<Event> {
-        let describe = |(event, findings): (&ResolvedEvent, &Findings)| {
-            let attr = event.counters.first().map(|counter| counter.attr).unwrap_or_default();
-            Event {
-                excludes_kernel: attr.exclude_kernel() == 1 || findings.is_absent,
-                excludes_user: attr.exclude_user() == 1,
-                precision: attr.precise_ip() as u32,
-                ..event.description.clone()
-            }
-        };
-        self.opener.events.iter().zip(&self.opener.findings).map(describe).collect()
-    }
-
-    /// The index of the off-CPU event, if there is one.
-    pub(super) fn off_cpu_event(&self) -> Option<usize> {
-        self.events().iter().position(|event| event.description.kind() == EventKind::OffCpu)
-    }
-
-    /// The first event that measures CPU time and was denied the kernel's share of it.
-    pub(super) fn blind_event(&self) -> Option<usize> {
-        self.events().iter().zip(&self.opener.findings).position(|(event, findings)| {
-            findings.kernel_denied && event.description.cpu_time_ns(1).is_some()
-        })
+    /// Whether context switches belong in the stream.
+    pub(super) fn keeps_switches(&self) -> bool {
+        self.opener.switches == Some(Purpose::Switches)
     }
 
     pub(super) fn wants_data_mappings(&self) -> bool {
@@ -251,11 +250,15 @@ impl OpenEvents {
 
     /// Starts sampling, where the command's `exec` is not going to.
     pub(super) fn enable(&self) -> Result<(), Error> {
-        self.per_cpu.iter().try_for_each(CpuEvents::enable).map_err(Error::during("start sampling"))
+        let enabled = self.per_cpu.iter().try_for_each(|cpu_events| cpu_events.enable_from(0));
+        enabled
+            .and_then(|()| self.opener.cpu_timers.enable())
+            .map_err(Error::during("start sampling"))
     }
 
     pub(super) fn disable(&self) {
         self.per_cpu.iter().for_each(CpuEvents::disable);
+        self.opener.cpu_timers.disable();
     }
 
     /// See [`CpuEvents::new_losses`].
@@ -271,7 +274,9 @@ impl OpenEvents {
     pub(super) fn totals(&self) -> Vec<Total> {
         let mut totals = self.totals.clone();
         for cpu_events in &self.per_cpu {
-            totals.add(cpu_events, self.events(), self.target.is_cpu_wide());
+            let on_whole_cpus =
+                |index| self.target.is_cpu_wide() || self.opener.is_on_whole_cpus(index);
+            totals.add(cpu_events, on_whole_cpus);
         }
         totals.finish(self.events())
     }

@@ -1,6 +1,7 @@
 //! Opens the events for one subject on one CPU, and settles for less where the kernel insists.
 
 use std::io;
+use std::os::fd::AsFd;
 
 use perf_event_open_sys::bindings::perf_event_attr;
 use perfpipe_formats::kernel::Layout;
@@ -8,9 +9,10 @@ use perfpipe_formats::{CallGraph, EventKind};
 
 use super::attrs::Common;
 use super::cpu_events::{CpuEvents, Descriptor, Purpose, Start};
-use super::plan::lbr_refusal;
-use crate::capture::Capture;
-use crate::events::{ResolvedEvent, Role, Scope};
+use super::cpu_time::CpuTimers;
+use super::plan::{is_clock, lbr_refusal};
+use super::programs::LoadedPrograms;
+use crate::events::{ResolvedEvent, Role};
 use crate::open_error::explain;
 use crate::privilege::{cure_for_kernel_mode, is_denial, keep_to_user_mode, setting};
 use crate::record::host::ARCH;
@@ -27,8 +29,8 @@ pub(super) struct Findings {
     no_inherit: bool,
     /// It is in the header, but the kernel does not allow it.
     pub(super) is_absent: bool,
-    /// Kernel mode is left out for lack of privilege.
-    pub(super) kernel_denied: bool,
+    /// It is open on whole CPUs, where BPF drops the samples of all but the target's threads.
+    pub(super) is_filtered: bool,
 }
 
 /// Why nothing more can be opened for a subject.
@@ -43,7 +45,8 @@ pub(super) struct Opener {
     pub(super) events: Vec<ResolvedEvent>,
     pub(super) findings: Vec<Findings>,
     pub(super) common: Common,
-    pub(super) capture: Option<Capture>,
+    pub(super) bpf: Option<LoadedPrograms>,
+    pub(super) cpu_timers: CpuTimers,
     /// See [`Selection::anchor`](crate::events::Selection::anchor).
     pub(super) anchor: Option<perf_event_attr>,
     pub(super) anchors: Vec<EventFd>,
@@ -51,20 +54,23 @@ pub(super) struct Opener {
     pub(super) holds_command: bool,
     /// Sampling starts with that `exec`.
     pub(super) starts_at_exec: bool,
-    pub(super) wants_switches: bool,
+    /// What context switches are recorded for, if they are.
+    pub(super) switches: Option<Purpose>,
     pub(super) notices: Vec<String>,
 }
 
 impl Opener {
-    /// The layout of each event, and then that of the descriptors that take no samples.
+    /// The layout of each event, then that of the descriptors that take no samples, and then that of
+    /// wake-ups.
     pub(super) fn layouts(&self, on_threads: bool) -> Vec<Layout> {
         let of_events = self.events.iter().zip(&self.findings).map(|(event, findings)| {
             let base = event.counters.first().map(|counter| counter.attr).unwrap_or_default();
             let mut attr = self.common.sampling(event, base);
-            attr.set_inherit((on_threads && !findings.no_inherit).into());
+            attr.set_inherit((on_threads && !findings.no_inherit && !findings.is_filtered).into());
             attr
         });
-        let attrs = of_events.chain([self.common.side_band(&self.events)]);
+        let attrs =
+            of_events.chain([self.common.side_band(&self.events), self.common.bpf_output()]);
         attrs.map(|attr| Layout::new(attr_bytes(&attr), ARCH)).collect()
     }
 
@@ -104,7 +110,7 @@ impl Opener {
         attr.set_inherit(matches!(subject, Subject::Thread(_)).into());
         start.apply(&mut attr);
         EventFd::open(&attr, subject, Some(cpu_events.cpu), None)
-            .and_then(|fd| cpu_events.add(Descriptor { fd, purpose, start, group_size: None }))
+            .and_then(|fd| cpu_events.add(Descriptor::new(fd, purpose, start)).map(drop))
             .map_err(|error| self.failure(0, subject, &error))
     }
 
@@ -114,28 +120,41 @@ impl Opener {
         cpu_events: &mut CpuEvents,
         subject: &Subject,
     ) -> Result<(), Failure> {
-        if self.wants_switches {
+        if let Some(purpose) = self.switches {
             let (attr, start) = (self.common.switches(), self.start_for(subject));
-            self.open_helper(cpu_events, subject, attr, Purpose::Switches, start)?;
+            self.open_helper(cpu_events, subject, attr, purpose, start)?;
         }
-        self.open_events(cpu_events, subject, |scope| scope == Scope::Target)
+        self.open_events(cpu_events, subject, false)
     }
 
-    /// Opens the events that need a whole CPU whatever the target is.
-    pub(super) fn open_on_cpu(&mut self, cpu_events: &mut CpuEvents) -> Result<(), Failure> {
-        self.open_events(cpu_events, &Subject::Everything, |scope| scope != Scope::Target)
+    /// Makes `thread` one of the target's for BPF, and measures its CPU time on `cpus`.
+    pub(super) fn add_thread(
+        &mut self,
+        thread: &Subject,
+        cpus: Option<&[u32]>,
+    ) -> Result<(), Failure> {
+        let members = self.bpf.as_ref().and_then(|bpf| bpf.members.as_ref());
+        if let (Some(members), &Subject::Thread(tid)) = (members, thread) {
+            members.add(tid).map_err(bpf_failure)?;
+        }
+        if !self.events.iter().any(|event| event.description.is_cpu_clock()) {
+            return Ok(());
+        }
+        let added = self.cpu_timers.add(self.common, thread, cpus, self.start_for(thread));
+        added.map_err(|error| self.failure(0, thread, &error))
     }
 
-    fn open_events(
+    /// Opens the events that belong on `whole_cpus`, or else the others.
+    pub(super) fn open_events(
         &mut self,
         cpu_events: &mut CpuEvents,
         subject: &Subject,
-        wanted: impl Fn(Scope) -> bool,
+        whole_cpus: bool,
     ) -> Result<(), Failure> {
         // The last group, and where its leader is among the CPU's descriptors.
         let mut leader: Option<(u32, usize)> = None;
         for index in 0..self.events.len() {
-            if !wanted(self.events[index].scope) {
+            if self.is_on_whole_cpus(index) != whole_cpus {
                 continue;
             }
             let group = self.events[index].description.group;
@@ -154,6 +173,7 @@ impl Opener {
                 purpose: Purpose::Event(index as u32),
                 start: leader.map_or(self.start_for(subject), |_| Start::Implied),
                 group_size: (event.role == Role::ReadsGroup).then(|| members.count()),
+                is_on_whole_cpu: whole_cpus,
             };
             leader.get_or_insert((group, cpu_events.descriptors.len()));
             cpu_events.add(descriptor).map_err(|error| self.failure(index, subject, &error))?;
@@ -177,20 +197,42 @@ impl Opener {
             };
             let mut attr = self.common.sampling(event, attr);
             attr.set_inherit((on_thread && !findings.no_inherit).into());
+            // An idle CPU has no ticks, so the kernel would throttle a clock that sampled it.
+            if findings.is_filtered && is_clock(&event.description) {
+                attr.set_exclude_idle(1);
+            }
             leader.map_or(self.start_for(subject), |_| Start::Implied).apply(&mut attr);
             match EventFd::open(&attr, subject, Some(cpu), leader) {
                 Ok(fd) => {
-                    if let Some(capture) = &mut self.capture
-                        && event.description.call_graph() == CallGraph::BpfCopy
-                    {
-                        capture.attach(&fd, &attr, subject, cpu).map_err(bpf_failure)?;
-                    }
+                    self.attach_program(index, &fd, &attr, subject, cpu).map_err(bpf_failure)?;
                     self.findings[index].is_open = true;
                     return Ok(Some(fd));
                 }
                 Err(error) if !findings.is_open && self.settle_for_less(index, &attr, &error) => {}
                 Err(error) => return Err(self.failure(index, subject, &error)),
             }
+        }
+    }
+
+    fn attach_program(
+        &mut self,
+        index: usize,
+        fd: &EventFd,
+        attr: &perf_event_attr,
+        subject: &Subject,
+        cpu: u32,
+    ) -> io::Result<()> {
+        let Some(bpf) = &mut self.bpf else { return Ok(()) };
+        match (&mut bpf.capture, &bpf.members) {
+            (Some(capture), _)
+                if self.events[index].description.call_graph() == CallGraph::BpfCopy =>
+            {
+                capture.attach(fd, attr, subject, cpu)
+            }
+            (_, Some(members)) if self.findings[index].is_filtered => {
+                members.filter.attach(fd.as_fd())
+            }
+            _ => Ok(()),
         }
     }
 
@@ -208,7 +250,6 @@ impl Opener {
             ));
         } else if is_denial(error) && attr.exclude_kernel() == 0 && works_in_user_mode(event) {
             event.attrs_mut().for_each(keep_to_user_mode);
-            self.findings[index].kernel_denied = true;
             self.notices.push(format!(
                 "sampling user mode only, since kernel.perf_event_paranoid is {paranoid}; for the \
                  kernel too, {}",
@@ -263,8 +304,7 @@ fn bpf_failure(error: io::Error) -> Failure {
     if error.raw_os_error() == Some(libc::ESRCH) {
         return Failure::Gone;
     }
-    let cure = "--call-graph dwarf does without it";
-    Failure::Fatal(Error::Refused(format!("cannot copy stacks with BPF: {error}; {cure}")))
+    Failure::Fatal(Error::during("attach a BPF program")(error))
 }
 
 fn bad_filter(event: &ResolvedEvent, error: &io::Error) -> Failure {

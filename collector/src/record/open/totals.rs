@@ -4,7 +4,7 @@ use perf_event_open_sys::bindings as abi;
 use perfpipe_formats::{EventKind, Total};
 
 use super::cpu_events::CpuEvents;
-use crate::events::{ResolvedEvent, Scope};
+use crate::events::ResolvedEvent;
 
 #[derive(Clone)]
 pub(super) struct Totals(Vec<Total>);
@@ -14,15 +14,14 @@ impl Totals {
         Self((0..events as u32).map(|event| Total { event, ..Total::default() }).collect())
     }
 
-    pub(super) fn add(&mut self, cpu_events: &CpuEvents, events: &[ResolvedEvent], cpu_wide: bool) {
-        for ((total, count), event) in
-            self.0.iter_mut().zip(cpu_events.counts(events.len())).zip(events)
-        {
+    pub(super) fn add(&mut self, cpu_events: &CpuEvents, on_whole_cpus: impl Fn(usize) -> bool) {
+        let counts = cpu_events.counts(self.0.len());
+        for (total, count) in self.0.iter_mut().zip(counts) {
             total.count = total.count.saturating_add(count.value);
             total.running_ns += count.running_ns;
             total.skipped += count.lost;
             // A thread's event on one CPU counts as enabled while the thread runs on any.
-            if cpu_wide || event.scope != Scope::Target {
+            if on_whole_cpus(total.event as usize) {
                 total.enabled_ns += count.enabled_ns;
             } else {
                 total.enabled_ns = total.enabled_ns.max(count.enabled_ns);

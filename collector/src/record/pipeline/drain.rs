@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 
-use super::{Backlog, Message, RingKind, RingReader};
+use super::{Backlog, Message, RingKind, RingReader, WRITE_DELAY_NS};
 use crate::Clock;
 use crate::embed::Prefetcher;
 
@@ -18,9 +18,6 @@ const CPUS_PER_THREAD: usize = 16;
 const ROUND: Duration = Duration::from_millis(200);
 /// How soon a full queue is looked at again.
 const RETRY: Duration = Duration::from_millis(10);
-/// The kernel stamps a record and writes it without yielding the CPU, so only a hypervisor can
-/// put more than this between the two.
-const WRITE_DELAY_NS: u64 = 20_000_000;
 /// A drain that waits its turn behind the target loses records.
 const NICENESS: i32 = -15;
 

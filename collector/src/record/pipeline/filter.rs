@@ -23,12 +23,16 @@ enum Rule {
     NotIdle,
     /// Each hit in the pipeline would be written, and so cause more hits.
     NotOwnPipeline,
+    /// The event is on whole CPUs, so it also sees the command before its `exec`.
+    AfterExec,
     /// Keep those in which a thread of the target runs, or is named by one of these fields.
     AboutTarget(Vec<Field>),
 }
 
 pub(crate) struct RecordFilter {
     rules: Vec<Rule>,
+    /// The command, until its `exec`.
+    held_command: Option<u32>,
     /// Only a recording of whole CPUs can see it.
     pipeline: Option<OwnPipeline>,
     /// By thread. `None` unless some thread may have both events of its own and inherited ones.
@@ -82,6 +86,7 @@ impl RecordFilter {
             threads.filter(|_| rules.iter().any(|rule| matches!(rule, Rule::AboutTarget(_))));
         Self {
             rules,
+            held_command: None,
             pipeline,
             event_ids: has_duplicates.then(FxHashMap::default),
             forks_are_members: members.as_ref().is_some_and(|members| !members.is_empty()),
@@ -90,6 +95,14 @@ impl RecordFilter {
             exits: VecDeque::new(),
             exited: FxHashMap::default(),
         }
+    }
+
+    /// Says which events BPF picks the target's samples for, and which process is the command if
+    /// that is the target.
+    pub(crate) fn with_filtered(mut self, filtered: &[bool], command: Option<u32>) -> Self {
+        let rules = self.rules.iter_mut().zip(filtered);
+        rules.filter(|(_, filtered)| **filtered).for_each(|(rule, _)| *rule = Rule::AfterExec);
+        Self { held_command: command, ..self }
     }
 
     /// Whether to keep a record from `cpu`. Records must come in time order.
@@ -104,6 +117,10 @@ impl RecordFilter {
             // A thread that has been reaped has no id left.
             Record::Switch(switch) => switch.tid != 0 && switch.tid != u32::MAX,
             Record::Sample(sample) => self.keeps_sample(sample),
+            Record::Comm(comm) if comm.exec && self.held_command == Some(comm.pid) => {
+                self.held_command = None;
+                true
+            }
             _ => true,
         }
     }
@@ -144,9 +161,14 @@ impl RecordFilter {
     fn is_duplicate(&mut self, parsed: &Parsed, cpu: u32) -> bool {
         let Some(event_ids) = &mut self.event_ids else { return false };
         let source = match &parsed.record {
-            Record::Sample(sample) => IdKind::Event(sample.event),
+            Record::Sample(sample) => match self.rules[sample.event as usize] {
+                Rule::AfterExec | Rule::AboutTarget(_) => return false,
+                Rule::Keep | Rule::NotIdle | Rule::NotOwnPipeline => IdKind::Event(sample.event),
+            },
             Record::Switch(_) => IdKind::Switches,
-            Record::Lost(_) | Record::Throttle(_) => return false,
+            Record::Lost(_) | Record::Throttle(_) | Record::Wakeup(_) | Record::SwitchesLost(_) => {
+                return false;
+            }
             _ => IdKind::SideBand,
         };
         *event_ids.entry(parsed.tid).or_default().entry((cpu, source)).or_insert(parsed.id)
@@ -156,6 +178,7 @@ impl RecordFilter {
     fn keeps_sample(&mut self, sample: &mut Sample) -> bool {
         match (&self.rules[sample.event as usize], &self.members) {
             (Rule::NotIdle, _) => sample.tid != 0,
+            (Rule::AfterExec, _) => self.held_command != Some(sample.pid),
             (Rule::NotOwnPipeline, _) => {
                 self.pipeline.as_mut().is_none_or(|own| !own.contains(sample.pid, sample.time_ns))
             }

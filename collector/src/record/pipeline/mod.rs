@@ -1,7 +1,7 @@
 //! Carries records from the kernel's rings to the stream.
 //!
 //! ```text
-//! ring ─▶ RingReader ══▶ RingQueue ─▶ Sorter ─▶ RecordFilter ─▶ Embedder ─▶ raw::Writer
+//! ring ─▶ RingReader ══▶ RingQueue ─▶ Sorter ─▶ Stages ─▶ raw::Writer
 //!    drain threads          the writer thread, which alone waits for the reader
 //! ```
 //!
@@ -15,6 +15,7 @@ mod replay;
 mod ring_queue;
 mod ring_reader;
 mod sorter;
+mod stages;
 mod tally;
 mod writer;
 
@@ -27,20 +28,27 @@ use perfpipe_formats::kernel::Parser;
 use crate::sys::ring::Ring;
 pub(super) use drain::Drains;
 pub(super) use filter::RecordFilter;
-pub(super) use ring_queue::RingQueue;
+pub(super) use ring_queue::{QueueUpdate, RingQueue};
 pub(super) use ring_reader::RingReader;
 pub(super) use sorter::Sorter;
-pub(super) use writer::{Message, Prelude, WriterThread};
+pub(super) use stages::Stages;
+pub use writer::Summary;
+pub(super) use writer::{Ending, Message, Prelude, WriterThread};
 
 /// Two seconds of the kernel's largest copies at the default rate, with some to spare.
 const QUEUE_BYTES_PER_CPU: usize = 144 << 20;
 const MOST_QUEUE_BYTES: usize = 1 << 30;
+/// The kernel stamps a record and writes it without yielding the CPU, so only a hypervisor can
+/// put more than this between the two.
+const WRITE_DELAY_NS: u64 = 20_000_000;
 
 /// What a ring is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum RingKind {
     Samples,
     SideBand,
+    /// Context switches and wake-ups.
+    Switches,
 }
 
 /// Joins the two ends of one ring's queue. `wakeup_fd` polls readable when the ring needs draining.
@@ -71,9 +79,14 @@ impl Backlog {
         Arc::new(Self { bytes: AtomicUsize::new(0), limit })
     }
 
-    /// A lost mapping costs the names of many samples, so the side band may go further.
+    /// A lost mapping costs the names of many samples, and a lost switch the state of every thread,
+    /// so their rings may go further.
     fn is_full_for(&self, kind: RingKind) -> bool {
-        let spare = if kind == RingKind::SideBand { self.limit / 4 + (4 << 20) } else { 0 };
+        let spare = match kind {
+            RingKind::Samples => 0,
+            RingKind::Switches => self.limit / 8 + (2 << 20),
+            RingKind::SideBand => self.limit / 4 + (4 << 20),
+        };
         self.bytes.load(Relaxed) >= self.limit.saturating_add(spare)
     }
 }
@@ -81,6 +94,8 @@ impl Backlog {
 /// Whole records from one ring. They count towards the backlog for as long as they exist.
 struct Chunk {
     bytes: Vec<u8>,
+    /// The ring of switches was full from the last of these records until this time.
+    full_until_ns: Option<u64>,
     backlog: Arc<Backlog>,
 }
 
@@ -88,7 +103,7 @@ impl Chunk {
     fn new(mut bytes: Vec<u8>, backlog: &Arc<Backlog>) -> Self {
         crate::trim::trim(&mut bytes);
         backlog.bytes.fetch_add(bytes.len(), Relaxed);
-        Self { bytes, backlog: Arc::clone(backlog) }
+        Self { bytes, full_until_ns: None, backlog: Arc::clone(backlog) }
     }
 }
 

@@ -4,7 +4,6 @@
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
-use perfpipe_formats::End;
 use perfpipe_formats::kernel::Head;
 use perfpipe_formats::raw::{Reader, Record, Source, Step};
 use rustix::event::{EventfdFlags, eventfd};
@@ -122,23 +121,12 @@ fn the_rings_of_128_cpus_merge_in_order_and_whole() {
     readers.into_iter().for_each(|reader| drains.add(reader));
     drop(drains);
     let drained_ns = cpu_time_ns(ClockId::ProcessCPUTime);
-    sender.send(Message::Finish(Vec::new(), End::default())).unwrap();
+    sender.send(Message::Finish(Ending::default())).unwrap();
     let (filter, sorter) =
         (RecordFilter::new(opened.events(), None, None, false), Sorter::default());
-    let (prelude, blind_event, on_threads, pipe) = (Prelude::default(), None, false, None);
-    let mut stream = Vec::new();
-    let writer = WriterThread {
-        header,
-        prelude,
-        messages,
-        sorter,
-        filter,
-        embedder,
-        backlog,
-        blind_event,
-        on_threads,
-        pipe,
-    };
+    let stages = Stages { filter, gap_finder: None, keeps_switches: false, embedder };
+    let (prelude, pipe, mut stream) = (Prelude::default(), None, Vec::new());
+    let writer = WriterThread { header, prelude, messages, sorter, stages, backlog, pipe };
     let samples = writer.run(&mut stream, &|_| ()).unwrap().samples;
     let (drain_ns, write_ns) =
         (drained_ns - began_ns, cpu_time_ns(ClockId::ProcessCPUTime) - drained_ns);

@@ -1,23 +1,36 @@
-//! The far end of a ring's queue: parses its records one at a time, as the sorter asks for them.
+//! Holds the chunks that were read from one ring, and parses their records one at a time, as the
+//! sorter asks for them.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, TryRecvError};
-use perf_event_open_sys::bindings::PERF_RECORD_LOST;
+use perfpipe_formats::Lost;
 use perfpipe_formats::kernel::{Head, Malformed, Parsed, Parser};
-use perfpipe_formats::raw::Record;
+use perfpipe_formats::raw::{Record, SwitchesLost, Wakeup};
 
 use super::{Chunk, RingKind};
+use crate::bpf::records;
 use crate::capture::Reassembler;
+
+/// The event of a ring's own LOST record, which counts the records of all its events together. The
+/// events' counters report the same loss later, each for itself.
+pub(super) const ANY_EVENT: u32 = u32::MAX;
+
+/// How to read the records of a descriptor that has been added to the ring.
+pub(crate) enum QueueUpdate {
+    /// The kernel's `id` has the parser's layout with this index.
+    Id { id: u64, layout: u32 },
+    /// BPF writes stacks through a new output.
+    Reassembler(Reassembler),
+}
 
 pub(crate) struct RingQueue {
     pub(super) cpu: u32,
     /// The kernel keeps no count of lost records, so its LOST records are the only word of them.
     pub(crate) passes_loss: bool,
-    /// One for each BPF output event through which BPF comes to write stacks to the ring.
-    pub(crate) reassemblers: Option<Receiver<Reassembler>>,
+    pub(crate) updates: Option<Receiver<QueueUpdate>>,
     reassembler: Option<Reassembler>,
     kind: RingKind,
     parser: Arc<Parser>,
@@ -25,6 +38,8 @@ pub(crate) struct RingQueue {
     horizon_ns: Arc<AtomicU64>,
     /// The chunk being read, and where its next record starts.
     current: Option<(Chunk, usize)>,
+    /// The window of loss that follows the latest record.
+    window: Option<Parsed>,
     is_closed: bool,
     /// Records that could not be parsed.
     pub(super) malformed: u64,
@@ -41,13 +56,14 @@ impl RingQueue {
         Self {
             cpu,
             passes_loss: false,
-            reassemblers: None,
+            updates: None,
             reassembler: None,
             kind,
             parser,
             chunks,
             horizon_ns,
             current: None,
+            window: None,
             is_closed: false,
             malformed: 0,
         }
@@ -66,6 +82,9 @@ impl RingQueue {
     /// The next record, if one has arrived.
     pub(super) fn next(&mut self) -> Option<Parsed> {
         loop {
+            if self.window.is_some() {
+                return self.window.take();
+            }
             let Some((chunk, start)) = &mut self.current else {
                 let chunk = self.chunks.try_recv();
                 self.is_closed = matches!(chunk, Err(TryRecvError::Disconnected));
@@ -78,42 +97,68 @@ impl RingQueue {
             };
             let record = &chunk.bytes[*start..][..head.size.into()];
             *start += record.len();
-            let is_fragment = self.reassembler.as_mut().is_some_and(|stacks| stacks.accept(record));
-            if is_fragment || head.kind == PERF_RECORD_LOST && !self.passes_loss {
+            if self.reassembler.as_mut().is_some_and(|stacks| stacks.accept(record)) {
                 continue;
             }
             match self.parser.parse(record) {
-                Ok(Some(parsed)) => return Some(self.completed(parsed)),
-                Ok(None) => {}
-                // The first fragment from a new BPF output event is the cue for its reassembler.
-                Err(Malformed::UnknownId(_)) => match await_reassembler(&mut self.reassemblers) {
-                    Some(reassembler) => {
-                        self.reassembler = Some(reassembler);
-                        *start -= record.len();
+                Ok(Some(parsed)) => {
+                    if let Some(until_ns) =
+                        chunk.full_until_ns.filter(|_| *start == chunk.bytes.len())
+                    {
+                        let lost = SwitchesLost { time_ns: parsed.time_ns, until_ns };
+                        self.window.insert(parsed.clone()).record = Record::SwitchesLost(lost);
                     }
-                    None => self.malformed += 1,
-                },
+                    if let Some(parsed) = self.completed(parsed) {
+                        return Some(parsed);
+                    }
+                }
+                Ok(None) => {}
+                // The first record of a new descriptor is the cue for its update.
+                Err(Malformed::UnknownId(_)) => {
+                    match await_update(&mut self.updates) {
+                        Some(QueueUpdate::Reassembler(new)) => self.reassembler = Some(new),
+                        Some(QueueUpdate::Id { id, layout }) => {
+                            Arc::make_mut(&mut self.parser).add_id(id, layout);
+                        }
+                        None => {
+                            self.malformed += 1;
+                            continue;
+                        }
+                    }
+                    *start -= record.len();
+                }
                 Err(_) => self.malformed += 1,
             }
         }
     }
 
-    fn completed(&mut self, mut parsed: Parsed) -> Parsed {
-        match (&mut parsed.record, &mut self.reassembler) {
-            (Record::Sample(sample), Some(reassembler)) if sample.stack.is_empty() => {
-                reassembler.complete(sample);
+    fn completed(&mut self, mut parsed: Parsed) -> Option<Parsed> {
+        let time_ns = parsed.time_ns;
+        match (&mut parsed.record, self.kind) {
+            (Record::Sample(sample), RingKind::Switches) => {
+                let records::Wakeup { tid, is_new } = records::Wakeup::parse(&sample.fields)?;
+                parsed.record = Record::Wakeup(Wakeup { time_ns, tid, is_new: is_new != 0 });
             }
-            (Record::Lost(lost), _) => lost.side_band = self.kind == RingKind::SideBand,
+            (Record::Sample(sample), _) => {
+                let is_whole = self.reassembler.as_mut().is_none_or(|it| it.complete(sample));
+                if !is_whole {
+                    let lost = Lost { time_ns, event: sample.event, count: 1, ..Lost::default() };
+                    parsed.record = Record::Lost(lost);
+                }
+            }
+            (Record::Lost(_), RingKind::Switches) => return None,
+            (Record::Lost(lost), RingKind::SideBand) if self.passes_loss => lost.side_band = true,
+            (Record::Lost(_), RingKind::SideBand) => return None,
+            (Record::Lost(lost), RingKind::Samples) if !self.passes_loss => lost.event = ANY_EVENT,
             _ => {}
         }
-        parsed
+        Some(parsed)
     }
 }
 
-/// A reassembler is sent just after its BPF output event is connected, so it is at most a moment
-/// late.
-fn await_reassembler(reassemblers: &mut Option<Receiver<Reassembler>>) -> Option<Reassembler> {
-    let reassembler = reassemblers.as_ref()?.recv_timeout(Duration::from_secs(1)).ok();
-    reassemblers.take_if(|_| reassembler.is_none());
-    reassembler
+/// An update is sent just after its descriptor is connected, so it is at most a moment late.
+fn await_update(updates: &mut Option<Receiver<QueueUpdate>>) -> Option<QueueUpdate> {
+    let update = updates.as_ref()?.recv_timeout(Duration::from_secs(1)).ok();
+    updates.take_if(|_| update.is_none());
+    update
 }

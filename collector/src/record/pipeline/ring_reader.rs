@@ -12,7 +12,7 @@ use perf_event_open_sys::bindings::{
 use perfpipe_formats::kernel::{Head, Parsed, Parser};
 use perfpipe_formats::raw::Record;
 
-use super::{Backlog, Chunk, LossSigns, RingKind};
+use super::{Backlog, Chunk, LossSigns, RingKind, WRITE_DELAY_NS};
 use crate::embed::Prefetcher;
 use crate::sys::ring::Ring;
 
@@ -22,6 +22,8 @@ const CHUNK_BYTES: usize = 120 << 10;
 const COMPACTED_FROM: usize = 512;
 /// A side-band ring with less room than this may have dropped the record of an `exec`.
 const SIDE_BAND_RECORD_BYTES: usize = 1024;
+/// No switch or wake-up is longer, with the LOST record that may have to precede it.
+const SWITCH_BYTES: usize = 128;
 
 pub(crate) struct RingReader {
     pub(super) cpu: u32,
@@ -47,20 +49,27 @@ impl RingReader {
     ) -> bool {
         let (first, second) = self.ring.unread();
         let mut left = first.len() + second.len();
-        let room = self.ring.capacity() - left;
-        if room <= usize::from(u16::MAX) {
+        let (room, is_switches) = (self.ring.capacity() - left, self.kind == RingKind::Switches);
+        if room <= usize::from(u16::MAX) && !is_switches {
             self.signs.overflowed.store(true, Ordering::Relaxed);
         }
+        // The ring of switches is emptied whole, so that it has at most one window of loss.
+        let mut may_stall = !last;
         while left > 0 {
-            if !last && backlog.is_full_for(self.kind) {
+            if may_stall && backlog.is_full_for(self.kind) {
                 self.signs.stalled.store(true, Ordering::Relaxed);
                 return false;
             }
+            may_stall &= !is_switches;
             let (bytes, taken) = self.next_chunk(left, prefetcher);
             self.ring.consume(taken);
             left -= taken;
+            let mut chunk = Chunk::new(bytes, backlog);
+            if is_switches && left == 0 && room < SWITCH_BYTES {
+                chunk.full_until_ns = Some(horizon_ns + WRITE_DELAY_NS);
+            }
             // Without a writer thread, the recording is about to end.
-            let _ = self.chunks.send(Chunk::new(bytes, backlog));
+            let _ = self.chunks.send(chunk);
         }
         if let (Some(arguments), RingKind::SideBand) = (&prefetcher.arguments, self.kind) {
             // After the last round, no record is still to come.
@@ -86,7 +95,9 @@ impl RingReader {
             }
             let record = part(unread, taken, head.size.into());
             match head.kind {
-                PERF_RECORD_LOST => self.signs.overflowed.store(true, Ordering::Relaxed),
+                PERF_RECORD_LOST if self.kind != RingKind::Switches => {
+                    self.signs.overflowed.store(true, Ordering::Relaxed);
+                }
                 PERF_RECORD_MMAP2 => self.prefetch(&record, prefetcher),
                 PERF_RECORD_COMM | PERF_RECORD_EXIT if prefetcher.arguments.is_some() => {
                     self.prefetch(&record, prefetcher);

@@ -1,10 +1,6 @@
-//! Counts what goes into the stream, and finds the CPU time that no sample accounts for.
+//! Counts what goes into the stream for each event.
 
-use perfpipe_formats::{Event, EventKind, Total};
-
-/// Less unsampled time than this is not worth a word.
-const LEAST_SHORTFALL_NS: u64 = 50_000_000;
-const LEAST_SHORTFALL_PERCENT: u64 = 20;
+use perfpipe_formats::{Event, Total};
 
 /// One event's records.
 #[derive(Clone, Copy, Default)]
@@ -12,32 +8,18 @@ pub(super) struct EventTally {
     pub(super) samples: u64,
     pub(super) period: u64,
     pub(super) lost: u64,
-    pub(super) is_throttled: bool,
+    /// The time in its gaps that was spent in the kernel.
+    pub(super) kernel_gaps_ns: u64,
 }
 
 impl EventTally {
-    /// How long the counter ran beyond what its samples, delivered or not, stand for. It is 0 for
-    /// an event that does not measure CPU time.
-    pub(super) fn unsampled_ns(self, event: &Event, total: &Total) -> u64 {
-        let mean_period = self.period.checked_div(self.samples).unwrap_or(event.period);
-        let ticks = self.samples + self.lost + total.skipped;
-        let sampled_ns = event.cpu_time_ns(mean_period).map(|ns| ns.saturating_mul(ticks));
-        sampled_ns.map_or(0, |sampled_ns| total.running_ns.saturating_sub(sampled_ns))
-    }
-
-    /// For an event on threads: a notice if much of their time had no chance of being sampled.
-    /// Each thread starts a period of its own, and what it has of the last one ends with it.
-    pub(super) fn shortfall(self, event: &Event, total: &Total) -> Option<String> {
-        let sees_all = event.kind() == EventKind::Counter
-            && !(event.excludes_kernel || event.excludes_user || self.is_throttled)
-            && event.frequency.max(event.period) > 0;
-        let unsampled_ns = self.unsampled_ns(event, total);
-        let percent = unsampled_ns.checked_div(total.running_ns / 100)?;
-        (sees_all && unsampled_ns >= LEAST_SHORTFALL_NS && percent >= LEAST_SHORTFALL_PERCENT).then(|| {
-            format!(
-                "{percent}% of the CPU time has no samples, as happens when threads live for less \
-                 than a period; raise -F, or record whole CPUs with -a or -G"
-            )
-        })
+    /// Makes the total of an event that was open on whole CPUs that of the target, whose CPU time
+    /// was `cpu_ns`. No counter has the target's cycles alone, so they are those of its samples.
+    pub(super) fn narrow_to_target(self, event: &Event, total: &mut Total, cpu_ns: u64) {
+        let counted_share = total.running_ns as f64 / total.enabled_ns.max(1) as f64;
+        (total.enabled_ns, total.running_ns) = (cpu_ns, (cpu_ns as f64 * counted_share) as u64);
+        total.count = if event.unit == Event::NANOSECONDS { cpu_ns } else { self.period };
+        let ticks = event.nominal_time_ns().map_or(0, |period_ns| cpu_ns / period_ns.max(1));
+        total.skipped = total.skipped.min(ticks.saturating_sub(self.samples + self.lost));
     }
 }

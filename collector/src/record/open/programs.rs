@@ -1,0 +1,86 @@
+//! Loads what BPF does for a recording: copying stacks, picking the target's samples on whole CPUs,
+//! and reporting wake-ups.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+
+use crate::bpf::members::Members;
+use crate::bpf::{Builder, Programs, Unavailable};
+use crate::capture::{Capture, Shadows};
+use crate::sys::perf::EventFd;
+use crate::target::cpus;
+
+/// What a recording would like BPF to do.
+#[derive(Clone, Copy)]
+pub(super) struct Wanted {
+    /// Copy this much of each stack.
+    pub(super) stack_bytes: Option<u32>,
+    /// Some of those stacks are a uprobe's.
+    pub(super) has_probes: bool,
+    /// Keep the set of the target's threads.
+    pub(super) members: bool,
+    pub(super) wakeups: bool,
+}
+
+/// The programs that the kernel has accepted. They work until this is dropped.
+pub(super) struct LoadedPrograms {
+    pub(super) programs: Programs,
+    pub(super) capture: Option<Capture>,
+    pub(super) members: Option<Members>,
+    /// These keep the programs that report wake-ups on their tracepoints.
+    wakeup_links: Vec<OwnedFd>,
+}
+
+impl LoadedPrograms {
+    pub(super) fn new(wanted: Wanted) -> Result<Self, Unavailable> {
+        let mut builder = Builder::new()?;
+        builder.set_kernel_offsets()?;
+        let cpus = cpus::present()?.last().map_or(1, |last| last + 1);
+        let configure = |bytes| Shadows::configure(&mut builder, cpus, bytes, wanted.has_probes);
+        let shadows = wanted.stack_bytes.map(configure);
+        if wanted.members {
+            Members::configure(&mut builder);
+        }
+        builder.map("wakeup_outputs").set_max_entries(cpus);
+        let programs = builder.finish()?;
+        programs.load("find_namespace")?.run(0)?;
+        let mut wakeup_links = Vec::new();
+        if wanted.wakeups {
+            for (name, tracepoint) in
+                [("report_wakeup", c"sched_wakeup"), ("report_start", c"sched_wakeup_new")]
+            {
+                wakeup_links.push(programs.load(name)?.attach_to_tracepoint(tracepoint)?);
+            }
+        }
+        Ok(Self {
+            capture: shadows.map(|shadows| Capture::new(&programs, shadows)).transpose()?,
+            members: wanted.members.then(|| Members::new(&programs)).transpose()?,
+            wakeup_links,
+            programs,
+        })
+    }
+
+    pub(super) fn reports_wakeups(&self) -> bool {
+        !self.wakeup_links.is_empty()
+    }
+
+    /// Sends the wake-ups that happen on `cpu` through `output`.
+    pub(super) fn connect_wakeups(&self, cpu: u32, output: &EventFd) -> io::Result<()> {
+        self.programs.map("wakeup_outputs").set_event(cpu, output.as_fd())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs root"]
+    fn the_kernel_accepts_the_programs_at_any_size() {
+        for (bytes, members) in [(0, true), (100_000, false), (u32::MAX, true)] {
+            let wanted =
+                Wanted { stack_bytes: Some(bytes), has_probes: true, members, wakeups: true };
+            LoadedPrograms::new(wanted).unwrap();
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! Takes records in time order through the filter, the gap finder and the embedder, to the stream.
+
+use std::io::{self, Write};
+
+use perfpipe_formats::kernel::{Deltas, Parsed};
+use perfpipe_formats::raw::{Record, Writer};
+use perfpipe_formats::{End, Header, Total, named};
+
+use super::RecordFilter;
+use super::ring_queue::ANY_EVENT;
+use super::tally::EventTally;
+use crate::embed::Embedder;
+use crate::record::gaps::GapFinder;
+
+/// What stands between the sorter and the stream.
+pub(crate) struct Stages {
+    pub(crate) filter: RecordFilter,
+    pub(crate) gap_finder: Option<GapFinder>,
+    /// Context switches go on to the stream.
+    pub(crate) keeps_switches: bool,
+    pub(crate) embedder: Embedder,
+}
+
+/// The stream, and the user who is told of the notices that arise on the way to it.
+struct Output<'a, W> {
+    writer: Writer<W>,
+    say: &'a dyn Fn(&str),
+}
+
+impl<W: Write> Output<'_, W> {
+    fn add(&mut self, record: Record) -> io::Result<()> {
+        if let Record::Notice(notice) = &record {
+            (self.say)(&notice.text);
+        }
+        self.writer.write(record)
+    }
+}
+
+/// A stream that is being written.
+pub(super) struct Stream<'a, W> {
+    stages: Stages,
+    deltas: Deltas,
+    output: Output<'a, W>,
+    start_ns: u64,
+    /// The records that belong just after `start_ns`.
+    at_start: Vec<Record>,
+    latest_ns: u64,
+    pub(super) tallies: Vec<EventTally>,
+}
+
+impl<'a, W: Write> Stream<'a, W> {
+    pub(super) fn new(
+        stages: Stages,
+        header: &Header,
+        at_start: Vec<Record>,
+        output: W,
+        say: &'a dyn Fn(&str),
+    ) -> io::Result<Self> {
+        Ok(Self {
+            stages,
+            deltas: Deltas::default(),
+            output: Output { writer: Writer::new(output, header)?, say },
+            start_ns: header.start_ns,
+            at_start,
+            latest_ns: header.start_ns,
+            tallies: vec![EventTally::default(); header.events.len()],
+        })
+    }
+
+    /// Says that all records from before `time_ns` have been taken.
+    pub(super) fn reach(&mut self, time_ns: u64) -> io::Result<()> {
+        if time_ns >= self.start_ns && !self.at_start.is_empty() {
+            std::mem::take(&mut self.at_start)
+                .into_iter()
+                .try_for_each(|it| self.write(it, None))?;
+        }
+        self.find_gaps(|finder| finder.reach(time_ns))
+    }
+
+    /// Takes the next record from the rings of `cpu`.
+    pub(super) fn take(&mut self, mut parsed: Parsed, cpu: u32) -> io::Result<()> {
+        self.reach(parsed.time_ns)?;
+        if !self.stages.filter.keeps(&mut parsed, cpu) {
+            return Ok(());
+        }
+        if let Some(name) = self.stages.filter.introduction(&parsed.record) {
+            self.write(name, None)?;
+        }
+        let record = self.deltas.apply(parsed);
+        let (before, after) = self.stages.embedder.arguments_around(&record);
+        before.into_iter().try_for_each(|arguments| self.write(arguments, None))?;
+        self.write(record, Some(cpu))?;
+        after.map_or(Ok(()), |arguments| self.write(arguments, None))
+    }
+
+    pub(super) fn write(&mut self, mut record: Record, cpu: Option<u32>) -> io::Result<()> {
+        let events = self.tallies.len();
+        match &mut record {
+            // Whoever sent it has told the user.
+            Record::Notice(_) => return self.output.writer.write(record),
+            Record::Sample(sample) => {
+                let tally = &mut self.tallies[sample.event as usize];
+                tally.samples += 1;
+                tally.period = tally.period.saturating_add(sample.period);
+            }
+            Record::Lost(lost) if lost.event == ANY_EVENT => {
+                return self.find_gaps(|finder| finder.expect_loss(lost.count));
+            }
+            // The descriptors that take no samples have an index past the header's events.
+            Record::Lost(lost) if lost.event as usize >= events => {
+                (lost.event, lost.side_band) = (0, true);
+            }
+            Record::Lost(lost) if !lost.side_band => {
+                self.tallies[lost.event as usize].lost += lost.count;
+            }
+            Record::Throttle(throttle) if throttle.event as usize >= events => throttle.event = 0,
+            _ => {}
+        }
+        // An interrupt can write its record ahead of one that was stamped a moment earlier.
+        if let Some(time_ns) = time_of(&mut record) {
+            self.latest_ns = self.latest_ns.max(*time_ns);
+            *time_ns = self.latest_ns;
+        }
+        self.find_gaps(|finder| finder.follow(&record, cpu))?;
+        if !self.stages.keeps_switches
+            && matches!(record, Record::Switch(_) | Record::SwitchesLost(_))
+        {
+            return Ok(());
+        }
+        self.stages.embedder.pass(record, &mut |record| self.output.add(record))
+    }
+
+    /// Tells the gap finder something, if there is one, and writes what it finds.
+    pub(super) fn find_gaps(&mut self, tell: impl FnOnce(&mut GapFinder)) -> io::Result<()> {
+        let Some(finder) = &mut self.stages.gap_finder else { return Ok(()) };
+        tell(finder);
+        for gap in finder.take_gaps() {
+            if gap.cause() == named::Gap::Kernel {
+                self.tallies[gap.event as usize].kernel_gaps_ns += gap.length_ns;
+            }
+            self.output.add(Record::Gap(gap))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn flush(&mut self) -> io::Result<()> {
+        self.stages.embedder.tick(&mut |record| self.output.add(record))?;
+        self.output.writer.flush()
+    }
+
+    pub(super) fn finish(mut self, totals: Vec<Total>, end: End) -> io::Result<()> {
+        self.stages.embedder.finish(&mut |record| self.output.add(record))?;
+        totals.into_iter().try_for_each(|total| self.output.writer.write(Record::Total(total)))?;
+        self.output.writer.finish(&End { time_ns: end.time_ns.max(self.latest_ns), ..end })?;
+        Ok(())
+    }
+}
+
+fn time_of(record: &mut Record) -> Option<&mut u64> {
+    Some(match record {
+        Record::Sample(record) => &mut record.time_ns,
+        Record::Lost(record) => &mut record.time_ns,
+        Record::Throttle(record) => &mut record.time_ns,
+        Record::Comm(record) => &mut record.time_ns,
+        Record::Fork(record) => &mut record.time_ns,
+        Record::Exit(record) => &mut record.time_ns,
+        Record::Mapping(record) => &mut record.time_ns,
+        Record::Switch(record) => &mut record.time_ns,
+        Record::Wakeup(record) => &mut record.time_ns,
+        Record::SwitchesLost(record) => &mut record.time_ns,
+        _ => return None,
+    })
+}
