@@ -15,8 +15,13 @@ use super::profile::{Entry, Lane, Profile, by_time};
 
 const FORMAT_VERSION: u32 = 55;
 const LIBRARY_RESOURCE: u32 = 1;
-const CATEGORIES: [(&str, &str); 4] =
-    [("Other", "grey"), ("User", "yellow"), ("Kernel", "orange"), ("JIT", "green")];
+const CATEGORIES: [(&str, &str); 5] = [
+    ("Other", "grey"),
+    ("User", "yellow"),
+    ("Kernel", "orange"),
+    ("JIT", "green"),
+    ("Script", "blue"),
+];
 
 pub(crate) fn write(profile: &Profile, summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     let libraries: Value = profile.tree.binaries().iter().map(library).collect();
@@ -240,5 +245,6 @@ fn category(kind: FrameKind) -> usize {
         FrameKind::Code(ModuleKind::User) => 1,
         FrameKind::Code(ModuleKind::Kernel) => 2,
         FrameKind::Code(ModuleKind::Jit) => 3,
+        FrameKind::Code(ModuleKind::Script) => 4,
     }
 }

@@ -13,9 +13,13 @@ PIPELINE = "psym | pfold | flamegraph"
 
 def share_of_the_machine(bench: Bench) -> None:
     cores = os.cpu_count() or 1
-    load = bench.start(f"for _ in $(seq {cores}); do {python(1_000_000)} & done; wait")
+    # In a pid namespace of its own, pcollect reads the memory of no process but the load's.
+    (bench.folder / "load").write_text(f"for _ in $(seq {cores}); do {python(1_000_000)} & done; wait")
+    load = bench.start("exec unshare --pid --fork --kill-child --mount-proc bash load")
     try:
-        _, used = bench.run(f"pcollect -a --duration 60 | {PIPELINE} > /dev/null")
+        time.sleep(1)
+        enter = f"nsenter --pid=/proc/{load.pid}/ns/pid_for_children --mount=/proc/{load.pid}/ns/mnt"
+        _, used = bench.run(f"{enter} pcollect -a --duration 60 | {PIPELINE} > /dev/null")
     finally:
         os.killpg(load.pid, signal.SIGKILL)
         load.wait()

@@ -31,6 +31,10 @@ pub(crate) enum ModuleKey {
     Generated,
     /// The module with this serial number.
     File(u32),
+    /// The same, in a frame that only runs the script frames next to it.
+    Interpreter(u32),
+    /// This position in a script's function, whose id stands in for the address.
+    Script(u32),
 }
 
 /// An instruction, named so that it is equal in every process that maps its file.
@@ -47,9 +51,16 @@ pub(crate) struct UnwoundFrame {
     pub(crate) instruction: ModuleAddress,
     /// The same instruction in the sampled process.
     pub(crate) address: RunAddress,
+    /// The stack pointer, or 0 if it is not known. The frame reaches from there to its caller's.
+    pub(crate) sp: u64,
 }
 
 impl UnwoundFrame {
+    /// A frame whose place on the stack is not known.
+    pub(crate) fn at(instruction: ModuleAddress, address: RunAddress) -> Self {
+        Self { instruction, address, sp: 0 }
+    }
+
     pub(crate) fn is_generated(&self) -> bool {
         self.instruction.module == ModuleKey::Generated
     }

@@ -13,6 +13,7 @@ mod jit;
 mod module;
 mod options;
 mod pipeline;
+mod runtimes;
 mod space;
 mod thread;
 mod track;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use perfpipe_binary::{FileOffset, Image};
+use perfpipe_formats::raw::Runtime;
 
 use crate::address::RunAddress;
 use crate::module::Module;
@@ -59,6 +60,8 @@ pub(crate) struct AddressSpace {
     /// Spaces with the same version have the same areas.
     pub(crate) version: u64,
     pub(crate) has_stubs: bool,
+    /// The runtime whose script frames the samples have.
+    pub(crate) interpreter: Option<Arc<Runtime>>,
     /// No page is empty.
     pages: Vec<Arc<Vec<Area>>>,
 }

@@ -1,5 +1,6 @@
 //! The program serves every target and several events.
 
+use crate::support::alone;
 use crate::{DEEP, assert_whole, profile, with_stacks};
 
 /// Starts a workload as `$PID`, and ends it with the script.
@@ -15,8 +16,9 @@ fn a_running_process() {
     let scratch = with_stacks("$CC");
     for target in ["-p $PID", "-t $PID", "-a", "-C $(cat /sys/devices/system/cpu/online)"] {
         let record = format!("pcollect {target} -F 499 --duration 0.5");
-        let folded = scratch
-            .folded(&format!("{BACKGROUND}; {record} | psym -q --no-inline | pfold -p $PID"));
+        let folded = scratch.folded(&alone(&format!(
+            "{BACKGROUND}; {record} | psym -q --no-inline | pfold -p $PID"
+        )));
         assert_whole(&folded, "spin", &whole("spin"));
     }
 }

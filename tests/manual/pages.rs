@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use regex::Regex;
 
-use crate::support::{Scratch, project};
+use crate::support::{Scratch, alone, project};
 
 /// Gives each page `scripts/`, `./app`, which runs for 0.3 s, and `$PID`, a busy process.
 const PRELUDE: &str = "set -e
@@ -32,7 +32,8 @@ fn every_example_runs() {
         let examples: Vec<_> = block.captures_iter(&text).map(|it| it[1].to_owned()).collect();
         count += examples.len();
         if !examples.is_empty() {
-            let outcome = Scratch::new().run(&format!("{PRELUDE}set -x\n{}", examples.concat()));
+            let script = format!("{PRELUDE}set -x\n{}", examples.concat());
+            let outcome = Scratch::new().run(&alone(&script));
             let last: Vec<_> = outcome.stderr.lines().rev().take(12).collect();
             failures
                 .extend((outcome.status != 0).then(|| format!("{}: {last:#?}", path.display())));

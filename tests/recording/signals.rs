@@ -1,6 +1,7 @@
 //! Ctrl-C, SIGTERM and SIGKILL.
 
 use crate::stream::Stream;
+use crate::support::alone;
 use crate::{assert_contains, built, with_jobs};
 
 /// Runs `argv[1]` in a shell on a terminal, and types Ctrl-C as each further argument, a file,
@@ -35,13 +36,13 @@ fn ctrl_c_on_a_terminal_finishes_the_flame_graph() {
     let scratch = with_terminal();
     // `cue` passes the stream on, and says when it has begun.
     scratch.write("cue", "trap '' INT; dd bs=1 count=1 status=none; echo >begun; exec cat");
-    scratch.ok(&with_jobs(
+    scratch.ok(&alone(&with_jobs(
         "cp shares was-running; nice -n -5 ./was-running 100000 &
          python3 terminal.py 'pcollect -a | sh cue | psym | pfold | flamegraph >out.svg' begun
          status=$?; for name in '>was-running (' '>large (' '</svg>'; do
              grep -qF \"$name\" out.svg || { echo \"no $name\" >&2; status=1; }
          done; exit $status",
-    ));
+    )));
 }
 
 #[test]

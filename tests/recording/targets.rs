@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use perfpipe_formats::raw::Record;
 
 use crate::stream::Stream;
+use crate::support::alone;
 use crate::{assert_contains, built, with_jobs};
 
 /// Shell text that starts `shares` under `name`, as `$!`, on the CPUs in `cpus`.
@@ -22,7 +23,7 @@ fn running_processes_get_their_names_and_mappings() {
     for target in ["-p $!", "-t $!", "-ag -F 999", "-C 0"] {
         let start = spinner("already-here", "0");
         let pipeline = format!("pcollect {target} sleep 0.5 | psym | pfold -p $!");
-        let folded = scratch.folded(&with_jobs(&format!("{start}; {pipeline}")));
+        let folded = scratch.folded(&alone(&with_jobs(&format!("{start}; {pipeline}"))));
         folded.assert_share("^already-here;_start;.*;main;(large|medium|small)", 0.95);
     }
 }
@@ -33,7 +34,7 @@ fn only_the_chosen_cpu_is_sampled_whichever_one_mapped_the_program() {
     let script = "cp shares mover; cp shares stayer; pcollect -C 1 -- taskset -c 0 sh -c \
                   './stayer 50; ./mover 400 & sleep 0.05; taskset -pc 1 $! >/dev/null; wait' \
                   | psym | pfold | grep -E '^(mover|stayer);'";
-    let folded = scratch.folded(script);
+    let folded = scratch.folded(&alone(script));
     folded.assert_share("^mover;_start;.*;main;", 0.9);
     assert_eq!(folded.weight("^stayer"), 0);
 }

@@ -1,6 +1,6 @@
 //! Runs every perfpipe command in the tables of docs/from-perf.md, in order.
 
-use crate::support::{Scratch, project};
+use crate::support::{Scratch, alone, project};
 use crate::terminal::Terminal;
 
 /// The code in the second cell of each row.
@@ -26,6 +26,8 @@ fn every_example_runs() {
             true => format!("./app 60000 > /dev/null & PID=$!; trap 'kill $PID' EXIT; {command}"),
             false => command.clone(),
         };
+        let is_system_wide = command.contains(" -a") || command.contains(" -C");
+        let script = if is_system_wide { alone(&script) } else { script };
         if command.contains("preport top") {
             scratch.write("example", script);
             let terminal = Terminal::open(&scratch, (100, 30));

@@ -120,6 +120,13 @@ impl Scratch {
     }
 }
 
+/// Shell text that runs `script` in a pid namespace of its own. There `pcollect -a` and `-C` can
+/// name, and read the memory of, only the processes that the script starts.
+pub(crate) fn alone(script: &str) -> String {
+    let quoted = script.replace('\'', r"'\''");
+    format!("unshare --pid --fork --kill-child --mount-proc bash -o pipefail -c '{quoted}\nexit'")
+}
+
 /// Gives every signal its default action, so that a test behaves the same however it was started.
 /// A shell's background job ignores SIGINT and SIGQUIT, `nohup` ignores SIGHUP, and both pass that
 /// on to every program below them.

@@ -1,6 +1,7 @@
 //! Names code and data from a binary's ELF symbol tables, wherever they are kept.
 
 mod index;
+mod lookup;
 mod plt;
 mod table;
 

@@ -91,6 +91,10 @@ impl<'a> Table<'a> {
         self.name_and_version(entry).0
     }
 
+    pub(super) fn starts_with(&self, entry: &Entry, prefix: &[u8]) -> bool {
+        self.strings.get(entry.name as usize..).is_some_and(|name| name.starts_with(prefix))
+    }
+
     fn name_and_version(&self, entry: &Entry) -> (&'a [u8], &'a [u8]) {
         let name = string_at(self.strings, entry.name as usize);
         name.split_at(memchr::memchr(b'@', name).unwrap_or(name.len()))

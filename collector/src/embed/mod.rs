@@ -33,6 +33,7 @@ pub(crate) use prefetcher::Prefetcher;
 use processes::Processes;
 
 use crate::Clock;
+use crate::runtimes::Runtimes;
 use crate::target::survivors;
 
 /// What an [`Embedder`] puts in the stream.
@@ -56,6 +57,7 @@ pub(crate) struct Embedder {
     processes: Processes,
     table: FileTable,
     jit: JitProcesses,
+    runtimes: Runtimes,
     /// Made when a record first concerns the kernel.
     kernel: Option<KernelSymbols>,
     /// The paths that a notice has named as hung.
@@ -75,6 +77,7 @@ impl Embedder {
             processes: Processes::default(),
             table: FileTable::new(policy, options.self_contained, options.clock.now_ns()),
             jit: JitProcesses::live(options.clock),
+            runtimes: Runtimes::default(),
             kernel: None,
             hung_files: FxHashSet::default(),
             clock: options.clock,
@@ -96,6 +99,7 @@ impl Embedder {
     pub(crate) fn pass(&mut self, mut record: Record, emit: Emit<'_>) -> io::Result<()> {
         self.stream_ns = self.stream_ns.max(record.time_ns().unwrap_or(0));
         self.jit.before(&record, emit)?;
+        self.runtimes.before(&mut record, emit)?;
         match &mut record {
             Record::Sample(sample) => {
                 if ksyms::is_needed_by(sample) {
@@ -122,6 +126,7 @@ impl Embedder {
     pub(crate) fn tick(&mut self, emit: Emit<'_>) -> io::Result<()> {
         for pid in self.processes.reap(self.stream_ns, self.clock) {
             self.jit.forget(pid, emit)?;
+            self.runtimes.forget(pid);
         }
         if let Some(kernel) = &mut self.kernel {
             kernel.tick(emit)?;
@@ -150,6 +155,8 @@ impl Embedder {
         match claimed.unwrap_or(Prefetched::Nothing) {
             Prefetched::File(pinned) => {
                 pinned.describe(mapping);
+                let loaded = pinned.runtime(mapping);
+                loaded.and_then(|it| self.runtimes.load(mapping.pid, it)).map_or(Ok(()), emit)?;
                 self.table.add(&pinned, mapping.time_ns);
                 file = Some(pinned).filter(|_| !mapping.data);
             }

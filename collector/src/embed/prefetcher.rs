@@ -1,6 +1,7 @@
 //! Gets hold of what a mapping refers to the moment that it is seen, ahead of the sorter.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use perfpipe_binary::file_io::{self, Hung, Job};
@@ -40,6 +41,7 @@ pub(crate) struct Prefetcher {
     policy: Policy,
     clock: Clock,
     tables: Arc<Mutex<Tables>>,
+    is_hurried: Arc<AtomicBool>,
     /// Present with `--args`.
     pub(crate) arguments: Option<Arc<ArgumentReader>>,
 }
@@ -70,7 +72,17 @@ type FileKey = (u64, u64, Vec<u8>, Vec<u8>);
 impl Prefetcher {
     pub(super) fn new(policy: Policy, clock: Clock, arguments: bool) -> Self {
         let arguments = arguments.then(|| ArgumentReader::new(clock)).flatten().map(Arc::new);
-        Self { policy, clock, tables: Arc::default(), arguments }
+        Self { policy, clock, tables: Arc::default(), is_hurried: Arc::default(), arguments }
+    }
+
+    /// Asks for samples to reach the embedder soon from now on, since what they point to is read
+    /// from their process afterwards.
+    pub(super) fn hurry(&self) {
+        self.is_hurried.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_hurried(&self) -> bool {
+        self.is_hurried.load(Relaxed)
     }
 
     /// Starts to open the file of `mapping`, which later goes through
@@ -112,7 +124,16 @@ impl Prefetcher {
             false => format!("/proc/{}/root", mapping.pid).into(),
         };
         let (prefetcher, mapping) = (self.clone(), mapping.clone());
-        Pending::Running(file_io::start(&path, move |send| _ = send(prefetcher.examine(&mapping))))
+        Pending::Running(file_io::start(&path, move |send| {
+            let prefetched = prefetcher.examine(&mapping);
+            if let Prefetched::File(pinned) = &prefetched
+                && let Some(loaded) = pinned.runtime(&mapping)
+                && loaded.reads_after_samples()
+            {
+                prefetcher.hurry();
+            }
+            let _ = send(prefetched);
+        }))
     }
 
     /// The answer for the mappings that come most often, which needs no other thread.

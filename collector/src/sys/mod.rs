@@ -3,6 +3,7 @@
 #![allow(unsafe_code)]
 
 pub(crate) mod bpf;
+pub(crate) mod memory;
 pub(crate) mod perf;
 pub(crate) mod probe_cleanup;
 pub(crate) mod ring;

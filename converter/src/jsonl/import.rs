@@ -268,7 +268,7 @@ fn frames(
             let keys @ &FrameKeys { address, function_offset, unnamed, .. } = &group[0].0;
             let module = module(keys, stream)?;
             let frame =
-                Frame { module, address, function_offset, locations, unnamed, provisional: false };
+                Frame { module, address, function_offset, locations, unnamed, ..Frame::default() };
             Ok(stream.frame(frame)?)
         });
     frames.collect()

@@ -19,13 +19,15 @@ pub(super) fn text<'a>(label: Label<'a>, options: &Options) -> Cow<'a, str> {
     let mut name = frame.function.to_owned();
     if frame.line > 0 {
         let file = frame.file.rsplit('/').next().unwrap_or_default();
+        // The name of a script's function ends with its file already.
+        name.truncate(name.strip_suffix(&format!(" ({file})")).map_or(name.len(), str::len));
         name += &format!(" ({file}:{})", frame.line);
     }
     name += match frame.kind {
         _ if !options.annotate => "",
         FrameKind::Code(ModuleKind::Kernel) => "_[k]",
         _ if frame.is_inlined() => "_[i]",
-        FrameKind::Code(ModuleKind::Jit) => "_[j]",
+        FrameKind::Code(ModuleKind::Jit | ModuleKind::Script) => "_[j]",
         FrameKind::Code(ModuleKind::User) | FrameKind::Marker(_) => "",
     };
     frame_name(&name).into_owned().into()

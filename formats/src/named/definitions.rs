@@ -38,6 +38,8 @@ pub enum ModuleKind {
     Kernel = 1,
     /// Code generated at run time.
     Jit = 2,
+    /// The program that a language runtime runs.
+    Script = 3,
 }
 
 /// One address of code, with its names.
@@ -63,6 +65,9 @@ pub struct Frame {
     /// A later record may give the frame other names.
     #[prost(bool, tag = "6")]
     pub provisional: bool,
+    /// Here, it is only an interpreter running the script frames next to it. Readers leave it out.
+    #[prost(bool, tag = "7")]
+    pub interpreter: bool,
 }
 
 /// A function, and a place in its source.

@@ -166,6 +166,10 @@ stack_ends! {
     ProbeTrampoline = 11, "probe_trampoline";
     /// The profile was converted from a format that gives no reason.
     Unknown = 12, "unknown";
+    /// An interpreter is running a script, whose frames were not read at this sample.
+    ScriptUnread = 13, "script_unread";
+    /// The interpreter's chain of frames was being changed, or is damaged.
+    ScriptBroken = 14, "script_broken";
 }
 
 /// An access to memory.

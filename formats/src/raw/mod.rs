@@ -6,6 +6,7 @@ mod files;
 mod mirror;
 mod process;
 mod reader;
+mod runtimes;
 mod sample;
 mod scheduling;
 mod writer;
@@ -14,6 +15,7 @@ pub use deferred::DeferredStack;
 pub use files::{FileChunk, JitData, JitFormat, KernelImage, KernelSymbol, Release};
 pub use process::{Arguments, Comm, Exit, Fork, Mapping, Switch};
 pub use reader::Reader;
+pub use runtimes::{Runtime, RuntimeKind, ScriptEnd, ScriptFunction, ScriptRelease};
 pub use sample::{Branch, Mode, Reading, Region, Sample};
 pub use scheduling::{Gap, LossWindows, SwitchesLost, Wakeup};
 pub use writer::Writer;
@@ -68,6 +70,9 @@ records! {
     Release = 25,
     JitData = 26,
     Arguments = 27,
+    Runtime = 28,
+    ScriptFunction = 29,
+    ScriptRelease = 30,
     Wakeup = 40,
     SwitchesLost = 41,
     Gap = 42,

@@ -2,6 +2,8 @@
 
 use bytes::Bytes;
 
+use super::runtimes::ScriptEnd;
+
 /// One hit of an event, with whatever was asked for it.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Sample {
@@ -75,6 +77,13 @@ pub struct Sample {
     /// The thread has a user stack, but the record with its deferred chain never came.
     #[prost(bool, tag = "23")]
     pub user_chain_lost: bool,
+    /// The frames of an interpreted script, innermost first, each as the id of a
+    /// [`ScriptFunction`](super::ScriptFunction) and a position in it.
+    #[prost(fixed64, repeated, tag = "24")]
+    pub script: Vec<u64>,
+    /// Why there are no more of them.
+    #[prost(enumeration = "ScriptEnd", tag = "25")]
+    pub script_end: i32,
 }
 
 impl Sample {

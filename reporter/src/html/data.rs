@@ -77,6 +77,7 @@ fn function(label: Label<'_>) -> [Cow<'_, str>; 3] {
             FrameKind::Code(ModuleKind::User) => "user",
             FrameKind::Code(ModuleKind::Kernel) => "kernel",
             FrameKind::Code(ModuleKind::Jit) => "jit",
+            FrameKind::Code(ModuleKind::Script) => "script",
             FrameKind::Marker(_) => "",
         },
     };

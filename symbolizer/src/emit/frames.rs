@@ -9,15 +9,18 @@ use rustc_hash::FxHashMap;
 
 use super::generated::Generated;
 use super::kernel::Kernel;
+use super::script;
 use super::stream::Stream;
 use crate::address::{ModuleAddress, ModuleKey, RunAddress, UnwoundFrame};
 use crate::module::{Content, Module, Naming};
 use crate::options::Options;
+use crate::runtimes::ScriptFunctions;
 use crate::space::AddressSpace;
 
 pub(super) struct Frames {
     pub(super) kernel: Kernel,
     pub(super) generated: Generated,
+    pub(super) scripts: ScriptFunctions,
     ids: FxHashMap<ModuleAddress, FrameId>,
     /// The frames in merged functions, whose names depend on their caller.
     merged_ids: FxHashMap<(ModuleAddress, Option<ModuleAddress>), FrameId>,
@@ -28,10 +31,11 @@ pub(super) struct Frames {
 
 impl Frames {
     pub(super) fn new(header: &Header, options: &Options) -> Self {
-        let (generated, ids, merged_ids, offered) = Default::default();
+        let (generated, scripts, ids, merged_ids, offered) = Default::default();
         Self {
             kernel: Kernel::new(header, options),
             generated,
+            scripts,
             ids,
             merged_ids,
             offered,
@@ -68,6 +72,20 @@ impl Frames {
             (None, ModuleKey::File(_) | ModuleKey::Unmapped) => {
                 self.define(stream, unwound, caller, space)
             }
+            (None, ModuleKey::Interpreter(serial)) => {
+                let mut plain = unwound;
+                plain.instruction.module = ModuleKey::File(serial);
+                let id = self.user(stream, plain, None, space, time_ns)?;
+                let frame = Frame { interpreter: true, ..stream.writer.tables().frame(id).clone() };
+                let id = stream.writer.frame(frame)?;
+                Ok(*self.ids.entry(unwound.instruction).or_insert(id))
+            }
+            (None, ModuleKey::Script(position)) => {
+                let function = self.scripts.get(unwound.instruction.address);
+                let frame = script::frame(stream, function, position)?;
+                let id = stream.writer.frame(frame)?;
+                Ok(*self.ids.entry(unwound.instruction).or_insert(id))
+            }
         }
     }
 
@@ -94,7 +112,7 @@ impl Frames {
                 },
             ),
         };
-        self.user(stream, UnwoundFrame { instruction, address }, None, space, time_ns)
+        self.user(stream, UnwoundFrame::at(instruction, address), None, space, time_ns)
     }
 
     fn define(

@@ -7,6 +7,7 @@ mod hints;
 mod kernel;
 mod ranges;
 mod samples;
+mod script;
 mod stream;
 mod waits;
 
@@ -167,6 +168,11 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             Record::Notice(notice) => writer.notice(notice)?,
             Record::KernelImage(image) => kernel.add_image(take(image)),
             Record::KernelSymbol(symbol) => kernel.add_symbol(take(symbol)),
+            Record::ScriptFunction(function) => self.samples.frames.scripts.define(take(function)),
+            Record::ScriptRelease(release) => {
+                let waiting = self.waits.frames().map(|frame| frame.instruction.address);
+                self.samples.frames.scripts.release(&release.ids, &waiting.collect());
+            }
             // The first stage takes these.
             Record::Sample(_)
             | Record::Arguments(_)
@@ -179,6 +185,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             | Record::Gap(_)
             | Record::FileChunk(_)
             | Record::Release(_)
+            | Record::Runtime(_)
             | Record::JitData(_) => {}
         }
         Ok(())

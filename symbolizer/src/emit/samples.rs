@@ -242,7 +242,9 @@ impl Samples {
         for ((previous, id, _), frame) in path.iter().zip(frames.iter().rev()) {
             let is_same = previous.address == frame.instruction.address
                 && match frame.instruction.module {
-                    ModuleKey::File(serial) => previous.module == ModuleKey::File(serial),
+                    module @ (ModuleKey::File(_)
+                    | ModuleKey::Interpreter(_)
+                    | ModuleKey::Script(_)) => previous.module == module,
                     // The same address in generated code may have become another function.
                     ModuleKey::Generated => {
                         is_generated = true;

@@ -70,6 +70,12 @@ impl Waits {
         }
     }
 
+    /// The frames of the waits that are yet to be written.
+    pub(super) fn frames(&self) -> impl Iterator<Item = &UnwoundFrame> {
+        let open = self.open.values().filter_map(|wait| wait.stack.as_ref());
+        open.chain(self.leaving.values()).flat_map(|stack| &stack.1)
+    }
+
     /// Keeps a sample that is the stack of a coming wait, and says whether it is one.
     pub(super) fn keeps(&mut self, tracked: &TrackedSample, frames: &[UnwoundFrame]) -> bool {
         let is_leaving =

@@ -134,6 +134,7 @@ impl Tracker {
                 self.catalog.drop_unused(|| self.processes.modules());
             }
             Record::FileChunk(chunk) => self.file_chunk(&chunk),
+            Record::Runtime(runtime) => self.processes.load_runtime(runtime),
             Record::Release(release) => self.catalog.release(release.file),
             Record::JitData(data) => {
                 let (process, update) = self.processes.jit_data(&data);

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use perfpipe_formats::raw::{Arguments, Comm, Exit, Fork, Gap, JitData, Mapping};
+use perfpipe_formats::raw::{Arguments, Comm, Exit, Fork, Gap, JitData, Mapping, Runtime};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::handover::Handover;
@@ -164,6 +164,13 @@ impl Processes {
             self.change(data.pid).has_stubs = true;
         }
         (key, update)
+    }
+
+    pub(super) fn load_runtime(&mut self, runtime: Runtime) {
+        if runtime.has_script_frames {
+            let pid = runtime.pid;
+            self.change(pid).interpreter = Some(Arc::new(runtime));
+        }
     }
 
     pub(super) fn replace(&mut self, old: u32, new: &Arc<Module>) {

@@ -160,7 +160,10 @@ impl ProcessCode<'_> {
         let key = (module, u64::from(has_stubs), arrival, self.abi.word);
         let site = self.sites.known.get(&key).copied().unwrap_or_else(|| {
             let (landing, rule) = match module {
-                ModuleKey::Unmapped | ModuleKey::File(_) => {
+                ModuleKey::Unmapped
+                | ModuleKey::File(_)
+                | ModuleKey::Interpreter(_)
+                | ModuleKey::Script(_) => {
                     (Landing::Unmapped, Rule::Stop(StackEnd::UnmappedAddress))
                 }
                 ModuleKey::Generated if has_stubs => {

@@ -18,6 +18,7 @@ use super::sample::TrackedSample;
 use super::walk::Walk;
 use crate::address::UnwoundFrame;
 use crate::module::Module;
+use crate::runtimes::Interleaver;
 
 /// The kernel's default, for recordings that do not state theirs.
 const CHAIN_LIMIT: usize = 127;
@@ -26,11 +27,13 @@ pub(crate) struct Unwinder {
     sites: SiteCache,
     frames: Vec<UnwoundFrame>,
     skipped: Vec<(u64, u32)>,
+    interleaver: Interleaver,
 }
 
 impl Unwinder {
     pub(crate) fn new() -> Self {
-        Self { sites: SiteCache::new(), frames: Vec::new(), skipped: Vec::new() }
+        let (frames, skipped, interleaver) = Default::default();
+        Self { sites: SiteCache::new(), frames, skipped, interleaver }
     }
 
     /// Adds the sample's frames to `frames`, fills in the rest of `tracked`, and frees its memory.
@@ -48,10 +51,12 @@ impl Unwinder {
         if header.events[tracked.sample.event as usize].estimates_data_address {
             tracked.estimate = self.estimate_access(tracked).map(Box::new);
         }
+        let TrackedSample { sample, space, end, .. } = tracked;
+        *end = self.interleaver.interleave(sample, space, &mut self.frames, *end);
         tracked.frames = frames.len()..frames.len() + self.frames.len();
         frames.extend_from_slice(&self.frames);
         let sample = &mut tracked.sample;
-        (sample.stack, sample.registers, sample.user_chain) = Default::default();
+        (sample.stack, sample.registers, sample.user_chain, sample.script) = Default::default();
     }
 
     /// The addresses met since the last call whose names no thread has been asked for yet.

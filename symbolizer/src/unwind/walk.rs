@@ -47,13 +47,13 @@ impl Walk<'_> {
             && site.landing.is_plausible()
             && self.code.rule(site.rule).keeps_frame_pointer() != Some(false);
         let address = RunAddress(Arrival::Returning.instruction(top));
-        is_possible.then_some(UnwoundFrame { instruction: site.instruction, address })
+        is_possible.then_some(UnwoundFrame::at(site.instruction, address))
     }
 
     #[inline(always)]
     pub(super) fn push(&mut self, frame: &Frame, site: &Site) {
         let address = RunAddress(frame.arrival.instruction(frame.pc));
-        self.frames.push(UnwoundFrame { instruction: site.instruction, address });
+        self.frames.push(UnwoundFrame { instruction: site.instruction, address, sp: frame.sp });
     }
 
     pub(super) fn by_rule(&mut self, thread: &mut Thread<'_>, frame: &Frame, site: &Site) -> Step {

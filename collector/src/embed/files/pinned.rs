@@ -16,6 +16,7 @@ use rustix::process::{Resource, getrlimit};
 use super::Policy;
 use super::find::{self, MappedFile, Miss, Route};
 use crate::embed::file_time;
+use crate::runtimes::{Loaded, Recognised};
 
 /// The memory that all snapshots together may take. Past it, files are only held open.
 const SNAPSHOT_BUDGET: u64 = 64 << 20;
@@ -26,6 +27,7 @@ pub(in crate::embed) struct PinnedFile {
     pub(in crate::embed) number: u64,
     build_id: Vec<u8>,
     pub(super) contents: Contents,
+    runtime: Option<Recognised>,
 }
 
 pub(super) enum Contents {
@@ -91,13 +93,19 @@ impl PinnedFile {
             snapshot: Mutex::new(snapshot.flatten()),
             debug_file: if is_at_path { None } else { debug_file_in_root(mapping.pid, &build_id) },
         };
-        Ok(Self { number, build_id, contents: Contents::Disk(Arc::new(disk)) })
+        let runtime = Recognised::in_file(file);
+        Ok(Self { number, build_id, contents: Contents::Disk(Arc::new(disk)), runtime })
     }
 
     /// Holds an image that is in no file.
     pub(in crate::embed) fn in_memory(image: Bytes, number: u64) -> Self {
         let build_id = build_id::of_bytes(&image).unwrap_or_default();
-        Self { number, build_id, contents: Contents::Memory(image) }
+        Self { number, build_id, contents: Contents::Memory(image), runtime: None }
+    }
+
+    /// The language runtime that a process gets by this `mapping` of the file.
+    pub(in crate::embed) fn runtime(&self, mapping: &Mapping) -> Option<Loaded> {
+        self.runtime.as_ref()?.loaded_by(mapping)
     }
 
     /// Whether a new mapping with the same inode is of this very version.

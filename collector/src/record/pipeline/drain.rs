@@ -16,7 +16,7 @@ use crate::embed::Prefetcher;
 const CPUS_PER_THREAD: usize = 16;
 /// All rings are drained at least this often, which is how late a live view can be.
 const ROUND: Duration = Duration::from_millis(200);
-/// How soon a full queue is looked at again.
+/// How soon a full queue is looked at again, and the length of a round in a hurry.
 const RETRY: Duration = Duration::from_millis(10);
 /// A drain that waits its turn behind the target loses records.
 const NICENESS: i32 = -15;
@@ -122,7 +122,8 @@ impl Drain {
             if is_due || ready.iter().any(|&reader| self.readers[reader].kind == RingKind::Samples)
             {
                 let is_whole = self.drain(0..self.readers.len(), false);
-                next_round = Instant::now() + if is_whole { ROUND } else { RETRY };
+                let can_wait = is_whole && !self.prefetcher.is_hurried();
+                next_round = Instant::now() + if can_wait { ROUND } else { RETRY };
                 self.wake_writer();
             } else {
                 self.drain(ready, false);

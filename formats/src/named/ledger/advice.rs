@@ -244,6 +244,8 @@ impl Ledger {
             | StackEnd::BadUnwindInfo
             | StackEnd::NoRegisters
             | StackEnd::ProbeTrampoline
+            | StackEnd::ScriptUnread
+            | StackEnd::ScriptBroken
             | StackEnd::Unknown => {
                 format!("{share} has truncated stacks ({reason}): docs/languages.md explains why")
             }

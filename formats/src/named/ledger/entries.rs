@@ -121,7 +121,9 @@ impl Accountant {
         if sample.is_truncated() {
             *row.weights.truncated.entry(sample.end_name()).or_default() += weight;
         }
-        let leaf = tables.leaf(sample.stack);
+        // The time of an interpreter's loop is its script's, whether the loop has a name or not.
+        let shown = tables.frames(sample.stack).find(|&id| !tables.frame(id).interpreter);
+        let leaf = shown.unwrap_or(0);
         if tables.frame(leaf).unnamed || tables.frame(leaf).provisional {
             let sums = self.leaves.entry((leaf, account.row)).or_default();
             *sums = (sums.0 + 1, sums.1 + weight);

@@ -75,7 +75,7 @@ impl Code {
                     NoCode::Fault(format!("cannot disassemble {}: {error}; {cure}", path.display()))
                 })?
             }
-            ModuleKind::User | ModuleKind::Jit => {
+            ModuleKind::User | ModuleKind::Jit | ModuleKind::Script => {
                 return Err(NoCode::Usual(format!("{module} has no file to disassemble.")));
             }
         };

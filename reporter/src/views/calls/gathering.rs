@@ -192,7 +192,9 @@ impl Calls {
                 self.keys.read_frame(frame, &mut parts);
                 let code = match frame.kind {
                     FrameKind::Code(ModuleKind::Kernel) => Code::Kernel,
-                    FrameKind::Code(ModuleKind::User | ModuleKind::Jit) => Code::User,
+                    FrameKind::Code(ModuleKind::User | ModuleKind::Jit | ModuleKind::Script) => {
+                        Code::User
+                    }
                     FrameKind::Marker(Marker::Guest) => Code::Guest,
                     FrameKind::Marker(_) => Code::None,
                 };

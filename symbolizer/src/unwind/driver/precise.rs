@@ -97,7 +97,7 @@ impl Unwinder {
         let [leaf, caller, ..] = self.frames[..] else { return CallCheck::NoCaller };
         let mut code = self.sites.within(space, abi);
         let callee = code.callee(RunAddress(caller.address.0.wrapping_add(1))).map(|address| {
-            UnwoundFrame { instruction: code.site(address, Arrival::Stopped).instruction, address }
+            UnwoundFrame::at(code.site(address, Arrival::Stopped).instruction, address)
         });
         // A call into another file goes to a stub.
         let callee = callee.filter(|it| it.instruction.module == leaf.instruction.module);
@@ -113,7 +113,7 @@ impl Unwinder {
     fn remove_skid(&mut self, tracked: &mut TrackedSample, abi: &'static Abi) {
         let (address, space) = (RunAddress(tracked.sample.ip), &*tracked.space);
         let instruction = self.sites.within(space, abi).site(address, Arrival::Stopped).instruction;
-        let precise = UnwoundFrame { instruction, address };
+        let precise = UnwoundFrame::at(instruction, address);
         let function = function_of(space, precise).map(|start| (instruction.module, start));
         let is_in_it = |frame: &UnwoundFrame| {
             let start = function_of(space, *frame);
@@ -121,7 +121,8 @@ impl Unwinder {
                 || start.is_some_and(|start| Some((frame.instruction.module, start)) == function)
         };
         if let Some(index) = self.frames.iter().take(1 + CALLS_IN_SKID).position(is_in_it) {
-            self.frames.splice(..=index, [precise]);
+            let sp = self.frames[index].sp;
+            self.frames.splice(..=index, [UnwoundFrame { sp, ..precise }]);
             tracked.sample.kernel_chain.clear();
             tracked.possible_caller.take_if(|_| index > 0);
         }
