@@ -8,6 +8,7 @@ use perfpipe_formats::Ledger;
 use perfpipe_formats::named::{Item, Mode, Reader, Sample, Tables, Timer};
 use perfpipe_formats::text::counted;
 
+use crate::edit::Editor;
 use crate::expansion::Expansion;
 use crate::filter::Selector;
 use crate::measure::{Scales, Weighed};
@@ -17,7 +18,7 @@ use crate::{Filter, Measure, StackKey};
 /// A sample, a wait or a gap, with its weight.
 #[derive(Clone, Copy, Debug)]
 pub struct Hit<'a> {
-    /// The sample as it was recorded.
+    /// The sample, after any stack edits.
     pub sample: &'a Sample,
     /// Its frames.
     pub stack: StackKey,
@@ -84,6 +85,8 @@ pub struct Summary {
     pub shown: u64,
     /// Samples that did not.
     pub filtered: u64,
+    /// How many of `shown` lost frames to stack edits.
+    pub edited: u64,
     /// Idle samples, if they were not asked for.
     pub hidden_idle: u64,
     /// What the samples measure, in order of appearance.
@@ -108,13 +111,18 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { shown, filtered, hidden_idle, ledger, .. } = self;
         let (all, lost) = (counted(ledger.samples, "sample"), ledger.lost);
-        write!(f, "{shown} of {all} ({filtered} filtered, {hidden_idle} idle), {lost} lost")
+        write!(f, "{shown} of {all} ({filtered} filtered, {hidden_idle} idle), {lost} lost")?;
+        match self.edited {
+            0 => Ok(()),
+            edited => write!(f, "; {} edited", counted(edited, "stack")),
+        }
     }
 }
 
 /// One pass over any number of inputs.
 pub struct Scan {
     selector: Selector,
+    editor: Option<Editor>,
     scales: Scales,
     timer: Timer,
     expansion: Memo<Expansion>,
@@ -128,6 +136,7 @@ impl Scan {
     pub fn new(filter: &Filter) -> Self {
         Self {
             selector: Selector::new(filter),
+            editor: Editor::new(&filter.edits),
             scales: Scales::default(),
             timer: Timer::default(),
             expansion: Memo::default(),
@@ -157,14 +166,15 @@ impl Scan {
                 }
                 Item::Forget => {}
                 Item::Total(_) => {
-                    visitor.item(item, self.selector.wants_stream(), tables)?;
+                    self.item(item, tables, visitor)?;
                     if let Some((gap, tables)) = reader.implied_gap() {
                         self.sample(&gap, true, tables, visitor)?;
                     }
                 }
-                item => visitor.item(item, self.follow(item, tables), tables)?,
+                item => self.item(item, tables, visitor)?,
             }
             if self.is_live && reader.is_drained() {
+                self.editor.iter_mut().for_each(|editor| editor.notice_renames(reader.tables()));
                 let mut so_far = self.summary.clone();
                 so_far.ledger.merge(reader.ledger());
                 visitor.waiting(&so_far)?;
@@ -178,6 +188,7 @@ impl Scan {
     pub fn finish(mut self) -> Summary {
         self.summary.measures.iter_mut().for_each(Measure::finish);
         self.summary.unmatched = self.selector.complaints();
+        self.summary.unmatched.extend(self.editor.iter().flat_map(Editor::complaints));
         self.summary
     }
 
@@ -200,9 +211,30 @@ impl Scan {
         *if shown.is_some() { passed } else { filtered } += count;
         let entered = self.scales.enter(sample, time_ns, shown, measures);
         let Some(Weighed { measure, period, duration_ns }) = entered else { return Ok(()) };
+        let (sample, tables) = match &mut self.editor {
+            None => (sample, tables),
+            Some(editor) => {
+                let edited = editor.sample(sample, tables)?;
+                self.summary.edited += count * u64::from(shown.is_some() && edited.has_lost_calls);
+                (edited.sample, edited.tables)
+            }
+        };
         let stack = StackKey::of(sample);
         let hit = Hit { sample, stack, measure, period, duration_ns, is_implied };
         if shown.is_some() { visitor.sample(hit, tables) } else { visitor.filtered(hit, tables) }
+    }
+
+    fn item(
+        &mut self,
+        item: Item<'_>,
+        tables: &Tables,
+        visitor: &mut (impl Visitor + ?Sized),
+    ) -> io::Result<()> {
+        let wanted = self.follow(item, tables);
+        let Some(editor) = &mut self.editor else { return visitor.item(item, wanted, tables) };
+        let switch =
+            if let Item::Switch(it) = item { Some(editor.switch(it, tables)?) } else { None };
+        visitor.item(switch.as_ref().map_or(item, Item::Switch), wanted, editor.tables(tables)?)
     }
 
     /// Keeps up with an item other than a sample, and returns whether it is wanted.

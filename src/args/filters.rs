@@ -1,4 +1,4 @@
-//! The filter flags of every tool that reads named streams, and the pass over its inputs.
+//! The filters and stack edits of every tool that reads named streams, and the pass over its inputs.
 
 use std::ops::RangeInclusive;
 
@@ -8,10 +8,12 @@ use perfpipe_formats::named::State;
 use perfpipe_formats::text::counted;
 use perfpipe_formats::{Error, InputKind, Label};
 use perfpipe_profile::{
-    Condition, Filter, NamePattern, Scan, ScanError, Summary, TimeBound, TimeRange, Visitor,
+    Condition, Edits, Filter, NamePattern, Scan, ScanError, Summary, TimeBound, TimeRange, Visitor,
 };
 
 use crate::shell::{Input, Inputs, Messages, units};
+
+const EDITS: &str = "Stack edits";
 
 /// The flags. Each can be repeated; most take lists, and names take `*` and `?`.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -56,6 +58,27 @@ pub struct FilterArgs {
     /// Include samples of the idle task
     #[arg(long)]
     idle: bool,
+    /// Drop the samples that have one of these functions anywhere in their stack
+    #[arg(long, value_name = "NAME,…", help_heading = EDITS)]
+    ignore: Vec<String>,
+    /// Start stacks at these functions, and drop the samples that have none of them
+    #[arg(long, value_name = "NAME,…", help_heading = EDITS)]
+    root: Vec<String>,
+    /// End stacks at these functions, which get the time of all that they call
+    #[arg(long, value_name = "NAME,…", help_heading = EDITS)]
+    prune: Vec<String>,
+    /// Leave these functions out of stacks; their own time goes to their callers
+    #[arg(long, value_name = "NAME,…", help_heading = EDITS)]
+    hide: Vec<String>,
+    /// The same for every function of these programs or libraries
+    #[arg(long, value_name = "NAME,…", help_heading = EDITS)]
+    hide_module: Vec<String>,
+    /// Drop parameters and template or generic arguments, and merge the functions that are then alike
+    #[arg(long, help_heading = EDITS)]
+    short_names: bool,
+    /// Show a function that calls itself, or a cycle of functions that repeats, only once
+    #[arg(long, help_heading = EDITS)]
+    collapse_recursion: bool,
 }
 
 impl FilterArgs {
@@ -70,12 +93,21 @@ impl FilterArgs {
             comms: patterns(&self.comm),
             modules: patterns(&self.module),
             functions: patterns(&self.function),
+            ignored: patterns(&self.ignore),
             time: self.time,
             fields: self.conditions.clone(),
             labels: self.label.clone(),
             hosts: patterns(&self.host),
             states: self.state.clone(),
             idle: self.idle,
+            edits: Edits {
+                roots: patterns(&self.root),
+                pruned: patterns(&self.prune),
+                hidden: patterns(&self.hide),
+                hidden_modules: patterns(&self.hide_module),
+                short_names: self.short_names,
+                collapses_recursion: self.collapse_recursion,
+            },
         }
     }
 }

@@ -145,7 +145,7 @@ fn export(
     if !shows_loss && summary.measures.iter().any(|measure| measure.lost_period > 0) {
         messages.note(on_hidden_loss(summary.ledger.lost));
     }
-    if summary.shown == 0 || summary.filtered > 0 {
+    if summary.shown == 0 || summary.filtered + summary.edited > 0 {
         messages.note(format_args!("kept {summary}"));
     }
     Ok(summary.ledger)

@@ -30,8 +30,10 @@ impl<'a> Reading<'a> {
         if input.kind != InputKind::Other {
             return self.add_stream(side, input, &name);
         }
-        if !self.filter.is_empty() {
-            bail!("{name} is not a named stream, which filters need: give them to pfold instead");
+        if !self.filter.is_empty() || !self.filter.edits.is_empty() {
+            bail!(
+                "{name} is not a named stream, which filters need, as do stack edits: give them to pfold instead"
+            );
         }
         let notes = self.runs.read_folded(side, input).with_context(|| name.clone())?;
         notes.remarks.iter().for_each(|line| self.messages.warn(format_args!("{name}: {line}")));

@@ -114,7 +114,7 @@ fn remarks(summary: &Summary, written: &[usize], filter: &Filter) -> impl Iterat
         (names, []) => Some(format!("folded {names}")),
         (names, others) => Some(format!("folded {names}; -e chooses {}", others.join(", "))),
     };
-    let is_partial = summary.shown == 0 || summary.filtered > 0;
+    let is_partial = summary.shown == 0 || summary.filtered + summary.edited > 0;
     let without_gaps = folded().filter(|measure| measure.lost_period > 0);
     let lost = without_gaps.fold(0, |sum: u64, measure| sum.saturating_add(measure.lost));
     let hides_loss = lost > 0 && filter.looks_into_samples();

@@ -206,7 +206,7 @@ impl ScriptArgs {
   preport annotate parse app.named
   preport annotate 'Lexer::*' --all --source-dir ~/src/app app.named")]
 pub(super) struct AnnotateArgs {
-    /// The function, with or without its parameters; takes * and ?
+    /// The function, with or without its scopes and parameters; takes * and ?
     #[arg(value_name = "FUNCTION")]
     name: String,
     /// Do not fold the stretches that have no samples

@@ -30,6 +30,7 @@ fn each_filter_keeps_exactly_its_samples() {
         ("--function main --host alpha", 3),
         ("--function ns::parse,draw", 3),
         ("--function next", 1),
+        ("--function parse", 1),
         ("--label rank=1", 8),
         ("--label rank=1 --label rank=0", 15),
         ("--time 1ms,3ms --host alpha", 2),
@@ -45,7 +46,12 @@ fn a_filter_that_matches_nothing_is_said_with_the_nearest_matches() {
     let scratch = recordings();
     for (flags, said) in [
         ("--function maloc", "--function maloc matches nothing; nearest: malloc"),
-        ("--function parse", "nearest: ns::parse(int)"),
+        ("--function pars", "nearest: ns::parse"),
+        ("--hide maloc", "--hide maloc matches nothing; nearest: malloc"),
+        ("--hide-module libx.so.6", "nearest: libc.so.6"),
+        ("--prune drow", "nearest: draw"),
+        ("--root drow", "nearest: draw"),
+        ("--ignore drow", "nearest: draw"),
         ("--comm wroker,app", "--comm wroker matches nothing; nearest: worker"),
         ("--module libx.so.6", "nearest: libc.so.6"),
         ("-e cycles", "the input has cpu-clock"),

@@ -5,6 +5,7 @@ mod browser;
 #[path = "../support/mod.rs"]
 mod support;
 
+mod edits;
 mod exports;
 mod filters;
 mod folded_text;

@@ -71,6 +71,11 @@ impl<R: Read> Reader<R> {
         &self.accountant.ledger
     }
 
+    /// The definitions in force.
+    pub fn tables(&self) -> &Tables {
+        &self.tables
+    }
+
     /// After an [`Item::Total`], the gap that it stands for and the tables, if the stream has no
     /// gaps of its own for time in the kernel.
     pub fn implied_gap(&self) -> Option<(Sample, &Tables)> {

@@ -6,8 +6,7 @@ use std::str::FromStr;
 
 use perfpipe_formats::{Event, Value};
 
-use super::NamePattern;
-use super::names::complaint;
+use crate::names::{NamePattern, complaint};
 
 const REMEMBERED_VALUES: usize = 1000;
 const OPERATORS: [(&str, &[Ordering]); 7] = [

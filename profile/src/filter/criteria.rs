@@ -6,8 +6,9 @@ use perfpipe_formats::Label;
 use perfpipe_formats::named::State;
 
 use super::condition::Condition;
-use super::names::NamePattern;
 use super::time::TimeRange;
+use crate::edit::Edits;
+use crate::names::NamePattern;
 
 /// The criteria. An empty list accepts everything.
 #[derive(Clone, Debug, Default)]
@@ -24,8 +25,10 @@ pub struct Filter {
     pub comms: Vec<NamePattern>,
     /// Names or paths of the innermost frame's module.
     pub modules: Vec<NamePattern>,
-    /// Functions anywhere in the stack, with or without their parameters.
+    /// Functions anywhere in the stack.
     pub functions: Vec<NamePattern>,
+    /// Functions that must not be anywhere in the stack.
+    pub ignored: Vec<NamePattern>,
     /// A stretch of each recording.
     pub time: Option<TimeRange>,
     /// Conditions on fields. Only those that ask for one field to equal a value are alternatives.
@@ -38,6 +41,8 @@ pub struct Filter {
     pub states: Vec<State>,
     /// Whether samples of the idle task are wanted.
     pub idle: bool,
+    /// What is then done to the stacks of the samples that pass.
+    pub edits: Edits,
 }
 
 impl Filter {
@@ -50,6 +55,7 @@ impl Filter {
     /// Whether some criterion needs a sample's contents, and so cannot judge a lost one.
     pub fn looks_into_samples(&self) -> bool {
         let names = self.comms.len() + self.modules.len() + self.functions.len();
+        let names = names + self.ignored.len() + self.edits.roots.len();
         let numbers = self.pids.len() + self.tids.len() + self.cpus.len();
         names + numbers + self.fields.len() + self.states.len() > 0
     }

@@ -3,12 +3,11 @@
 
 mod condition;
 mod criteria;
-mod names;
 mod selector;
+mod stack_test;
 mod time;
 
 pub use condition::Condition;
 pub use criteria::Filter;
-pub use names::NamePattern;
 pub(crate) use selector::Selector;
 pub use time::{TimeBound, TimeRange};

@@ -5,25 +5,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
-use perfpipe_formats::named::{FrameId, Sample, StackId, State, Switch, Tables, ThreadId};
+use perfpipe_formats::named::{FrameId, Sample, State, Switch, Tables, ThreadId};
 use perfpipe_formats::{Event, Header, Lost};
 
 use super::condition::Conditions;
 use super::criteria::{Filter, state_name};
-use super::names::{Choice, complaint, without_parameters};
-use super::{NamePattern, TimeRange};
-use crate::frames::StackKey;
-use crate::memo::Memo;
-
-/// Whether each definition is wanted, by its number.
-type Verdicts = Memo<Vec<Option<bool>>>;
+use super::stack_test::{StackTest, Verdicts};
+use super::time::TimeRange;
+use crate::names::{Choice, NamePattern, complaint};
+use crate::short_name::without_parameters;
 
 #[derive(Default)]
 struct Memos {
     threads: Verdicts,
     modules: Verdicts,
-    frames: Verdicts,
-    stacks: Verdicts,
 }
 
 pub(crate) struct Selector {
@@ -32,7 +27,9 @@ pub(crate) struct Selector {
     events: Choice,
     comms: Choice,
     modules: Choice,
-    functions: Choice,
+    functions: StackTest,
+    ignored: StackTest,
+    roots: StackTest,
     hosts: Choice,
     states: Choice,
     labels: BTreeMap<String, Choice>,
@@ -67,7 +64,9 @@ impl Selector {
             events: Choice::new("-e ", filter.events.clone()),
             comms: Choice::new("--comm ", filter.comms.clone()),
             modules: Choice::new("--module ", filter.modules.clone()),
-            functions: Choice::new("--function ", filter.functions.clone()),
+            functions: StackTest::new("--function ", &filter.functions),
+            ignored: StackTest::new("--ignore ", &filter.ignored),
+            roots: StackTest::new("--root ", &filter.edits.roots),
             hosts: Choice::new("--host ", filter.hosts.clone()),
             states: Choice::new("--state ", states),
             labels: filter.labels.iter().map(|wanted| label(&wanted.key)).collect(),
@@ -114,7 +113,9 @@ impl Selector {
             accepted &= self.wants_thread(sample.thread, tables)
                 & self.wants_cpu(sample.cpu)
                 & self.wants_module(tables.leaf(sample.stack), tables)
-                & self.wants_functions(sample, tables)
+                & self.functions.finds(sample, tables).unwrap_or(true)
+                & !self.ignored.finds(sample, tables).unwrap_or(false)
+                & self.roots.finds_function(sample, tables).unwrap_or(true)
                 & self.states.accepts(&[state_name(sample.state())])
                 & self.conditions.accept(tables.event(sample.event), &sample.fields);
         }
@@ -137,8 +138,11 @@ impl Selector {
 
     /// One line for each criterion that has matched nothing.
     pub(crate) fn complaints(&self) -> Vec<String> {
-        let Self { hosts, events, pids, tids, comms, modules, functions, states, .. } = self;
-        let choices = [hosts, events, pids, tids, comms, modules, functions, states];
+        let Self { hosts, events, pids, tids, comms, modules, states, .. } = self;
+        let [functions, ignored, roots] =
+            [&self.functions, &self.ignored, &self.roots].map(|test| &test.functions);
+        let choices =
+            [hosts, events, pids, tids, comms, modules, functions, ignored, roots, states];
         let mut lines: Vec<_> = choices.into_iter().flat_map(Choice::complaints).collect();
         for (key, values) in &self.labels {
             if self.label_keys.contains(key) {
@@ -210,46 +214,10 @@ impl Selector {
 
     fn wants_module(&mut self, frame: FrameId, tables: &Tables) -> bool {
         let id = tables.frame(frame).module;
-        *self.memos.modules.entry(id, tables).get_or_insert_with(|| {
-            let name = tables.module_name(id);
-            let path = String::from_utf8_lossy(&tables.module(id).path);
-            let stem = name.split_once(".so").map_or(name, |(stem, _)| stem);
-            self.modules.accepts(&[name, &path, stem, name.trim_matches(['[', ']'])])
-        })
-    }
-
-    fn wants_functions(&mut self, sample: &Sample, tables: &Tables) -> bool {
-        if self.functions.is_open() {
-            return true;
-        }
-        let key = StackKey::of(sample);
-        let mut accepted = self.wants_stack(sample.stack, tables);
-        for marker in key.root.into_iter().chain(key.leaf) {
-            accepted |= self.functions.accepts(&[marker.name()]);
-        }
-        accepted
-    }
-
-    fn wants_stack(&mut self, mut stack: StackId, tables: &Tables) -> bool {
-        let mut unjudged = Vec::new();
-        while stack != 0 && self.memos.stacks.entry(stack, tables).is_none() {
-            unjudged.push(stack);
-            stack = tables.parent(stack);
-        }
-        let mut accepted = self.memos.stacks.entry(stack, tables).unwrap_or(false);
-        for stack in unjudged.into_iter().rev() {
-            accepted |= self.wants_frame(tables.leaf(stack), tables);
-            *self.memos.stacks.entry(stack, tables) = Some(accepted);
-        }
-        accepted
-    }
-
-    fn wants_frame(&mut self, id: FrameId, tables: &Tables) -> bool {
-        *self.memos.frames.entry(id, tables).get_or_insert_with(|| {
-            let names = tables.frame(id).locations.iter().map(|at| tables.string(at.function));
-            names.fold(false, |any, name| {
-                any | self.functions.accepts(&[name, without_parameters(name)])
-            })
-        })
+        *self
+            .memos
+            .modules
+            .entry(id, tables)
+            .get_or_insert_with(|| self.modules.accepts_module(id, tables))
     }
 }

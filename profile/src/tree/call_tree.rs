@@ -1,9 +1,8 @@
 //! Turns the numbered stacks of streams, and the names of folded text, into nodes of one tree.
 //!
-//! [`CallTree::add`] is the only path from a sample's stack to what a reader adds up, so whatever
-//! changes stacks for every reader belongs here: `labels_of` decides the labels of one frame, and
-//! `descend` decides what each label does to the path so far. Each runs once for a distinct frame
-//! or stack, and not for each sample.
+//! [`CallTree::add`] is the only path from a sample's stack to what a reader adds up: `labels_of`
+//! decides the labels of one frame, and `descend` decides what each label does to the path so far.
+//! Each runs once for a distinct frame or stack, and not for each sample.
 
 use std::ops::Range;
 

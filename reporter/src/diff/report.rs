@@ -204,7 +204,7 @@ impl Comparison {
             ),
             (column("Points").optional(), is_function.then(|| figure(points)).into()),
             (column("Note").optional(), note(row).map(Cell::Text).into()),
-            (column("Function"), Cell::name(row.name())),
+            (column("Function"), Cell::function("", row.name())),
         ]
     }
 

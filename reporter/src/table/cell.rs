@@ -12,8 +12,16 @@ pub enum Cell {
     Empty,
     /// Words.
     Text(String),
-    /// The name of a function or the like, which Markdown shows as code.
+    /// The name of a thread, a module or the like, which Markdown shows as code.
     Name(String),
+    /// A function's name, which is shortened in its own way, after what leads up to it, such as the
+    /// lines of a tree.
+    Function {
+        /// What only people see before the name.
+        lead: String,
+        /// The name.
+        name: String,
+    },
     /// A count, shown as `1,234`.
     Count(u64),
     /// A number that is no amount, such as a pid, shown as `1234`.
@@ -47,6 +55,19 @@ impl Cell {
         Self::Name(name.into())
     }
 
+    /// [`Cell::Function`].
+    pub fn function(lead: impl Into<String>, name: impl Into<String>) -> Self {
+        Self::Function { lead: lead.into(), name: name.into() }
+    }
+
+    /// The same name or text after `guide`.
+    pub(crate) fn after(self, guide: &str) -> Self {
+        match self {
+            Self::Function { lead, name } => Self::function(format!("{guide}{lead}"), name),
+            other => Self::name(format!("{guide}{}", other.display())),
+        }
+    }
+
     /// The same value for programs, and `text` for people.
     pub fn shown_as(self, text: impl Into<String>) -> Self {
         Self::Shown(Box::new(self), text.into())
@@ -54,7 +75,7 @@ impl Cell {
 
     pub(super) fn is_numeric(&self) -> bool {
         match self {
-            Self::Empty | Self::Text(_) | Self::Name(_) => false,
+            Self::Empty | Self::Text(_) | Self::Name(_) | Self::Function { .. } => false,
             Self::Flag(_) | Self::Bar(_) | Self::Json(_) => false,
             Self::Shown(value, _) => value.is_numeric(),
             _ => true,
@@ -66,6 +87,7 @@ impl Cell {
         match self {
             Self::Empty | Self::Bar(_) => "".into(),
             Self::Text(text) | Self::Name(text) | Self::Shown(_, text) => printable(text),
+            Self::Function { lead, name } => format!("{lead}{}", printable(name)).into(),
             Self::Count(count) => grouped(*count).into(),
             Self::Integer(number) => number.to_string().into(),
             Self::Number(n, _) | Self::Percent(n) if !n.is_finite() => "-".into(),
@@ -81,7 +103,9 @@ impl Cell {
     pub(crate) fn json(&self) -> Value {
         match self {
             Self::Empty => Value::Null,
-            Self::Text(text) | Self::Name(text) => text.as_str().into(),
+            Self::Text(text) | Self::Name(text) | Self::Function { name: text, .. } => {
+                text.as_str().into()
+            }
             Self::Count(n) | Self::Duration(n) | Self::Address(n) => (*n).into(),
             Self::Integer(number) => (*number).into(),
             Self::Number(n, _) | Self::Percent(n) | Self::Bar(n) => (*n).into(),

@@ -32,7 +32,11 @@ fn write_row(output: &mut impl Write, cells: impl Iterator<Item = String>) -> io
 fn markup(cell: &Cell) -> String {
     match cell {
         // In a code span nothing can keep a backslash from undoing the escape of a `|` after it.
-        Cell::Name(name) if !name.is_empty() && !name.contains("\\|") => code(&cell.display()),
+        Cell::Name(name) | Cell::Function { name, .. }
+            if !name.is_empty() && !name.contains("\\|") =>
+        {
+            code(&cell.display())
+        }
         Cell::Bar(fraction) => bar(*fraction, BAR_WIDTH),
         _ => escaped(&cell.display()),
     }

@@ -14,7 +14,7 @@ use std::io::{self, BufWriter, Write};
 
 pub use cell::{Cell, duration, grouped};
 pub(crate) use data::RowWriter;
-pub(crate) use text::{Heat, fit};
+pub(crate) use text::{Heat, fit, fit_function};
 
 /// How a table is written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -39,6 +39,17 @@ fn a_narrow_terminal_drops_optional_columns_and_keeps_both_ends_of_a_name() {
 }
 
 #[test]
+fn a_function_keeps_its_own_name_in_a_narrow_column() {
+    let mut table = Table::new([Column::display("Function")]);
+    table.row([Cell::function("└─ [.] ", "ns::Map<int, long>::find_first(int const&) const")]);
+    let row = |width| written(&table, Format::Text, width).lines().nth(1).unwrap().to_owned();
+    assert!(row(None).ends_with("(int const&) const"));
+    assert_eq!(row(Some(30)), "└─ [.] ns::Map::find_first");
+    assert_eq!(row(Some(23)), "└─ [.] Map::find_first");
+    assert!(row(Some(15)).ends_with(" find_first"));
+}
+
+#[test]
 fn csv_disarms_formulas_but_not_negative_numbers() {
     let mut table = Table::new([Column::data("a"), Column::data("b")]);
     table.row([Cell::text(" =cmd(),1"), Cell::Integer(-1)]);

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use perfpipe_formats::text::printable;
+use perfpipe_profile::fit_name;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::cell::bar;
@@ -55,7 +56,7 @@ pub(super) fn write(table: &Table, output: &mut impl Write, style: Style) -> io:
             write_row(&slots, titles, output, style)?;
         }
         for row in &table.rows {
-            let cells = slots.iter().map(|slot| drawn(&row[slot.index], slot.width));
+            let cells = slots.iter().map(|slot| drawn(&row[slot.index], slot.width, style));
             write_row(&slots, cells, output, style)?;
         }
     }
@@ -119,8 +120,11 @@ fn measure<'a>(table: &Table, index: usize, title: &'a str) -> Slot<'a> {
 }
 
 /// A cell's text, and its colour as the parameter of an SGR sequence.
-fn drawn(cell: &Cell, width: usize) -> (Cow<'_, str>, &'static str) {
+fn drawn(cell: &Cell, width: usize, style: Style) -> (Cow<'_, str>, &'static str) {
     match *cell {
+        Cell::Function { ref lead, ref name } if style.width.is_some() => {
+            (fit_function(lead, name, width).into(), "")
+        }
         Cell::Bar(fraction) => (bar(fraction, width).into(), "36"),
         Cell::Percent(share) => match Heat::of(share) {
             Some(Heat::Hot) => (cell.display(), "31"),
@@ -174,6 +178,15 @@ fn write_lines(lines: &[String], output: &mut impl Write, style: Style) -> io::R
         writeln!(output)?;
     }
     Ok(())
+}
+
+/// A function's name after `lead`, within `width` columns. The function's own name is the last to
+/// give way, after even the lead.
+pub(crate) fn fit_function(lead: &str, name: &str, width: usize) -> String {
+    let room = width.saturating_sub(lead.width());
+    let name = fit_name(&printable(name), |form| form.width() <= room);
+    let name = fit(&name, room.max(width - width / 3));
+    format!("{}{name}", fit(lead, width.saturating_sub(name.width())))
 }
 
 /// `text` within `width` columns. Both ends of a name tell it apart, so the middle gives way.

@@ -16,6 +16,8 @@ pub struct Coverage {
     guest: u64,
     idle: u64,
     lost: u64,
+    /// How many of the samples that passed the filters lost frames to stack edits.
+    edited: u64,
 }
 
 /// Why a view leaves out a sample that passed the filters.
@@ -35,6 +37,7 @@ impl Coverage {
             filtered: summary.filtered,
             idle: summary.hidden_idle,
             lost: summary.ledger.lost,
+            edited: summary.edited,
             ..Self::default()
         }
     }
@@ -64,6 +67,7 @@ impl Coverage {
         table.field("shown", self.shown);
         self.rest().into_iter().for_each(|(key, count)| table.field(key, count));
         table.field("lost", self.lost);
+        table.field("edited", self.edited);
         table
     }
 
@@ -77,6 +81,11 @@ impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [shown, samples, lost] = [self.shown, self.samples, self.lost].map(grouped);
         let rest = self.rest().map(|(reason, count)| format!("{} {reason}", grouped(count)));
-        write!(f, "{shown} of {samples} samples; left out: {}; {lost} lost", rest.join(", "))
+        write!(f, "{shown} of {samples} samples; left out: {}; {lost} lost", rest.join(", "))?;
+        if self.edited > 0 {
+            write!(f, "; {} with edited stacks", grouped(self.edited))
+        } else {
+            Ok(())
+        }
     }
 }

@@ -234,7 +234,7 @@ impl View for Latency {
                 Cell::name(function_of(probe)),
                 Cell::name(probe),
                 Cell::Count(indent.depth as u64),
-                Cell::name(format!("{}{}", indent.guide, function_of(probe))),
+                Cell::function(indent.guide, function_of(probe)),
             ];
             rows.push(Row {
                 group: paths[id].group,

@@ -49,11 +49,15 @@ impl View for Account {
         ledger_json(ledger).into_iter().for_each(|(key, value)| table.field(&key, value));
         table.field("shown", summary.shown);
         table.field("filtered", summary.filtered);
+        table.field("edited", summary.edited);
         self.describe(summary, &mut table);
         let mut rows = Rows(&mut table);
         rows.delivered(ledger);
         if summary.filtered > 0 {
             rows.share("shown", None, (summary.shown, ledger.samples), "pass the filters");
+        }
+        if summary.edited > 0 {
+            rows.share("edited", None, (summary.edited, ledger.samples), "have edited stacks");
         }
         rows.missing(ledger);
         rows.flawed(ledger);

@@ -95,7 +95,7 @@ impl Tree {
                 total.count(measure),
                 if is_timed { amount(total.period, measure) } else { total.count(measure) },
                 Cell::name(module),
-                Cell::name(format!("{}{arrow}{function}", place.guide)),
+                Cell::function(format!("{}{arrow}", place.guide), function),
             ]);
             if self.options.max_depth.is_some_and(|deepest| place.depth >= deepest) {
                 return Vec::new();

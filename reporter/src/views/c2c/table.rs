@@ -156,7 +156,7 @@ impl C2c {
             None | Some("") => place.function.clone(),
             Some(file) => format!("{} {file}:{}", place.function, place.line),
         };
-        [Cell::Integer(site.tid.into()), variable.into(), Cell::name(code)]
+        [Cell::Integer(site.tid.into()), variable.into(), Cell::function("", code)]
     }
 }
 

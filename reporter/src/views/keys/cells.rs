@@ -80,7 +80,7 @@ impl Keys {
             Part::Task(task) => Cell::name(self.roster.describe(task)),
             Part::Line { file, line } => Cell::name(format!("{}:{line}", self.texts[file])),
             Part::Function { is_kernel, .. } => {
-                Cell::name(format!("{} {}", if is_kernel { "[k]" } else { "[.]" }, self.text(part)))
+                Cell::function(if is_kernel { "[k] " } else { "[.] " }, self.text(part))
             }
             _ => self.cell(part),
         }

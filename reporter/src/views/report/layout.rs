@@ -77,7 +77,7 @@ impl Report {
         let mut names = row.parts.iter().map(|&part| keys.display(part));
         match (place, names.clone().next_back()) {
             (Some(place), Some(name)) => {
-                cells.push(Cell::name(format!("{}{}", place.guide, name.display())));
+                cells.push(name.after(place.guide));
             }
             _ => cells.extend(&mut names),
         }

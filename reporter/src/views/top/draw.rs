@@ -10,7 +10,7 @@ use unicode_width::UnicodeWidthStr;
 use super::lines;
 use super::profile::Phase;
 use super::state::{Mode, State};
-use crate::table::{self, Heat, Table, fit};
+use crate::table::{self, Heat, Table, fit, fit_function};
 use crate::views::calls::{Code, Direction};
 use crate::views::view::percent;
 
@@ -112,10 +112,10 @@ fn list_line(
         Code::Guest | Code::None => "",
     };
     let arrow = if is_caller { "← " } else { "" };
-    let name = format!("{}{arrow}{mark}{}", line.guide, printable(function));
+    let lead = format!("{}{arrow}{mark}", line.guide);
     let module = fit(&printable(module), module_width).into_owned();
     let padding = " ".repeat(module_width.saturating_sub(module.width()) + 2);
-    let name = fit(&name, width.saturating_sub(SHARES_WIDTH + module_width + 2));
+    let name = fit_function(&lead, function, width.saturating_sub(SHARES_WIDTH + module_width + 2));
     let own =
         if is_caller { " ".repeat(SHARES_WIDTH / 2).into() } else { share(line.sums.own.period) };
     Line::from(vec![own, share(line.sums.total.period), format!("{module}{padding}{name}").into()])

@@ -1,8 +1,12 @@
 //! Matches names, and remembers enough to explain a pattern that matches nothing.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
+use perfpipe_formats::named::{ModuleId, Tables};
 use perfpipe_formats::text::suggestion;
+
+use crate::short_name::{ShortName, without_parameters};
 
 /// Bounds the memory spent on suggestions.
 const REMEMBERED_NAMES: usize = 100_000;
@@ -54,29 +58,22 @@ impl NamePattern {
         self.text == name || self.wildcard.as_ref().is_some_and(|pattern| pattern.matches(name))
     }
 
-    /// Whether the function `name` matches, with or without its parameters.
+    /// Whether the function `name` matches: whole, without its parameters, or by its short name with
+    /// or without outer scopes. A pattern that starts with `::` must give every scope.
     pub fn matches_function(&self, name: &str) -> bool {
-        self.matches(name) || self.matches(without_parameters(name))
-    }
-}
-
-/// `ns::f` for `ns::f(int) const`.
-pub(super) fn without_parameters(name: &str) -> &str {
-    let Some(close) = name.rfind(')').filter(|&at| !name[at..].contains([':', '.', '>'])) else {
-        return name;
-    };
-    let mut depth = 0;
-    for (at, byte) in name.bytes().enumerate().take(close + 1).rev() {
-        depth += i32::from(byte == b')') - i32::from(byte == b'(');
-        if depth == 0 {
-            return &name[..at];
+        if self.matches(name) || self.matches(without_parameters(name)) {
+            return true;
         }
+        let short = ShortName::of(name);
+        let is_global = |name| self.text.starts_with("::") && self.matches(&format!("::{name}"));
+        self.matches(short.as_str())
+            || short.suffixes().next().is_some_and(is_global)
+            || short.suffixes().any(|suffix| self.matches(suffix))
     }
-    name
 }
 
 /// The patterns of one flag, and which of them have matched so far.
-pub(super) struct Choice {
+pub(crate) struct Choice {
     flag: String,
     patterns: Vec<(NamePattern, bool)>,
     seen: BTreeSet<String>,
@@ -84,35 +81,60 @@ pub(super) struct Choice {
 
 impl Choice {
     /// `flag` is what the user typed before each pattern.
-    pub(super) fn new(flag: &str, patterns: impl IntoIterator<Item = NamePattern>) -> Self {
+    pub(crate) fn new(flag: &str, patterns: impl IntoIterator<Item = NamePattern>) -> Self {
         let patterns = patterns.into_iter().map(|pattern| (pattern, false)).collect();
         Self { flag: flag.to_owned(), patterns, seen: BTreeSet::new() }
     }
 
-    pub(super) fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         self.patterns.is_empty()
     }
 
     /// Whether something is wanted that goes by these names, the first of which is its usual one.
-    pub(super) fn accepts(&mut self, names: &[&str]) -> bool {
+    pub(crate) fn accepts(&mut self, names: &[&str]) -> bool {
+        let accepted = self.judge(|pattern| names.iter().any(|name| pattern.matches(name)));
+        self.remember(|| names.first().copied().unwrap_or_default().into());
+        accepted
+    }
+
+    /// Whether the function `name` is wanted.
+    pub(crate) fn accepts_function(&mut self, name: &str) -> bool {
+        let accepted = self.judge(|pattern| pattern.matches_function(name));
+        self.remember(|| ShortName::of(name).as_str().to_owned().into());
+        accepted
+    }
+
+    /// Whether a module is wanted, by its name, its path, or its name without `.so` or brackets.
+    pub(crate) fn accepts_module(&mut self, id: ModuleId, tables: &Tables) -> bool {
+        let name = tables.module_name(id);
+        let path = String::from_utf8_lossy(&tables.module(id).path);
+        let stem = name.split_once(".so").map_or(name, |(stem, _)| stem);
+        self.accepts(&[name, &path, stem, name.trim_matches(['[', ']'])])
+    }
+
+    fn judge(&mut self, matches: impl Fn(&NamePattern) -> bool) -> bool {
         let mut accepted = self.is_open();
         for (pattern, has_matched) in &mut self.patterns {
-            let matches = names.iter().any(|name| pattern.matches(name));
+            let matches = matches(pattern);
             *has_matched |= matches;
             accepted |= matches;
-        }
-        if let Some(&name) = names.first().filter(|name| !name.is_empty())
-            && self.patterns.iter().any(|(_, has_matched)| !has_matched)
-            && self.seen.len() < REMEMBERED_NAMES
-            && !self.seen.contains(name)
-        {
-            self.seen.insert(name.to_owned());
         }
         accepted
     }
 
+    /// Keeps a name to suggest, for as long as a pattern has not matched.
+    fn remember<'a>(&mut self, name: impl FnOnce() -> Cow<'a, str>) {
+        if self.patterns.iter().any(|(_, has_matched)| !has_matched)
+            && self.seen.len() < REMEMBERED_NAMES
+            && let name = name()
+            && !self.seen.contains(&*name)
+        {
+            self.seen.insert(name.into_owned());
+        }
+    }
+
     /// One line for each pattern that has not matched.
-    pub(super) fn complaints(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn complaints(&self) -> impl Iterator<Item = String> {
         let unmatched = self.patterns.iter().filter(|(_, has_matched)| !has_matched);
         unmatched.map(|(NamePattern { text, .. }, _)| {
             complaint(&format!("{}{text}", self.flag), text, &self.seen)
@@ -121,7 +143,7 @@ impl Choice {
 }
 
 /// Says that `criterion` matches nothing, and offers what is nearest to `wanted` among `seen`.
-pub(super) fn complaint(criterion: &str, wanted: &str, seen: &BTreeSet<String>) -> String {
+pub(crate) fn complaint(criterion: &str, wanted: &str, seen: &BTreeSet<String>) -> String {
     format!("{criterion} matches nothing; {}", suggestion(wanted, seen.iter().map(String::as_str)))
 }
 
@@ -145,9 +167,11 @@ mod tests {
     }
 
     #[test]
-    fn only_a_final_parameter_list_is_optional() {
-        assert_eq!(without_parameters("a::operator()(int (*)()) const"), "a::operator()");
-        assert_eq!(without_parameters("main.(*T).run"), "main.(*T).run");
-        assert_eq!(without_parameters("odd)"), "odd)");
+    fn a_function_matches_with_any_of_its_inner_scopes() {
+        let matches =
+            |text| NamePattern::new(text).matches_function("ns::Map<int>::find(int) const");
+        let all = ["find", "Map::find", "ns::Map::find", "ns::Map<int>::find", "Map::*", "::ns::*"];
+        assert_eq!(all.map(matches), [true; 6]);
+        assert_eq!(["ind", "Map", "ns::find", "::find", "int"].map(matches), [false; 5]);
     }
 }
