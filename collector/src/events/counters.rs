@@ -1,10 +1,11 @@
 //! Finds the counters that a name stands for on one machine.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use perf_event_open_sys::bindings::{PERF_PMU_TYPE_SHIFT, PERF_TYPE_RAW};
 use perfpipe_formats::{Event, EventKind};
 
+use super::arm;
 use super::error::{Error, Result, refuse};
 use super::generic::{self, Generic};
 use super::pmu::{Alias, Pmu};
@@ -16,12 +17,13 @@ use super::{Counter, ResolvedEvent, Scope, terms};
 pub(super) struct Catalog {
     pub(super) pmus: Vec<Pmu>,
     vendor: Vec<VendorEvent>,
+    root: PathBuf,
 }
 
 impl Catalog {
     pub(super) fn load(root: &Path, vendor_tables: Option<&Path>) -> Result<Self> {
         let vendor = vendor_tables.map(|folder| vendor::load(folder, root)).transpose()?;
-        Ok(Self { pmus: Pmu::all(root), vendor: vendor.unwrap_or_default() })
+        Ok(Self { pmus: Pmu::all(root), vendor: vendor.unwrap_or_default(), root: root.to_owned() })
     }
 
     pub(super) fn cores(&self) -> impl Iterator<Item = &Pmu> {
@@ -49,7 +51,11 @@ impl Catalog {
     pub(super) fn resolve(&self, name: &str, terms: &[Term<'_>]) -> Result<Option<ResolvedEvent>> {
         let mut own: Vec<_> = terms.iter().copied().filter(|t| !terms::is_common(t)).collect();
         let is_portable = Generic::named(name).is_some() || raw_code(name).is_some();
-        if is_portable && own.is_empty() && self.cores().count() < 2 {
+        if is_portable
+            && own.is_empty()
+            && self.cores().count() < 2
+            && !self.cores().any(Pmu::is_apple)
+        {
             return Ok(Some(portable(name)));
         }
         if Generic::named(name).is_some_and(Generic::is_software) {
@@ -112,7 +118,7 @@ impl Catalog {
         event: &mut ResolvedEvent,
     ) -> Result<()> {
         let generic = Generic::named(term.key).filter(|g| pmu.is_core && !g.is_software());
-        let alias = self.alias(pmu, term.key);
+        let alias = self.alias(pmu, term.key).or_else(|| self.arm_alias(pmu, generic?));
         if let Some(generic) = generic {
             event.description.unit = generic.unit().to_owned();
             event.generic = Some(generic);
@@ -138,6 +144,13 @@ impl Catalog {
             (None, None, None) => return Err(self.unknown_term(pmu, term.key)),
         }
         Ok(())
+    }
+
+    /// The architecture's event for `generic`, on a processor with several kinds of Arm core.
+    fn arm_alias<'a>(&self, pmu: &'a Pmu, generic: Generic) -> Option<&'a Alias> {
+        let is_cluster = pmu.name.starts_with("armv") && self.cores().count() > 1;
+        let names = if is_cluster { arm::aliases_of(generic, &self.root) } else { &[] };
+        names.iter().find_map(|name| pmu.aliases().iter().find(|alias| alias.name == *name))
     }
 
     fn unknown_term(&self, pmu: &Pmu, key: &str) -> Error {

@@ -1,5 +1,6 @@
 //! Turns perf's event syntax into what the kernel needs to open each event.
 
+mod arm;
 mod breakpoint;
 mod counters;
 mod error;

@@ -45,8 +45,10 @@ impl Modifiers {
             attr.set_exclude_user((chooses_modes && !self.has('u')).into());
             attr.set_exclude_kernel((chooses_modes && !self.has('k')).into());
             attr.set_exclude_hv((chooses_modes && !self.has('h')).into());
-            attr.set_exclude_guest((chooses_side && !self.has('G')).into());
-            attr.set_exclude_host((chooses_side && !self.has('H')).into());
+            if chooses_side {
+                attr.set_exclude_guest((!self.has('G')).into());
+                attr.set_exclude_host((!self.has('H')).into());
+            }
             attr.set_exclude_idle(self.has('I').into());
             attr.set_pinned(self.has('D').into());
             attr.set_exclusive(self.has('e').into());

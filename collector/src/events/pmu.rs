@@ -70,7 +70,14 @@ impl Pmu {
     }
 
     pub(super) fn counter(&self) -> Counter {
-        Counter { cpus: self.cpus(), ..Counter::new(self.type_, 0) }
+        let mut counter = Counter { cpus: self.cpus(), ..Counter::new(self.type_, 0) };
+        counter.attr.set_exclude_guest(self.is_apple().into());
+        counter
+    }
+
+    /// Apple's PMU cannot count in virtual machines, and refuses an event that does not say so.
+    pub(super) fn is_apple(&self) -> bool {
+        self.is_core && self.name.starts_with("apple_")
     }
 
     pub(super) fn aliases(&self) -> &[Alias] {

@@ -192,6 +192,53 @@ fn a_model_s_own_folder_needs_no_map_file() {
 }
 
 #[test]
+fn arm_s_clusters_get_generic_events_in_a_form_that_their_kernel_takes() {
+    let files = "format/event=config:0-15 events/cpu_cycles=event=0x11 events/l1d_cache=event=0x04";
+    let arm = Machine::with(&[
+        ("armv8_cortex_a53", &format!("type=8 cpus=0 {files} events/pc_write_retired=event=0x0c")),
+        ("armv8_cortex_a76", &format!("type=9 cpus=1 {files} events/br_retired=event=0x21")),
+    ]);
+    arm.write("proc/sys/kernel/osrelease", "6.1.0-37-arm64");
+    assert_eq!(arm.codes("cycles,branches"), [(8, 0x11), (9, 0x11), (8, 0x0c), (9, 0x21)]);
+    assert_eq!(arm.codes("L1-dcache-loads"), [(8, 4), (9, 4)]);
+    let [cycles] = &arm.events("cycles:u")[..] else { panic!() };
+    assert_eq!((&cycles.description.unit[..], cycles.counters.len()), ("cycles", 2));
+    arm.write("proc/sys/kernel/osrelease", "6.12.22+bpo-arm64");
+    assert_eq!(arm.codes("L1-dcache-loads"), [(3, 8 << 32), (3, 9 << 32)]);
+}
+
+#[test]
+fn apple_s_counters_leave_guests_out() {
+    let files = "format/event=config:0-7 events/cycles=event=0x02";
+    let apple = Machine::with(&[
+        ("apple_firestorm_pmu", &format!("type=8 cpus=1 {files}")),
+        ("apple_icestorm_pmu", &format!("type=9 cpus=0 {files}")),
+    ]);
+    for (event, expected) in
+        [("cycles", 1), ("cycles:u", 1), ("r8c", 1), ("cycles:G", 0), ("cs", 0)]
+    {
+        assert_eq!(apple.attr(event).exclude_guest(), expected, "{event}");
+    }
+    assert_eq!(Machine::intel().attr("cycles").exclude_guest(), 0);
+}
+
+#[test]
+fn tables_choose_a_slice_of_amd_s_cache_and_a_node_of_arm_s_mesh() {
+    let mesh = "type=12 cpumask=0 format/type=config:0-15 format/eventid=config:16-26";
+    let machine = Machine::with(&[
+        ("amd_l3", "type=11 cpumask=0 format/event=config:0-7 format/sliceid=config:48-50"),
+        ("arm_cmn_0", &format!("{mesh} identifier=43602")),
+        ("arm_cmn_1", &format!("{mesh} identifier=99900")),
+    ]);
+    let table = r#"[{"EventName": "SLICE", "EventCode": "0xac", "SliceId": "0x3", "Unit": "L3PMC"},
+        {"EventName": "NODE", "EventidCode": "0x1", "NodeType": "0x5", "Unit": "arm_cmn",
+         "Compat": "(434|436).*"}]"#;
+    machine.write("tables/mapfile.csv", "");
+    machine.write("tables/arm/cmn/sys/all.json", table);
+    assert_eq!(machine.codes("slice,node"), [(11, 3 << 48 | 0xac), (12, 1 << 16 | 5)]);
+}
+
+#[test]
 fn each_kind_of_arm_core_has_its_own_table() {
     let format = "format/event=config:0-15";
     let arm = Machine::with(&[

@@ -17,7 +17,7 @@ use crate::directory::names_in;
 const FILE_BYTES: u64 = 64 << 20;
 
 /// Keys whose value is that of a PMU's term.
-const TERMS: [(&str, &str); 12] = [
+const TERMS: [(&str, &str); 15] = [
     ("ConfigCode", "config"),
     ("CounterMask", "cmask"),
     ("Invert", "inv"),
@@ -29,7 +29,10 @@ const TERMS: [(&str, &str); 12] = [
     ("RdWrMask", "rdwrmask"),
     ("EnAllCores", "enallcores"),
     ("EnAllSlices", "enallslices"),
+    ("SliceId", "sliceid"),
     ("ThreadMask", "threadmask"),
+    ("NodeType", "type"),
+    ("EventidCode", "eventid"),
 ];
 
 type Object = Map<String, Value>;
@@ -41,14 +44,23 @@ pub(super) struct VendorEvent {
     family: Option<String>,
     /// On Arm each kind of core has its own table; this CPU is of the kind that has the event.
     cpu: Option<u32>,
+    /// A pattern for the `identifier` of the PMUs that have it, if not all of its family do.
+    compatible: Option<String>,
 }
 
 impl VendorEvent {
     pub(super) fn belongs_to(&self, pmu: &Pmu) -> bool {
         match &self.family {
-            Some(family) => pmu.matches(family),
+            Some(family) => pmu.matches(family) && self.is_compatible_with(pmu),
             None => pmu.is_core && self.cpu.is_none_or(|cpu| pmu.counter().covers(cpu)),
         }
+    }
+
+    fn is_compatible_with(&self, pmu: &Pmu) -> bool {
+        self.compatible.as_ref().is_none_or(|pattern| {
+            let pattern = regex::Regex::new(&format!("^(?:{pattern})$")).ok();
+            pattern.zip(pmu.read("identifier")).is_some_and(|(pattern, id)| pattern.is_match(&id))
+        })
     }
 }
 
@@ -64,6 +76,11 @@ pub(super) fn load(folder: &Path, root: &Path) -> Result<Vec<VendorEvent>> {
             if let Some(tables) = model.folder_in(&map) {
                 events.extend(events_in(&tree.join(tables), Some(tree), model.cpu)?);
             }
+        }
+        // The tables of an interconnect or a memory controller go with no model of processor.
+        let inside = |folder: PathBuf| names_in(&folder).into_iter().map(move |it| folder.join(it));
+        for system in inside(tree.clone()).flat_map(inside) {
+            events.extend(events_in(&system.join("sys"), None, None)?);
         }
     } else {
         let tree = folder.ancestors().find(|tree| tree.join("mapfile.csv").is_file());
@@ -135,7 +152,13 @@ fn events_in(folder: &Path, tree: Option<&Path>, cpu: Option<u32>) -> Result<Vec
         let base = key(&own, "ArchStdEvent").and_then(|name| standard.get(&name));
         let mut object = base.map(|&base| base.clone()).unwrap_or_default();
         object.extend(own);
-        Some(VendorEvent { alias: alias(&object)?, family: text(&object, "Unit").map(family), cpu })
+        let (family, compatible) = (text(&object, "Unit").map(family), text(&object, "Compat"));
+        Some(VendorEvent {
+            alias: alias(&object)?,
+            family,
+            cpu,
+            compatible: compatible.map(String::from),
+        })
     };
     Ok(objects_in(folder)?.into_iter().filter_map(event).collect())
 }
@@ -201,7 +224,7 @@ fn terms(object: &Object) -> Option<String> {
     // Of several alternatives, the kernel moves from the first to whichever is free.
     let value = |key| number(text(object, key)?.split(',').next()?.trim());
     let extended = |low, high| value(low).unwrap_or(0) | value(high).unwrap_or(0) << 8;
-    value("EventCode").or(value("UMask")).or(value("ConfigCode"))?;
+    value("EventCode").or(value("UMask")).or(value("ConfigCode")).or(value("EventidCode"))?;
     let register = match value("MSRIndex") {
         Some(0x1a6 | 0x1a7) => "offcore_rsp",
         Some(0x3f6) => "ldlat",
