@@ -13,4 +13,5 @@ mod gaps;
 mod json_lines;
 #[cfg(feature = "flamegraph")]
 mod pictures;
+mod pprof_input;
 mod recording;

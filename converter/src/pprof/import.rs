@@ -14,6 +14,7 @@ use prost::Message;
 use prost::encoding::{DecodeContext, decode_key, skip_field};
 use rustc_hash::FxHashMap;
 
+use super::legacy;
 use super::messages::{
     Definitions, Function, Location, Mapping, SAMPLE_TAG, Sample, ValueType, key,
 };
@@ -39,12 +40,16 @@ pub(crate) fn import(input: impl Read, builder: &mut Builder<impl Write>) -> Res
     if bytes.len() as u64 > PROFILE_BYTES {
         return Err(invalid(format_args!("it is over the {} MiB limit", PROFILE_BYTES >> 20)));
     }
+    if let Some(translated) = legacy::translate(&bytes) {
+        bytes = translated.map_err(invalid)?;
+    }
     let (definitions, samples) = split(&bytes)?;
-    let profile = Profile::new(&definitions)?;
+    let mut profile = Profile::new(&definitions)?;
     let (mut groups, mut count) = (BTreeMap::<_, Vec<_>>::new(), 0u64);
     for encoded in samples {
         let sample = profile.sample(encoded)?;
         count = count.saturating_add(profile.count(&sample));
+        profile.add_negative_columns(&sample);
         groups.entry(profile.recording_labels(&sample)).or_default().push(encoded);
     }
     if groups.is_empty() {
@@ -56,6 +61,10 @@ pub(crate) fn import(input: impl Read, builder: &mut Builder<impl Write>) -> Res
         stream.latest_ns = if index == 0 { definitions.duration_ns } else { 0 };
         if count > EXPANDED_SAMPLES {
             stream.note("each stack is one sample in the ledger, with its value as the period")?;
+        }
+        for Column { event, .. } in profile.columns.iter().filter(|it| it.sign < 0 && index == 0) {
+            stream
+                .note(format!("negative values are in an event of their own: -e {}", event.name))?;
         }
         let mut frames = FxHashMap::default();
         for encoded in samples {
@@ -103,6 +112,8 @@ struct Column {
     index: usize,
     /// What turns a value into the event's unit.
     factor: u64,
+    /// 1 or -1. The event has the values with this sign, since a period cannot be negative.
+    sign: i64,
     event: Event,
 }
 
@@ -115,6 +126,8 @@ struct Profile<'a> {
     columns: Vec<Column>,
     /// The column that says how many samples lie behind each value of the default one.
     counts: Option<usize>,
+    /// By sample type.
+    has_negative: Vec<bool>,
 }
 
 impl<'a> Profile<'a> {
@@ -130,6 +143,7 @@ impl<'a> Profile<'a> {
             functions: definitions.functions.iter().map(|entry| (entry.id, entry)).collect(),
             columns: Vec::new(),
             counts: None,
+            has_negative: vec![false; types.len()],
         };
         let is_count = |column: &ValueType| profile.text(column.name) == "samples";
         profile.counts = types.iter().position(is_count).filter(|_| types.len() > 1);
@@ -159,15 +173,26 @@ impl<'a> Profile<'a> {
             other => (other, 1),
         };
         let event = Event { name: name.to_string(), unit: unit.to_owned(), ..Event::default() };
-        Column { index, factor, event }
+        Column { index, factor, sign: 1, event }
+    }
+
+    /// Adds a second event for each column that first has a negative value in `sample`.
+    fn add_negative_columns(&mut self, sample: &Sample) {
+        let negative = (0..sample.values.len()).filter(|&index| sample.values[index] < 0);
+        for index in negative {
+            if Some(index) != self.counts && !std::mem::replace(&mut self.has_negative[index], true)
+            {
+                let mut column = Column { sign: -1, ..self.column(index) };
+                column.event.name += "-negative";
+                self.columns.push(column);
+            }
+        }
     }
 
     fn sample(&self, encoded: &[u8]) -> Result<Sample> {
         let sample = Sample::decode_length_delimited(encoded).map_err(invalid)?;
         if sample.values.len() != self.definitions.sample_types.len() {
             Err(invalid("a sample lacks a value for each sample type"))
-        } else if sample.values.iter().any(|&value| value < 0) {
-            Err(invalid("it has negative values, as a difference of profiles does"))
         } else {
             Ok(sample)
         }
@@ -176,11 +201,11 @@ impl<'a> Profile<'a> {
     /// How many samples the default column's value stands for.
     fn count(&self, sample: &Sample) -> u64 {
         let main = &self.columns[0];
-        let value = sample.values[main.index] as u64;
+        let value = sample.values[main.index].unsigned_abs();
         let has_period =
             self.definitions.period_type == Some(self.definitions.sample_types[main.index]);
         match self.counts {
-            Some(index) => sample.values[index] as u64,
+            Some(index) => sample.values[index].unsigned_abs(),
             None if main.event.unit == Measure::SAMPLES => value,
             None if has_period => value.checked_div(self.definitions.period).unwrap_or(1),
             None => 1,
@@ -225,9 +250,11 @@ impl<'a> Profile<'a> {
         }
         let thread = self.thread(sample, stream)?;
         for (column, event) in self.columns.iter().zip(0..) {
-            let period = (sample.values[column.index] as u64).saturating_mul(column.factor);
-            let count = if expands && event == 0 { self.count(sample) } else { 1 };
-            if period > 0 {
+            let value = sample.values[column.index];
+            let period = value.unsigned_abs().saturating_mul(column.factor);
+            let is_main = column.index == self.columns[0].index;
+            let count = if expands && is_main { self.count(sample) } else { 1 };
+            if value.signum() == column.sign {
                 let sample = named::Sample { event, thread, period, ..named::Sample::default() };
                 stream.add_counted(sample, &frames, count)?;
             }

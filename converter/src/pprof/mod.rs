@@ -2,6 +2,7 @@
 
 mod export;
 mod import;
+mod legacy;
 mod locations;
 mod messages;
 
