@@ -8,6 +8,7 @@
 
 mod address;
 mod chunk;
+mod direct_calls;
 mod emit;
 mod jit;
 mod module;

@@ -12,6 +12,7 @@ use perfpipe_binary::{Binary, DebugSearch, LinkAddress, Names};
 use rustc_hash::FxHashSet;
 
 use crate::address::ModuleKey;
+use crate::direct_calls::DirectCalls;
 
 /// Bounds the memory spent on not looking a name up twice.
 const CLAIMS: usize = 1 << 20;
@@ -31,6 +32,8 @@ pub(crate) struct Module {
     pub(crate) serial: u32,
     pub(crate) path: Vec<u8>,
     pub(crate) build_id: Vec<u8>,
+    /// Made for the first precise sample that needs it.
+    pub(crate) direct_calls: OnceLock<DirectCalls>,
     content: Content,
     search: Arc<DebugSearch>,
     /// A copy of a missing file, found by its build id.
@@ -63,6 +66,7 @@ impl Module {
             serial,
             path,
             build_id,
+            direct_calls: OnceLock::new(),
             content,
             search,
             substitute,

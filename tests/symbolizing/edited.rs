@@ -84,6 +84,24 @@ fn a_precise_event_keeps_its_stack_when_the_registers_are_from_after_its_instruc
 }
 
 #[test]
+fn a_precise_event_without_a_chain_keeps_its_stack_when_the_thread_has_called_on_or_returned() {
+    let scratch = recorded("-fno-ipa-stack-alignment chain.c", "-e uprobe:./w:spin");
+    // `middle` starts with a subtraction of four bytes from the stack pointer, and then calls.
+    make_precise(&scratch, |sample| {
+        sample.user_chain.clear();
+        stack_word(sample, 0) - 9
+    });
+    scratch.folded("psym edited.raw | pfold").assert_share("^w;_start;.*;main;outer;middle$", 1.0);
+    make_precise(&scratch, |sample| {
+        sample.user_chain.clear();
+        sample.registers[7] += 8;
+        sample.ip
+    });
+    let folded = scratch.folded("psym edited.raw | pfold");
+    folded.assert_share("^w;_start;.*;main;outer;middle;spin$", 1.0);
+}
+
+#[test]
 fn a_late_perf_map_that_is_split_within_a_name_gives_the_whole_name() {
     let scratch = Scratch::new();
     scratch.ok("$CC jitter.c -o w && pcollect -o w.raw -- unshare --mount sh own_tmp.sh ./w map");
