@@ -27,8 +27,12 @@ pub struct Binary {
 impl Binary {
     /// `path` is where the profiled system had `image`; debug files may lie beside it.
     pub fn new(image: Image, path: &Path, search: Arc<DebugSearch>) -> Self {
+        Self::of_shared(Arc::new(image), path, search)
+    }
+
+    fn of_shared(image: Arc<Image>, path: &Path, search: Arc<DebugSearch>) -> Self {
         Self {
-            image: Arc::new(image),
+            image,
             finder: Arc::new(Finder::new(path, search)),
             separate: OnceLock::new(),
             symbols: OnceLock::new(),
@@ -37,6 +41,11 @@ impl Binary {
             frame_indexes: FrameIndexes::default(),
             accesses: Accesses::default(),
         }
+    }
+
+    /// The same file, whose debug info is looked for anew with `search`.
+    pub fn with_search(&self, search: Arc<DebugSearch>) -> Self {
+        Self::of_shared(Arc::clone(&self.image), self.finder.binary(), search)
     }
 
     /// Offers a debug file of any kind that came with the recording. It is used if it matches,

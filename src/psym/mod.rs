@@ -65,6 +65,10 @@ pub struct Args {
     #[arg(short = 'k', long, value_name = "FILE")]
     vmlinux: Option<PathBuf>,
 
+    /// Also fetch the kernel's debug info from DEBUGINFOD_URLS, for its lines and inlined calls
+    #[arg(long, conflicts_with = "vmlinux")]
+    fetch_vmlinux: bool,
+
     /// Look up names and unwind on N threads; the output is the same for any N
     /// [default: the cores, up to 16]
     #[arg(short, long, visible_alias = "threads", value_name = "N")]
@@ -95,12 +99,15 @@ fn run(args: Args) -> anyhow::Result<Status> {
 
     let reading = Arc::new(Mutex::new(None));
     let (name, notices) = (Arc::clone(&reading), messages.clone());
+    let search = Arc::clone(&options.search);
     let sources = inputs.paths().to_vec().into_iter().map(move |path| {
         // A failure to open names its file itself.
         let input = Input::open(&path);
         *name.lock().unwrap_or_else(PoisonError::into_inner) =
             input.as_ref().ok().map(|input| input.name.clone());
-        let source = source::open(input.map_err(io::Error::other)?, &notices)?;
+        let input = input.map_err(io::Error::other)?;
+        search.set_live(input.regular_file().is_none());
+        let source = source::open(input, &notices)?;
         Ok(Box::new(Redacting::new(source, args.private, &notices)) as _)
     });
     let ledger = symbolize(sources, &mut files, &options).map_err(|error| {
@@ -124,19 +131,24 @@ fn options(args: &Args, messages: &Messages) -> anyhow::Result<Options> {
             .read_dir()
             .with_context(|| format!("cannot read the folder {}", folder.display()))?;
     }
+    let has_servers = std::env::var_os("DEBUGINFOD_URLS").is_some_and(|urls| !urls.is_empty());
+    anyhow::ensure!(
+        has_servers || !args.fetch_vmlinux,
+        "--fetch-vmlinux needs a server in DEBUGINFOD_URLS"
+    );
     let warnings = messages.clone();
     let search = DebugSearch::default()
         .with_debug_dirs(args.debug_dir.iter().cloned())
         .with_sysroot(args.sysroot.clone())
         .with_debuginfod(progress::of_downloads(messages))
+        .with_vmlinux_download(args.fetch_vmlinux)
         .with_warnings(move |text| warnings.warn(text));
     let mut options = Options::default();
     options.search = Arc::new(search);
     options.inline = !args.no_inline;
     options.rotate = args.rotate;
     options.setup.debug_dirs = !args.debug_dir.is_empty() || args.sysroot.is_some();
-    options.setup.debuginfod =
-        std::env::var_os("DEBUGINFOD_URLS").is_some_and(|urls| !urls.is_empty());
+    options.setup.debuginfod = has_servers;
     options.setup.vmlinux = args.vmlinux.is_some();
     options.threads =
         args.jobs.and_then(|n| NonZeroUsize::new(n.into())).unwrap_or(options.threads);

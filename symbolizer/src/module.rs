@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Instant;
 
-use perfpipe_binary::{Binary, DebugSearch, LinkAddress, Names};
+use perfpipe_binary::{Binary, DebugSearch, FileOffset, LinkAddress, Names};
 use rustc_hash::FxHashSet;
 
 use crate::address::ModuleKey;
@@ -38,6 +38,8 @@ pub(crate) struct Module {
     search: Arc<DebugSearch>,
     /// A copy of a missing file, found by its build id.
     substitute: OnceLock<Option<Binary>>,
+    /// The file with what debuginfod has for it, if that download was put off.
+    downloaded: OnceLock<Option<Binary>>,
     claimed: Mutex<FxHashSet<u64>>,
     made: Instant,
     trusted_until_us: AtomicU64,
@@ -70,6 +72,7 @@ impl Module {
             content,
             search,
             substitute,
+            downloaded: OnceLock::new(),
             claimed,
             made,
             trusted_until_us,
@@ -133,16 +136,57 @@ impl Module {
     }
 
     pub(crate) fn naming(&self, address: LinkAddress, inline: bool) -> Naming {
-        let Some(binary) = self.binary() else { return Naming::Unnamed(None) };
-        match binary.names(address, inline) {
-            Some(names) => Naming::Known(names),
-            None => Naming::Unnamed(binary.frame_entry(address).map(|entry| entry.start())),
-        }
+        self.binary().map_or(Naming::Unnamed(None), |binary| naming_in(binary, address, inline))
+    }
+
+    /// Whether a lookup has done without debuginfod, because the recording is live.
+    pub(crate) fn has_put_off_download(&self) -> bool {
+        self.search.has_put_off(self.path())
+    }
+
+    /// Makes the download that was put off, or waits for the thread that is making it.
+    pub(crate) fn download(&self) -> Option<&Binary> {
+        let download = || {
+            let search = Arc::new(self.search.for_downloads());
+            let binary = match self.binary() {
+                Some(binary) => binary.with_search(search),
+                None => {
+                    Binary::new(search.copy_of(&self.build_id, self.path())?.1, self.path(), search)
+                }
+            };
+            binary.debug_files();
+            Some(binary)
+        };
+        self.downloaded.get_or_init(download).as_ref()
+    }
+
+    /// Whether [`Self::download`] has nothing left to wait for.
+    pub(crate) fn is_downloaded(&self) -> bool {
+        self.downloaded.get().is_some()
+    }
+
+    /// The link-time address and the names of a frame's `address`, after the download.
+    pub(crate) fn downloaded_naming(&self, address: u64, inline: bool) -> (u64, Naming) {
+        let named = self.download().and_then(|binary| {
+            let link = match self.binary() {
+                Some(_) => LinkAddress(address),
+                None => binary.image().link_address(FileOffset(address))?,
+            };
+            (!binary.image().has_changed()).then(|| (link.0, naming_in(binary, link, inline)))
+        });
+        named.unwrap_or((address, Naming::Unnamed(None)))
     }
 
     /// True for the first thread that offers to look up the names of `address`.
     pub(crate) fn claim(&self, address: u64) -> bool {
         let mut claimed = self.claimed.lock().unwrap_or_else(PoisonError::into_inner);
         claimed.len() < CLAIMS && claimed.insert(address)
+    }
+}
+
+fn naming_in(binary: &Binary, address: LinkAddress, inline: bool) -> Naming {
+    match binary.names(address, inline) {
+        Some(names) => Naming::Known(names),
+        None => Naming::Unnamed(binary.frame_entry(address).map(|entry| entry.start())),
     }
 }

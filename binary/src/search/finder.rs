@@ -93,7 +93,7 @@ impl Finder {
             checksum.unwrap_or(shared.build_id()) == id
         };
         let found = self.first(&candidates, matches).or_else(|| self.download(id));
-        if found.is_none() {
+        if found.is_none() && !self.search.has_put_off(&self.binary) {
             self.warn_of_missing(name);
         }
         found

@@ -1,21 +1,28 @@
 //! Where debug files are looked for: the user's folders, the system's, and debuginfod.
 
+use std::collections::HashSet;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::debuginfod::{Artifact, Debuginfod, Download};
 use crate::LinkAddress;
 use crate::build_id::{self, SYSTEM_DEBUG_FOLDER};
 use crate::image::{Image, ImageError};
 
-type Warn = Box<dyn Fn(&str) + Send + Sync>;
+type Warn = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// The folders and servers that hold debug files. By default these are the system's, and the network is unused.
 #[derive(Default)]
 pub struct DebugSearch {
     pub(super) folders: Vec<PathBuf>,
     sysroot: Option<PathBuf>,
-    debuginfod: Option<Debuginfod>,
+    debuginfod: Option<Arc<Debuginfod>>,
+    downloads_vmlinux: bool,
+    is_live: AtomicBool,
+    /// The binaries for which a download was put off.
+    put_off: Mutex<HashSet<PathBuf>>,
     warn: Option<Warn>,
 }
 
@@ -46,13 +53,36 @@ impl DebugSearch {
         mut self,
         progress: impl Fn(Download<'_>) + Send + Sync + 'static,
     ) -> Self {
-        self.debuginfod = Debuginfod::from_environment(Box::new(progress));
+        self.debuginfod = Debuginfod::from_environment(Box::new(progress)).map(Arc::new);
         self
+    }
+
+    /// Whether to ask those servers for the kernel too, which takes hundreds of megabytes.
+    pub fn with_vmlinux_download(self, downloads_vmlinux: bool) -> Self {
+        Self { downloads_vmlinux, ..self }
+    }
+
+    /// While a recording is live, nothing may wait for a server: only the cache is used, and
+    /// [`Self::has_put_off`] tells what is left to download.
+    pub fn set_live(&self, is_live: bool) {
+        self.is_live.store(is_live, Ordering::Relaxed);
+    }
+
+    /// Whether a download for the binary that the profiled system has at `path` was put off.
+    pub fn has_put_off(&self, path: &Path) -> bool {
+        self.put_off.lock().unwrap_or_else(PoisonError::into_inner).contains(path)
+    }
+
+    /// A search in the same places that puts no download off.
+    pub fn for_downloads(&self) -> Self {
+        let (folders, sysroot) = (self.folders.clone(), self.sysroot.clone());
+        let (debuginfod, warn) = (self.debuginfod.clone(), self.warn.clone());
+        Self { folders, sysroot, debuginfod, warn, ..Self::default() }
     }
 
     /// Calls `warn` with what the user must hear, such as that a debug file is damaged or stale.
     pub fn with_warnings(mut self, warn: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.warn = Some(Box::new(warn));
+        self.warn = Some(Arc::new(warn));
         self
     }
 
@@ -126,7 +156,21 @@ impl DebugSearch {
         candidates.extend(names.iter().flat_map(|name| self.in_debug_folders(Path::new(name))));
         candidates.extend(in_system.map(|path| Candidate::System(path.into())));
         self.first_with(&candidates, build_id, |image| image.has_section(".symtab"))
-            .or_else(|| self.download(Artifact::DebugInfo, build_id, Path::new("vmlinux")))
+            .or_else(|| self.download_vmlinux(build_id))
+    }
+
+    fn download_vmlinux(&self, build_id: &[u8]) -> Option<(PathBuf, Image)> {
+        let may_ask = || {
+            let is_live = self.is_live.load(Ordering::Relaxed);
+            if self.downloads_vmlinux && is_live {
+                self.warn(
+                    "vmlinux is not downloaded during a live recording: record to a file once",
+                );
+            }
+            self.downloads_vmlinux && !is_live
+        };
+        let (client, name) = (self.debuginfod.as_ref()?, Path::new("vmlinux"));
+        client.find(Artifact::DebugInfo, build_id, name, may_ask, &|message| self.warn(message))
     }
 
     fn first_with(
@@ -217,6 +261,16 @@ impl DebugSearch {
         binary: &Path,
     ) -> Option<(PathBuf, Image)> {
         let client = self.debuginfod.as_ref().filter(|_| !build_id.is_empty())?;
-        client.find(artifact, build_id, binary, &|message| self.warn(message))
+        let may_ask = || {
+            let is_live = self.is_live.load(Ordering::Relaxed);
+            if is_live {
+                self.put_off
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .insert(binary.to_owned());
+            }
+            !is_live
+        };
+        client.find(artifact, build_id, binary, may_ask, &|message| self.warn(message))
     }
 }

@@ -7,6 +7,7 @@ use perfpipe_formats::Header;
 use perfpipe_formats::named::{self, Frame, FrameId, ModuleId};
 use rustc_hash::FxHashMap;
 
+use super::downloads::Downloads;
 use super::generated::Generated;
 use super::kernel::Kernel;
 use super::script;
@@ -26,6 +27,7 @@ pub(super) struct Frames {
     merged_ids: FxHashMap<(ModuleAddress, Option<ModuleAddress>), FrameId>,
     /// What the worker of the current chunk has looked up.
     offered: FxHashMap<ModuleAddress, Naming>,
+    downloads: Downloads,
     inline: bool,
 }
 
@@ -39,6 +41,7 @@ impl Frames {
             ids,
             merged_ids,
             offered,
+            downloads: Downloads::default(),
             inline: options.inline,
         }
     }
@@ -52,6 +55,26 @@ impl Frames {
         self.merged_ids.clear();
         self.kernel.forget_definitions();
         self.generated.forget_definitions();
+        self.downloads.forget_definitions();
+    }
+
+    /// Renames the frames whose debug info has been downloaded. At the end, it waits for the rest.
+    pub(super) fn apply_downloads(
+        &mut self,
+        stream: &mut Stream<'_, '_>,
+        is_end: bool,
+    ) -> io::Result<()> {
+        for (module, frames) in self.downloads.take(is_end) {
+            if is_end {
+                stream.writer.flush()?;
+            }
+            for (address, id) in frames {
+                let (address, naming) = module.downloaded_naming(address, self.inline);
+                let frame = in_module(stream, &module, address, naming)?;
+                stream.writer.rename(id, frame)?;
+            }
+        }
+        Ok(())
     }
 
     /// The frame of `unwound`, in a process whose memory at `time_ns` was `space`.
@@ -146,7 +169,18 @@ impl Frames {
                     self.merged_ids.insert(merged_key, id);
                     return Ok(id);
                 }
-                in_module(stream, module, address, naming)?
+                if !module.has_put_off_download() {
+                    in_module(stream, module, address, naming)?
+                } else if module.is_downloaded() {
+                    let (address, naming) = module.downloaded_naming(address, self.inline);
+                    in_module(stream, module, address, naming)?
+                } else {
+                    let frame = in_module(stream, module, address, naming)?;
+                    let id = stream.writer.frame(Frame { provisional: true, ..frame })?;
+                    self.downloads.add(module, address, id);
+                    self.ids.insert(unwound.instruction, id);
+                    return Ok(id);
+                }
             }
             None => {
                 Frame { unnamed: true, ..stream.plain_frame(0, address, address, "[unknown]")? }

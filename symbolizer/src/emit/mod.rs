@@ -1,6 +1,7 @@
 //! The last stage: numbers frames and stacks, and writes the named stream in the input's order.
 
 mod access;
+mod downloads;
 mod frames;
 mod generated;
 mod hints;
@@ -152,6 +153,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
                 }
             }
         }
+        self.samples.frames.apply_downloads(&mut self.stream, false)?;
         if chunk.is_last_for_now {
             self.stream.writer.flush()?;
         }
@@ -233,6 +235,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
 
     fn finish(mut self, end: &End) -> io::Result<Ledger> {
         self.write_open_waits(end.time_ns)?;
+        self.samples.frames.apply_downloads(&mut self.stream, true)?;
         self.samples.frames.generated.retire_all(&mut self.stream)?;
         self.stream.finish(end)
     }

@@ -72,6 +72,9 @@ impl ModuleCatalog {
 
     /// Starts on another recording, which may be of another machine.
     pub(super) fn begin(&mut self, header: &Header) {
+        if header.setup.is_some_and(|setup| setup.to_file) {
+            self.search.set_live(false);
+        }
         self.by_number.clear();
         self.unclaimed.clear();
         self.debug_files.clear();

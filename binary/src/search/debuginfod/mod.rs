@@ -1,21 +1,27 @@
 //! Downloads debug files by build id, into the cache that gdb and elfutils also use.
 
+mod http;
+mod proxy;
+
 use std::env;
+use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{Receiver, sync_channel};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use perfpipe_formats::limits::FILE_BYTES;
 use perfpipe_formats::text::hex;
 
-use crate::Image;
+use crate::{Image, open_regular};
+use http::{Client, Contents};
 
-/// How long a server may be silent. elfutils waits 90 s, but here a whole pipeline waits too.
+/// How long a server may be silent. elfutils waits 90 s, but here a user waits for a profile.
 const TIMEOUT: Duration = Duration::from_secs(30);
 const DOWNLOAD_TIME: Duration = Duration::from_secs(3600);
 /// How long an empty file in the cache means that no server has the file, as in elfutils.
@@ -53,6 +59,7 @@ struct Request<'a> {
 }
 
 struct Server {
+    /// It ends with `/buildid`.
     url: String,
     /// A server that fails is not asked again, so that it costs one time-out and not one a file.
     has_failed: AtomicBool,
@@ -61,11 +68,9 @@ struct Server {
 pub(super) struct Debuginfod {
     servers: Vec<Server>,
     cache: PathBuf,
-    timeout: Duration,
-    download_time: Duration,
+    client: Client,
     largest: u64,
     progress: Progress,
-    agent: OnceLock<ureq::Agent>,
 }
 
 impl Debuginfod {
@@ -80,20 +85,23 @@ impl Debuginfod {
         (!servers.is_empty()).then(|| Self {
             servers,
             cache: cache_folder(),
-            timeout: seconds("DEBUGINFOD_TIMEOUT").unwrap_or(TIMEOUT),
-            download_time: seconds("DEBUGINFOD_MAXTIME").unwrap_or(DOWNLOAD_TIME),
+            client: Client::new(
+                seconds("DEBUGINFOD_TIMEOUT").unwrap_or(TIMEOUT),
+                seconds("DEBUGINFOD_MAXTIME").unwrap_or(DOWNLOAD_TIME),
+            ),
             largest: number("DEBUGINFOD_MAXSIZE").unwrap_or(FILE_BYTES),
             progress,
-            agent: OnceLock::new(),
         })
     }
 
-    /// The file with `build_id`, from the cache or from the first server that has it.
+    /// The file with `build_id`, from the cache or from the first server that has it. The servers
+    /// are asked only if the cache has no answer and `may_ask` then agrees.
     pub(super) fn find(
         &self,
         artifact: Artifact,
         build_id: &[u8],
         binary: &Path,
+        may_ask: impl FnOnce() -> bool,
         warn: &dyn Fn(&str),
     ) -> Option<(PathBuf, Image)> {
         let name = match artifact {
@@ -104,7 +112,7 @@ impl Debuginfod {
         let request = Request { build_id, binary, name };
         match Image::open(&path) {
             Ok(image) if image.build_id() == build_id => return Some((path, image)),
-            _ if is_recent_miss(&path) => return None,
+            _ if is_recent_miss(&path) || !may_ask() => return None,
             _ => {}
         }
         let mut all_answered = true;
@@ -118,7 +126,7 @@ impl Debuginfod {
                 Ok(None) => {}
                 Err(error) => {
                     all_answered = false;
-                    let (binary, url) = (binary.display(), &server.url);
+                    let (binary, url) = (binary.display(), server.without_password());
                     warn(&format!(
                         "cannot get debug info for {binary} from {url}: {error}; \
                          check DEBUGINFOD_URLS, or unset it to work offline"
@@ -144,17 +152,16 @@ impl Debuginfod {
             server.has_failed.store(true, Ordering::Relaxed);
             error
         };
-        let url = format!("{}/buildid/{name}", server.url);
-        let body = match self.agent().get(url).call() {
-            Ok(response) => response.into_body(),
-            Err(ureq::Error::StatusCode(404)) => return Ok(None),
-            Err(error) => return Err(give_up(error.into_io())),
+        let url = format!("{}/{name}", server.url);
+        let contents = match url.strip_prefix("file://") {
+            Some(path) => open_local(path),
+            None => self.client.get(&url),
         };
-        let total = body.content_length();
+        let Some((body, total)) = contents.map_err(give_up)? else { return Ok(None) };
         self.check_size(total.unwrap_or(0))?;
         let mut staged = stage(path).map_err(give_up)?;
         let mut state = Download { binary, received: 0, total, is_over: false };
-        let copied = self.copy(body.into_reader(), staged.as_file_mut(), &mut state);
+        let copied = self.copy(body, staged.as_file_mut(), &mut state);
         (self.progress)(Download { is_over: true, ..state });
         copied.map_err(give_up)?;
 
@@ -176,7 +183,7 @@ impl Debuginfod {
         let chunks = read_in_background(from)?;
         loop {
             (self.progress)(*state);
-            let chunk = chunks.recv_timeout(self.timeout);
+            let chunk = chunks.recv_timeout(self.client.timeout);
             let chunk = chunk.map_err(|_| io::Error::other("the download has stalled"))??;
             if chunk.is_empty() {
                 return Ok(());
@@ -193,31 +200,31 @@ impl Debuginfod {
             false => Ok(()),
         }
     }
-
-    fn agent(&self) -> &ureq::Agent {
-        self.agent.get_or_init(|| {
-            // It lacks only post-quantum key exchange, and debug files are public.
-            #[allow(deprecated)]
-            let provider = Arc::new(rustls::crypto::ring::default_provider());
-            let tls = ureq::tls::TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
-            let config = ureq::Agent::config_builder()
-                .user_agent(concat!("perfpipe/", env!("CARGO_PKG_VERSION")))
-                .tls_config(tls.build())
-                .timeout_resolve(Some(self.timeout))
-                .timeout_connect(Some(self.timeout))
-                .timeout_recv_response(Some(self.timeout))
-                .timeout_recv_body(Some(self.download_time));
-            config.build().into()
-        })
-    }
 }
 
 impl Server {
     fn new(url: &str) -> Self {
         let scheme = if url.contains("://") { "" } else { "http://" };
-        let url = format!("{scheme}{}", url.trim_end_matches('/'));
-        Self { url, has_failed: AtomicBool::new(false) }
+        let url = format!("{scheme}{}", url.trim_end_matches('/').trim_end_matches("/buildid"));
+        Self { url: url + "/buildid", has_failed: AtomicBool::new(false) }
     }
+
+    fn without_password(&self) -> &str {
+        let url = self.url.trim_end_matches("/buildid");
+        url.rsplit_once('@').filter(|_| !url.starts_with("file:")).map_or(url, |(_, rest)| rest)
+    }
+}
+
+/// Opens what follows `file://` in a URL. `None` if there is no such file.
+fn open_local(path: &str) -> io::Result<Option<Contents>> {
+    let path: Vec<u8> =
+        percent_decode_str(path.strip_prefix("localhost").unwrap_or(path)).collect();
+    let file = match open_regular(Path::new(OsStr::from_bytes(&path))) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        file => file?,
+    };
+    let length = file.metadata()?.len();
+    Ok(Some((Box::new(file), Some(length))))
 }
 
 /// The chunks of `from`, and then an empty one. ureq bounds the time of a whole download but not
