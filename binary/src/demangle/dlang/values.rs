@@ -19,7 +19,8 @@ impl Parser<'_> {
                     let digits = this.take(length.checked_mul(2)?)?;
                     let byte = |at| u8::from_str_radix(digits.get(2 * at..2 * at + 2)?, 16).ok();
                     let bytes = (0..length).map(byte).collect::<Option<Vec<_>>>()?;
-                    format!("\"{}\"{}", bytes.escape_ascii(), code.trim_matches('a'))
+                    let text: String = bytes.into_iter().map(escaped).collect();
+                    format!("\"{text}\"{}", code.trim_matches('a'))
                 }
                 "A" if kind == b'H' => return this.values("[", true, "]"),
                 "A" => return this.values("[", false, "]"),
@@ -51,6 +52,16 @@ impl Parser<'_> {
         let (whole, fraction) = self.take_while(u8::is_ascii_hexdigit)?.split_at(1);
         let exponent = self.eat_one(&[("PN", "p-"), ("P", "p")])?;
         Some(format!("{sign}0x{whole}.{fraction}{exponent}{}", self.number()?))
+    }
+}
+
+/// A byte of a string, as c++filt shows it.
+fn escaped(byte: u8) -> String {
+    match byte {
+        b'"' | b'\'' | b'\\' => char::from(byte).into(),
+        0x0b => r"\v".to_owned(),
+        0x0c => r"\f".to_owned(),
+        _ => byte.escape_ascii().to_string(),
     }
 }
 
