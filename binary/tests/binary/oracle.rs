@@ -67,6 +67,14 @@ pub(crate) fn compare(
             continue;
         }
         let names = binary.names(address, true).unwrap();
+        // Of functions that have been merged, it picks one.
+        if names.is_merged {
+            let listed = &names.locations[0].function;
+            let is_listed =
+                listed.split('|').all(|it| is_alias(names.start, it, &expected[0].function));
+            assert!(is_listed || listed.ends_with(" more]"), "{listed} for {expected:?}");
+            continue;
+        }
         assert_eq!(binary.names(address, false).unwrap().locations, names.locations[..1]);
         let frames = names.locations.iter();
         let frames =
