@@ -89,7 +89,8 @@ fn generated(format: JitFormat, input: &[u8], addresses: &[u64]) {
     let (mut offset, format) = (0, format.into());
     for (piece, time_ns) in input.chunks(input.len() / 3 + 1).zip([0, 1 << 40, u64::MAX]) {
         let bytes = Bytes::copy_from_slice(piece);
-        records.push(Record::JitData(JitData { pid: 1, format, offset, bytes }));
+        let data = JitData { pid: 1, format, offset, bytes, written_by_ns: time_ns };
+        records.push(Record::JitData(data));
         records.extend(addresses.iter().map(|&ip| Record::Sample(sample(ip, time_ns).into())));
         offset += piece.len() as u64;
     }

@@ -3,6 +3,7 @@
 #![deny(unsafe_code)]
 
 mod address;
+pub mod archive;
 mod binary;
 pub mod build_id;
 mod code;

@@ -52,6 +52,7 @@ pub(crate) enum Entry {
     Gap(raw::Gap, Option<Arc<ThreadInfo>>),
     Exit(raw::Exit),
     Jit(ProcessKey, jit::Update),
+    Rewrite(ProcessKey, Box<jit::Rewrite>),
     /// A forked process starts with its parent's generated code.
     Inherit {
         parent: ProcessKey,

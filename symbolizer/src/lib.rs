@@ -8,6 +8,7 @@
 
 mod address;
 mod chunk;
+mod code_pages;
 mod direct_calls;
 mod emit;
 mod jit;

@@ -6,6 +6,7 @@ use perfpipe_binary::{FileOffset, Image};
 use perfpipe_formats::raw::Runtime;
 
 use crate::address::RunAddress;
+use crate::code_pages::CodePages;
 use crate::module::Module;
 
 /// One program in one process. Unlike a pid, it is never reused.
@@ -23,12 +24,24 @@ pub(crate) enum Backing {
     Generated,
 }
 
+/// What else is known of an area of generated code.
+#[derive(Clone, Default)]
+pub(crate) enum Origin {
+    #[default]
+    Unknown,
+    /// It is mapped from the file with this name, which is not ELF.
+    File(Arc<str>),
+    /// It has taken the place of this library's code at the area's offset, and may be a copy of it.
+    Replaces(Arc<Module>),
+}
+
 #[derive(Clone)]
 pub(crate) struct Area {
     pub(crate) start: u64,
     pub(crate) end: u64,
     pub(crate) offset: u64,
     pub(crate) backing: Backing,
+    pub(crate) origin: Origin,
 }
 
 impl Area {
@@ -51,6 +64,13 @@ impl Area {
             Backing::Generated => None,
         }
     }
+
+    fn own_or_replaced(&self) -> Option<&Arc<Module>> {
+        match &self.origin {
+            Origin::Replaces(module) => Some(module),
+            Origin::Unknown | Origin::File(_) => self.module(),
+        }
+    }
 }
 
 /// Areas that do not overlap, in order of address.
@@ -62,6 +82,9 @@ pub(crate) struct AddressSpace {
     pub(crate) has_stubs: bool,
     /// The runtime whose script frames the samples have.
     pub(crate) interpreter: Option<Arc<Runtime>>,
+    /// The path of the first file of code that was mapped.
+    pub(crate) program: Option<Arc<[u8]>>,
+    pub(crate) code: CodePages,
     /// No page is empty.
     pages: Vec<Arc<Vec<Area>>>,
 }
@@ -94,8 +117,12 @@ impl AddressSpace {
         page[..page.partition_point(|area| area.start <= address.0)].last()
     }
 
+    pub(crate) fn areas(&self) -> impl Iterator<Item = &Area> {
+        self.pages.iter().flat_map(|page| page.iter())
+    }
+
     pub(crate) fn modules(&self) -> impl Iterator<Item = &Arc<Module>> {
-        self.pages.iter().flat_map(|page| page.iter()).filter_map(Area::module)
+        self.areas().filter_map(Area::own_or_replaced)
     }
 
     pub(crate) fn overlaps(&self, start: u64, end: u64) -> bool {
@@ -136,10 +163,13 @@ impl AddressSpace {
 
     /// Backs with `new` every area of the module whose serial number is `old`.
     pub(crate) fn replace(&mut self, old: u32, new: &Arc<Module>) {
-        let is_old = |area: &Area| area.module().is_some_and(|module| module.serial == old);
+        let is_old = |area: &Area| area.own_or_replaced().is_some_and(|it| it.serial == old);
         for page in self.pages.iter_mut().filter(|page| page.iter().any(is_old)) {
             for area in Arc::make_mut(page).iter_mut().filter(|area| is_old(area)) {
-                area.backing = Backing::File(Arc::clone(new));
+                match area.backing {
+                    Backing::File(_) => area.backing = Backing::File(Arc::clone(new)),
+                    Backing::Generated => area.origin = Origin::Replaces(Arc::clone(new)),
+                }
             }
         }
     }
@@ -172,7 +202,8 @@ mod tests {
                 let before = space.clone();
                 space.remove(start, end);
                 if let Some(offset) = offset {
-                    space.insert(Area { start, end, offset, backing: Backing::Generated });
+                    let (backing, origin) = (Backing::Generated, Origin::Unknown);
+                    space.insert(Area { start, end, offset, backing, origin });
                 }
                 prop_assert_eq!(offset_at(&before, start), expected[start as usize]);
                 for address in start..end {

@@ -3,7 +3,9 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod generated;
 mod known;
+mod mapped;
 mod matrix;
 mod native;
 mod oracle;

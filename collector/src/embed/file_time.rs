@@ -5,6 +5,8 @@ use rustix::time::{ClockId, clock_gettime};
 use crate::Clock;
 
 pub(super) const SECOND: u64 = 1_000_000_000;
+/// The times of files and the start of a process are both known only to a tick.
+pub(super) const TICK_NS: u64 = 20_000_000;
 
 /// A `timespec` in nanoseconds, with everything before 1970 as 0.
 pub(super) fn nanoseconds(seconds: i64, fraction: i64) -> u64 {

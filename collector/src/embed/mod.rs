@@ -16,6 +16,7 @@ mod perf_data;
 mod prefetcher;
 mod processes;
 mod vdso;
+mod words;
 
 use std::io;
 
@@ -108,6 +109,7 @@ impl Embedder {
                 for pinned in self.processes.unsent_files_in(sample, &self.table) {
                     self.table.send(&pinned, emit)?;
                 }
+                self.jit.send_code(sample, emit)?;
             }
             Record::Mapping(mapping) => self.map(mapping, emit)?,
             Record::Fork(fork) => self.processes.fork(fork),
@@ -160,11 +162,21 @@ impl Embedder {
                 self.table.add(&pinned, mapping.time_ns);
                 file = Some(pinned).filter(|_| !mapping.data);
             }
+            Prefetched::Member(start, pinned) => {
+                files::move_to_member(mapping, start);
+                pinned.describe(mapping);
+                self.table.add(&pinned, mapping.time_ns);
+                file = Some(pinned);
+            }
             Prefetched::Missed => mapping.missed = true,
-            Prefetched::Generated(location) => self.jit.add_code(mapping.pid, location),
+            Prefetched::Generated(location) => {
+                mapping.generated = !mapping.is_anonymous();
+                self.jit.add_code(mapping.pid, location);
+            }
             Prefetched::Jitdump(dump, location) => self.jit.add_dump(mapping, *dump, location),
             Prefetched::Nothing => {}
         }
+        self.jit.map(mapping);
         self.processes.map(mapping, file, &self.table);
         Ok(())
     }

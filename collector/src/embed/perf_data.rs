@@ -10,7 +10,7 @@ use std::sync::Arc;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
-use perfpipe_binary::{build_id, file_io, open_regular};
+use perfpipe_binary::{archive, build_id, file_io, open_regular};
 use perfpipe_formats::raw::{DeferredStack, JitFormat, KernelImage, Mapping, Record, Source, Step};
 use perfpipe_formats::{End, Error, Header};
 use rustc_hash::FxHashMap;
@@ -40,10 +40,25 @@ struct Additions {
     kernel: Option<KernelSymbols>,
     /// The number of each vDSO, or 0, by its build id and whether it is 32-bit.
     vdsos: FxHashMap<(Vec<u8>, bool), u64>,
+    /// What the mapped files without a build id are, by their inode, path and offset.
+    contents: FxHashMap<(u64, Vec<u8>, u64), Contents>,
+    last_number: u64,
     location: PerfMapLocation,
     /// When the recording was last written to.
     ended: Option<SystemTime>,
     jit: JitProcesses,
+}
+
+#[derive(Clone, Copy)]
+enum Contents {
+    /// An ELF file, or else one that is not there to be looked at. `psym` judges it.
+    Image,
+    Generated,
+    /// A library at this offset of an archive, which has been sent with this number.
+    Member {
+        start: u64,
+        number: u64,
+    },
 }
 
 impl<S: Source> PerfDataEnricher<S> {
@@ -103,14 +118,16 @@ impl Additions {
     fn new(header: Header, file: Option<&Metadata>) -> Self {
         let named = std::env::var_os("PERF_BUILDID_DIR").map(PathBuf::from);
         Self {
+            jit: JitProcesses::recorded(&header),
             header,
             cache: named.or_else(|| Some(std::env::home_dir()?.join(".debug"))),
             image: KernelImage::default(),
             kernel: None,
             vdsos: FxHashMap::default(),
+            contents: FxHashMap::default(),
+            last_number: 0,
             location: PerfMapLocation::shared(file.map(Metadata::uid)),
             ended: file.and_then(|file| file.modified().ok()),
-            jit: JitProcesses::recorded(),
         }
     }
 
@@ -156,8 +173,48 @@ impl Additions {
             mapping.file = self.send_vdso(mapping, emit)?;
         } else if mapping.build_id.is_empty() {
             mapping.modified_ns = self.time_before_rewrite(mapping).unwrap_or_default();
+            match self.contents_of(mapping, emit)? {
+                Contents::Image => {}
+                Contents::Generated => {
+                    mapping.generated = true;
+                    self.jit.add_code(mapping.pid, Arc::new(self.location.for_child(mapping.pid)));
+                }
+                Contents::Member { start, number } => {
+                    files::move_to_member(mapping, start);
+                    mapping.file = number;
+                }
+            }
         }
         Ok(())
+    }
+
+    fn contents_of(&mut self, mapping: &Mapping, emit: Emit<'_>) -> io::Result<Contents> {
+        let key = (mapping.inode, mapping.path.clone(), mapping.offset);
+        if let Some(&contents) = self.contents.get(&key) {
+            return Ok(contents);
+        }
+        let (path, &Mapping { inode, offset, .. }) = (files::path_of(mapping).to_owned(), mapping);
+        let unless_elf = file_io::run(files::path_of(mapping), move || {
+            let file = open_regular(&path).ok()?;
+            let is_other =
+                file.metadata().ok()?.ino() == inode && build_id::of_file(&file).is_none();
+            is_other.then(|| archive::member_at(&file, offset))
+        });
+        let contents = match unless_elf.ok().flatten().filter(|_| mapping.modified_ns == 0) {
+            None => Contents::Image,
+            Some(None) => Contents::Generated,
+            Some(Some((start, image))) => {
+                Contents::Member { start, number: self.send(&image, emit)? }
+            }
+        };
+        self.contents.insert(key, contents);
+        Ok(contents)
+    }
+
+    /// Sends `image`, and returns its number.
+    fn send(&mut self, image: &Bytes, emit: Emit<'_>) -> io::Result<u64> {
+        self.last_number += 1;
+        files::send_bytes(self.last_number, image, emit).map(|()| self.last_number)
     }
 
     /// If the mapped file is newer than the recording, the latest time that it can have had then.
@@ -177,9 +234,8 @@ impl Additions {
             return Ok(number);
         }
         let image = self.own_vdso(mapping).or_else(|| self.saved_vdso(&mapping.build_id));
-        let number = if image.is_some() { self.vdsos.len() as u64 + 1 } else { 0 };
+        let number = image.map_or(Ok(0), |image| self.send(&image, emit))?;
         self.vdsos.insert(key, number);
-        image.map_or(Ok(()), |image| files::send_bytes(number, &image, emit))?;
         Ok(number)
     }
 

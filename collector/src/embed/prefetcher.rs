@@ -1,9 +1,11 @@
 //! Gets hold of what a mapping refers to the moment that it is seen, ahead of the sorter.
 
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
+use perfpipe_binary::archive;
 use perfpipe_binary::file_io::{self, Hung, Job};
 use perfpipe_formats::raw::{JitFormat, Mapping, Record};
 use rustc_hash::FxHashMap;
@@ -19,6 +21,8 @@ use crate::Clock;
 pub(super) enum Prefetched {
     /// A program, a library or the vDSO.
     File(Arc<PinnedFile>),
+    /// A library that lies this many bytes into the mapped file.
+    Member(u64, Arc<PinnedFile>),
     /// A file that was gone or changed already.
     Missed,
     /// Code that no image holds.
@@ -89,6 +93,9 @@ impl Prefetcher {
     /// [`Embedder::pass`](super::Embedder::pass). It waits for no file.
     pub(crate) fn prefetch(&self, mapping: &Mapping) {
         if !mapping.data {
+            if mapping.is_anonymous() && !mapping.path.starts_with(b"[stack") {
+                self.hurry();
+            }
             let pending = self.start(mapping);
             self.tables().in_flight.insert(mapping_key(mapping, mapping.time_ns), pending);
         }
@@ -195,19 +202,33 @@ impl Prefetcher {
         }
         let mapped_ns = file_time::wall_ns(self.clock, mapping.time_ns);
         match PinnedFile::prefetch(mapping, mapped_ns, self.next_number(), self.policy) {
-            Ok(pinned) => {
-                let mut tables = self.tables();
-                // Another thread may have pinned it meanwhile, and a file is sent only once.
-                let twin = tables.files.get(&identity).and_then(Weak::upgrade);
-                let twin = twin.filter(|twin| twin.is_same_as(&pinned));
-                let pinned = twin.unwrap_or_else(|| Arc::new(pinned));
-                tables.files.insert(identity, Arc::downgrade(&pinned));
-                Prefetched::File(pinned)
-            }
+            Ok(pinned) => Prefetched::File(self.share(identity, pinned)),
             Err(Miss::Gone) => Prefetched::Missed,
-            Err(Miss::NotElf) => Prefetched::Generated(self.location(mapping)),
+            Err(Miss::NotElf(file)) => self.member(mapping, &file).unwrap_or_else(|| {
+                self.hurry();
+                Prefetched::Generated(self.location(mapping))
+            }),
             Err(Miss::OutOfDescriptors) => Prefetched::Nothing,
         }
+    }
+
+    fn member(&self, mapping: &Mapping, file: &File) -> Option<Prefetched> {
+        let is_memory = mapping.path.starts_with(b"/memfd:");
+        let (start, image) = (!is_memory).then(|| archive::member_at(file, mapping.offset))??;
+        let mut member = mapping.clone();
+        files::move_to_member(&mut member, start);
+        let pinned = PinnedFile::in_memory(image, self.next_number());
+        Some(Prefetched::Member(start, self.share(identity(&member), pinned)))
+    }
+
+    /// Another thread may have pinned the file meanwhile, and a file is sent only once.
+    fn share(&self, identity: FileKey, pinned: PinnedFile) -> Arc<PinnedFile> {
+        let mut tables = self.tables();
+        let twin = tables.files.get(&identity).and_then(Weak::upgrade);
+        let twin = twin.filter(|twin| twin.is_same_as(&pinned));
+        let pinned = twin.unwrap_or_else(|| Arc::new(pinned));
+        tables.files.insert(identity, Arc::downgrade(&pinned));
+        pinned
     }
 
     fn vdso(&self, mapping: &Mapping) -> Option<Arc<PinnedFile>> {

@@ -10,6 +10,7 @@ use rustix::process::{Pid, test_kill_process};
 
 use super::file_time::SECOND;
 use super::files::{FileTable, PinnedFile};
+use super::words::for_each_word;
 use crate::Clock;
 
 /// How often all processes are checked, in case the record of an exit was lost.
@@ -70,7 +71,10 @@ impl Processes {
     ) {
         let (start, end) = (mapping.start, mapping.start.saturating_add(mapping.length));
         let process = self.by_pid.entry(mapping.pid).or_default();
-        process.unmap(start, end);
+        // The file's code may have been moved to that memory, and then `psym` still needs the file.
+        if file.is_some() || !(mapping.is_anonymous() || mapping.generated) {
+            process.unmap(start, end);
+        }
         if let Some(pinned) = file.filter(|_| start < end) {
             if table.is_unsent(&pinned) {
                 process.unsent.get_or_insert_default().add(start, end);
@@ -79,8 +83,7 @@ impl Processes {
         }
     }
 
-    /// The unsent files that any word of `sample` points into. Whatever an unwinder finds, it finds
-    /// among those words.
+    /// The unsent files that any word of `sample` points into.
     pub(super) fn unsent_files_in(
         &mut self,
         sample: &Sample,
@@ -179,22 +182,6 @@ impl AddressBitmap {
     fn may_hold(&self, address: u64) -> bool {
         let bit = (address >> Self::SHIFT) as usize % Self::BITS;
         self.0[bit / 64] >> (bit % 64) & 1 == 1
-    }
-}
-
-fn for_each_word(sample: &Sample, mut visit: impl FnMut(u64)) {
-    visit(sample.ip);
-    sample.registers.iter().chain(&sample.user_chain).for_each(|&word| visit(word));
-    sample.branches.iter().flat_map(|branch| [branch.from, branch.to]).for_each(&mut visit);
-    let width = if sample.is_32_bit { 4 } else { 8 };
-    for region in &sample.stack {
-        let unaligned = (region.address.wrapping_neg() % width) as usize;
-        let bytes = region.bytes.get(unaligned..).unwrap_or_default();
-        if sample.is_32_bit {
-            bytes.as_chunks().0.iter().for_each(|word| visit(u32::from_le_bytes(*word).into()));
-        } else {
-            bytes.as_chunks().0.iter().for_each(|word| visit(u64::from_le_bytes(*word)));
-        }
     }
 }
 

@@ -85,6 +85,39 @@ pub struct JitData {
     /// The bytes.
     #[prost(bytes = "bytes", tag = "4")]
     pub bytes: Bytes,
+    /// A time by which they had been written, or 0 if the recorder does not say.
+    #[prost(uint64, tag = "5")]
+    pub written_by_ns: u64,
+}
+
+/// A page of the code that a process has generated. It precedes the first sample that needs it.
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub struct CodePage {
+    /// The process.
+    #[prost(uint32, tag = "1")]
+    pub pid: u32,
+    /// The page's address, a multiple of [`Self::BYTES`].
+    #[prost(fixed64, tag = "2")]
+    pub address: u64,
+    /// What it holds.
+    #[prost(bytes = "bytes", tag = "3")]
+    pub bytes: Bytes,
+    /// When it was read, which is a moment after the sample that follows.
+    #[prost(uint64, tag = "4")]
+    pub read_ns: u64,
+    /// When it was last found to hold what its previous record has, or 0.
+    #[prost(uint64, tag = "5")]
+    pub unchanged_ns: u64,
+}
+
+impl CodePage {
+    /// The size of a page, on every machine.
+    pub const BYTES: usize = 4096;
+
+    /// The address of the page that holds `address`.
+    pub fn start_of(address: u64) -> u64 {
+        address & !(Self::BYTES as u64 - 1)
+    }
 }
 
 /// The formats in which JIT compilers describe their code.

@@ -12,7 +12,7 @@ mod scheduling;
 mod writer;
 
 pub use deferred::DeferredStack;
-pub use files::{FileChunk, JitData, JitFormat, KernelImage, KernelSymbol, Release};
+pub use files::{CodePage, FileChunk, JitData, JitFormat, KernelImage, KernelSymbol, Release};
 pub use process::{Arguments, Comm, Exit, Fork, Mapping, Switch};
 pub use reader::Reader;
 pub use runtimes::{Runtime, RuntimeKind, ScriptEnd, ScriptFunction, ScriptRelease};
@@ -76,6 +76,7 @@ records! {
     Wakeup = 40,
     SwitchesLost = 41,
     Gap = 42,
+    CodePage = 56,
 }
 
 impl Record {

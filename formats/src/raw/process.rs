@@ -111,6 +111,9 @@ pub struct Mapping {
     /// prove a file at this path to be the one that ran.
     #[prost(bool, tag = "14")]
     pub missed: bool,
+    /// The file is no ELF image, and holds generated code.
+    #[prost(bool, tag = "15")]
+    pub generated: bool,
 }
 
 impl Mapping {

@@ -90,7 +90,7 @@ impl Frames {
         match (self.ids.get(&unwound.instruction), unwound.instruction.module) {
             (Some(&id), _) => Ok(id),
             (None, ModuleKey::Generated) => {
-                self.generated.frame(stream, space.process(), unwound.instruction.address, time_ns)
+                self.generated.frame(stream, space, unwound.instruction.address, time_ns)
             }
             (None, ModuleKey::File(_) | ModuleKey::Unmapped) => {
                 self.define(stream, unwound, caller, space)

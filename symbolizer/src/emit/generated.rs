@@ -7,6 +7,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
+use std::ops::Range;
 use std::rc::Rc;
 
 use perfpipe_formats::named::{Frame, FrameId, ModuleKind};
@@ -14,11 +15,10 @@ use perfpipe_formats::named::{Frame, FrameId, ModuleKind};
 use rustc_hash::FxHashSet;
 
 use super::hints::Runtime;
-use super::ranges::Ranges;
 use super::stream::Stream;
 use crate::address::{RunAddress, UnwoundFrame};
-use crate::jit::{Function, Update};
-use crate::space::ProcessKey;
+use crate::jit::{Function, FunctionTable, Lookup, Rewrite, Rewrites, Update};
+use crate::space::{AddressSpace, Origin, ProcessKey};
 
 const UNNAMED: &str = "[jit]";
 /// Frames are made anew after this long at first, and then after this share of the time for which
@@ -29,13 +29,17 @@ const REMEMBERED_CALLS: usize = 1 << 18;
 
 #[derive(Default)]
 struct Process {
-    functions: Rc<Ranges<Function>>,
+    functions: Rc<FunctionTable>,
+    /// The function of the perf map's last line, if that has no end yet.
+    partial: Option<Range<u64>>,
+    rewrites: Rewrites,
     /// Those loaded after the latest sample, in order of time.
     coming: VecDeque<Function>,
     latest_sample_ns: u64,
     known_until_ns: Option<u64>,
     spell_ends_ns: u64,
-    ids: BTreeMap<u64, FrameId>,
+    /// The frame of each address, and the time until which samples get it.
+    ids: BTreeMap<u64, (FrameId, u64)>,
     /// The provisional frames, by address and the time of their first sample.
     waiting: BTreeMap<(u64, u64), FrameId>,
     /// The calls seen to lead to generated code, each with the call that led to its own function.
@@ -77,41 +81,43 @@ impl Generated {
             return false;
         };
         process.calls.contains(&(candidate.address, next.address))
-            || process
-                .functions
-                .get(leaf.address.0)
-                .is_some_and(|(start, _)| start == leaf.address.0)
+            || process.functions.latest(leaf.address.0).is_some_and(|it| it.start == leaf.address.0)
     }
 
     /// Whether the outermost of `frames` is in code that its runtime puts at the base of a stack.
     pub(super) fn is_root(&self, process: ProcessKey, frames: &[UnwoundFrame]) -> bool {
         let outermost = frames.last().filter(|frame| frame.is_generated());
         let function =
-            outermost.and_then(|it| self.processes.get(&process)?.functions.get(it.address.0));
-        function.is_some_and(|(_, function)| function.is_root())
+            outermost.and_then(|it| self.processes.get(&process)?.functions.latest(it.address.0));
+        function.is_some_and(Function::is_root)
     }
 
     pub(super) fn frame(
         &mut self,
         stream: &mut Stream<'_, '_>,
-        process: ProcessKey,
+        space: &AddressSpace,
         address: u64,
         time_ns: u64,
     ) -> io::Result<FrameId> {
-        let process = self.processes.entry(process).or_default();
+        let process = self.processes.entry(space.process()).or_default();
         process.advance(time_ns);
-        if let Some(&id) = process.ids.get(&address) {
+        if let Some(&(id, _)) = process.ids.get(&address).filter(|(_, until)| time_ns < *until) {
             return Ok(id);
         }
-        let function = process.functions.get(address).map(|(_, function)| function);
-        let provisional =
-            function.is_none() || process.known_until_ns.is_some_and(|ns| ns < time_ns);
-        let frame = describe(stream, address, function)?;
+        let (found, until_ns) = process.functions.get(address, time_ns);
+        let (frame, provisional) = match found {
+            Lookup::Named(function) => (
+                named(stream, address, function)?,
+                process.known_until_ns.is_some_and(|ns| ns < time_ns),
+            ),
+            Lookup::Contested => (unnamed(stream, address, space)?, false),
+            Lookup::Unknown => (unnamed(stream, address, space)?, true),
+        };
         let id = stream.writer.frame(Frame { provisional, ..frame })?;
         if provisional {
             process.waiting.insert((address, time_ns), id);
         }
-        process.ids.insert(address, id);
+        process.ids.insert(address, (id, until_ns.min(process.rewrites.next_ns(address, time_ns))));
         Ok(id)
     }
 
@@ -119,40 +125,57 @@ impl Generated {
         &mut self,
         stream: &mut Stream<'_, '_>,
         process: ProcessKey,
-        update: Update,
+        mut update: Update,
     ) -> io::Result<()> {
         let process = self.processes.entry(process).or_default();
         process.runtime.has_names = true;
         if let Some(trouble) = update.trouble {
             process.runtime.trouble.get_or_insert(trouble);
         }
-        let mut named_late = Vec::new();
-        let whole = update.functions.len() - usize::from(update.ends_in_mid_line);
-        for (index, function) in update.functions.into_iter().enumerate() {
-            let is_final = function.since_ns.is_none() && index < whole;
-            if function.since_ns.is_some_and(|since_ns| since_ns > process.latest_sample_ns) {
-                process.coming.push_back(function);
-                continue;
-            }
-            let waiting = process.waiting.range((function.start, 0)..(function.end, 0));
-            for (&(address, time_ns), &id) in waiting {
-                if function.since_ns.is_none_or(|since_ns| since_ns <= time_ns) {
-                    let frame = describe(stream, address, Some(&function))?;
-                    stream.writer.rename(id, Frame { provisional: true, ..frame })?;
-                    named_late.extend(is_final.then_some((address, time_ns)));
-                }
-            }
-            process.install(function);
+        // The rest of a line's name may still come, so it is no rival of the whole line.
+        let partial = update.functions.pop_if(|_| update.ends_in_mid_line);
+        if let Some(range) = process.partial.take() {
+            Rc::make_mut(&mut process.functions).remove(&range);
         }
-        // In a perf map, the first name after a sample is the nearest in time. Later lines are
-        // about code that has taken its place.
-        for key in named_late {
-            process.waiting.remove(&key);
+        let mut untimed = Vec::new();
+        for function in update.functions {
+            match function.since_ns {
+                Some(since_ns) if since_ns > process.latest_sample_ns => {
+                    process.coming.push_back(function);
+                    continue;
+                }
+                Some(since_ns) => process.rename_since(stream, &function, since_ns)?,
+                None => untimed.push(function.start..function.end),
+            }
+            process.install(function, update.written_by_ns);
+        }
+        for range in untimed {
+            let settled = process.rename_from_map(stream, range)?;
+            settled.iter().for_each(|key| _ = process.waiting.remove(key));
+        }
+        if let Some(function) = partial.filter(|it| process.functions.latest(it.start).is_none()) {
+            let range = function.start..function.end;
+            process.install(function, update.written_by_ns);
+            process.rename_from_map(stream, range.clone())?;
+            process.partial = Some(range);
         }
         if update.known_until_ns > process.known_until_ns {
             (process.known_until_ns, process.spell_ends_ns) = (update.known_until_ns, 0);
         }
         Ok(())
+    }
+
+    /// Keeps a perf map's names from the samples on the other side of a change of code.
+    pub(super) fn rewrite(&mut self, process: ProcessKey, rewrite: &Rewrite) {
+        let process = self.processes.entry(process).or_default();
+        process.rewrites.add(rewrite);
+        for (_, (_, until_ns)) in process.ids.range_mut(rewrite.range()) {
+            *until_ns = rewrite.read_ns.min(*until_ns);
+        }
+        for range in process.functions.replaced_by(rewrite) {
+            Rc::make_mut(&mut process.functions).remove(&range);
+            process.ids.extract_if(range, |_, _| true).for_each(drop);
+        }
     }
 
     pub(super) fn inherit(&mut self, parent: ProcessKey, child: ProcessKey) {
@@ -195,7 +218,7 @@ impl Process {
     fn advance(&mut self, time_ns: u64) {
         self.latest_sample_ns = self.latest_sample_ns.max(time_ns);
         while let Some(function) = self.coming.pop_front_if(|it| it.since_ns <= Some(time_ns)) {
-            self.install(function);
+            self.install(function, 0);
         }
         let silence_ns = self.known_until_ns.map_or(0, |ns| time_ns.saturating_sub(ns));
         if silence_ns > 0 && time_ns >= self.spell_ends_ns {
@@ -205,27 +228,66 @@ impl Process {
         }
     }
 
-    fn install(&mut self, function: Function) {
-        let range = function.start..function.end;
-        let functions = Rc::make_mut(&mut self.functions);
-        let changed = functions.clear(range.clone());
-        functions.insert(range, function);
+    fn install(&mut self, function: Function, written_by_ns: u64) {
+        let changed = Rc::make_mut(&mut self.functions).insert(function, written_by_ns);
         self.ids.extract_if(changed, |_, _| true).for_each(drop);
+    }
+
+    /// Names the waiting frames whose samples came after a jitdump's `function`.
+    fn rename_since(
+        &self,
+        stream: &mut Stream<'_, '_>,
+        function: &Function,
+        since_ns: u64,
+    ) -> io::Result<()> {
+        let waiting = self.waiting.range((function.start, 0)..(function.end, 0));
+        for (&(address, _), &id) in waiting.filter(|((_, time_ns), _)| since_ns <= *time_ns) {
+            let frame = named(stream, address, function)?;
+            stream.writer.rename(id, Frame { provisional: true, ..frame })?;
+        }
+        Ok(())
+    }
+
+    /// Names the waiting frames in `range` that the perf map can vouch for. Returns all of them,
+    /// since any later line is about code that has taken their place.
+    fn rename_from_map(
+        &self,
+        stream: &mut Stream<'_, '_>,
+        range: Range<u64>,
+    ) -> io::Result<Vec<(u64, u64)>> {
+        let mut settled = Vec::new();
+        for (&(address, time_ns), &id) in self.waiting.range((range.start, 0)..(range.end, 0)) {
+            match self.functions.get(address, time_ns).0 {
+                Lookup::Named(function) if function.since_ns.is_some() => continue,
+                Lookup::Named(function)
+                    if !self.rewrites.has_replaced(
+                        function.start..function.end,
+                        address,
+                        time_ns,
+                    ) =>
+                {
+                    let frame = named(stream, address, function)?;
+                    stream.writer.rename(id, Frame { provisional: true, ..frame })?;
+                }
+                Lookup::Named(_) | Lookup::Contested | Lookup::Unknown => {}
+            }
+            settled.push((address, time_ns));
+        }
+        Ok(settled)
     }
 }
 
-fn describe(
-    stream: &mut Stream<'_, '_>,
-    address: u64,
-    function: Option<&Function>,
-) -> io::Result<Frame> {
+fn unnamed(stream: &mut Stream<'_, '_>, address: u64, space: &AddressSpace) -> io::Result<Frame> {
     let module = stream.virtual_module(UNNAMED, ModuleKind::Jit)?;
-    let Some(function) = function else {
-        return Ok(Frame {
-            unnamed: true,
-            ..stream.plain_frame(module, address, address, UNNAMED)?
-        });
+    let name = match space.area(RunAddress(address)).map(|area| &area.origin) {
+        Some(Origin::File(name)) => &format!("[{name}]"),
+        Some(Origin::Unknown | Origin::Replaces(_)) | None => UNNAMED,
     };
+    Ok(Frame { unnamed: true, ..stream.plain_frame(module, address, address, name)? })
+}
+
+fn named(stream: &mut Stream<'_, '_>, address: u64, function: &Function) -> io::Result<Frame> {
+    let module = stream.virtual_module(UNNAMED, ModuleKind::Jit)?;
     let mut frame = stream.plain_frame(module, address, function.start, &function.name)?;
     if let Some(line) = function.line(address) {
         frame.locations[0].file = stream.writer.string(&line.file)?;

@@ -137,6 +137,9 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
                         take(update),
                     )?;
                 }
+                Entry::Rewrite(process, rewrite) => {
+                    self.samples.frames.generated.rewrite(*process, rewrite);
+                }
                 &mut Entry::Inherit { parent, child } => {
                     self.samples.frames.generated.inherit(parent, child)
                 }
@@ -188,6 +191,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             | Record::FileChunk(_)
             | Record::Release(_)
             | Record::Runtime(_)
+            | Record::CodePage(_)
             | Record::JitData(_) => {}
         }
         Ok(())

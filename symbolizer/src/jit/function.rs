@@ -43,6 +43,8 @@ pub(crate) struct Update {
     pub(crate) ends_in_mid_line: bool,
     /// For a jitdump, the time up to which it is now known; the compiler may be buffering more.
     pub(crate) known_until_ns: Option<u64>,
+    /// A time by which the piece had been written, or 0.
+    pub(crate) written_by_ns: u64,
     /// Why some of the piece was not understood.
     pub(crate) trouble: Option<String>,
 }

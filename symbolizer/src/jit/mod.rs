@@ -3,10 +3,14 @@
 mod function;
 mod jitdump;
 mod perf_map;
+mod rewrite;
+mod table;
 
 use perfpipe_formats::raw::{JitData, JitFormat};
 
 pub(crate) use function::{Function, Update};
+pub(crate) use rewrite::{Rewrite, Rewrites};
+pub(crate) use table::{FunctionTable, Lookup};
 
 /// The state of reading one process's files.
 #[derive(Default)]
@@ -22,10 +26,11 @@ impl Decoder {
             (JitFormat::PerfMap, 0) => self.perf_map = perf_map::Decoder::default(),
             (JitFormat::Jitdump | JitFormat::PerfMap, _) => {}
         }
-        match data.format() {
+        let update = match data.format() {
             JitFormat::Jitdump => self.jitdump.decode(&data.bytes),
             JitFormat::PerfMap => self.perf_map.decode(&data.bytes),
-        }
+        };
+        Update { written_by_ns: data.written_by_ns, ..update }
     }
 }
 

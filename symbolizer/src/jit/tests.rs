@@ -1,5 +1,6 @@
 use std::io::Write;
 
+use perfpipe_formats::raw::CodePage;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -11,7 +12,8 @@ fn decode(format: JitFormat, bytes: &[u8], piece: usize) -> (Vec<Function>, Opti
     let (mut functions, mut trouble) = (Vec::<Function>::new(), None);
     for (index, bytes) in bytes.chunks(piece).enumerate() {
         let (offset, bytes) = ((index * piece) as u64, bytes.to_vec().into());
-        let update = decoder.decode(&JitData { pid: 1, format: format.into(), offset, bytes });
+        let data = JitData { format: format.into(), offset, bytes, ..JitData::default() };
+        let update = decoder.decode(&data);
         for function in update.functions {
             functions.retain(|known| known.start != function.start);
             functions.push(function);
@@ -92,4 +94,48 @@ proptest! {
             prop_assert!(decode(format, &bytes, piece).0.iter().all(|it| it.start <= it.end));
         }
     }
+}
+
+fn untimed(start: u64, end: u64, name: &str) -> Function {
+    Function { start, end, name: name.to_owned(), since_ns: None, lines: Vec::new() }
+}
+
+#[test]
+fn an_address_that_two_lines_claim_has_no_name_until_the_second_was_written() {
+    let mut table = FunctionTable::default();
+    table.insert(untimed(0, 20, "old"), 100);
+    table.insert(untimed(10, 30, "new"), 200);
+    table.insert(untimed(10, 30, "new"), 300);
+    let names = |time_ns| {
+        [5, 15, 25].map(|address| match table.get(address, time_ns).0 {
+            Lookup::Named(function) => function.name.as_str(),
+            Lookup::Contested => "either",
+            Lookup::Unknown => "none",
+        })
+    };
+    assert_eq!(names(199), ["old", "either", "new"]);
+    assert_eq!(names(200), ["none", "new", "new"]);
+}
+
+#[test]
+fn code_is_replaced_only_by_more_than_a_patch_or_an_addition() {
+    let page = |parts: &[(u8, usize)]| {
+        let mut bytes: Vec<_> = parts.iter().flat_map(|&(byte, count)| vec![byte; count]).collect();
+        bytes.resize(CodePage::BYTES, 0);
+        CodePage { bytes: bytes.into(), unchanged_ns: 100, read_ns: 200, ..CodePage::default() }
+    };
+    let old = page(&[(1, 200)]).bytes;
+    assert!(Rewrite::between(&old, &page(&[(2, 12), (1, 188), (3, 500)])).is_none());
+    let rewrite = Rewrite::between(&old, &page(&[(1, 100), (2, 100)])).unwrap();
+
+    let mut table = FunctionTable::default();
+    table.insert(untimed(0, 100, "kept"), 50);
+    table.insert(untimed(100, 150, "replaced"), 50);
+    table.insert(untimed(150, 200, "its successor"), 150);
+    assert_eq!(table.replaced_by(&rewrite).iter().map(|it| it.start).collect::<Vec<_>>(), [100]);
+
+    let mut rewrites = Rewrites::default();
+    rewrites.add(&rewrite);
+    assert!(rewrites.has_replaced(100..2000, 150, 199));
+    assert!(!rewrites.has_replaced(100..2000, 150, 200) && !rewrites.has_replaced(0..100, 99, 0));
 }

@@ -284,5 +284,7 @@ fn is_same_build_id(recorded: &[u8], actual: &[u8]) -> bool {
 fn is_generated(mapping: &Mapping) -> bool {
     // The collector gives a number to every program, one that runs from memory too.
     let is_program = mapping.file != 0 || !mapping.build_id.is_empty() || mapping.missed;
-    mapping.is_anonymous() || mapping.path.starts_with(b"/memfd:") && !is_program
+    mapping.generated
+        || mapping.is_anonymous()
+        || mapping.path.starts_with(b"/memfd:") && !is_program
 }

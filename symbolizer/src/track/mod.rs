@@ -1,5 +1,6 @@
 //! The first stage: follows processes through time, and gives each sample its process's state.
 
+mod areas;
 mod catalog;
 mod embedded;
 mod handover;
@@ -139,6 +140,11 @@ impl Tracker {
             Record::JitData(data) => {
                 let (process, update) = self.processes.jit_data(&data);
                 self.chunk.entries.push(Entry::Jit(process, update));
+            }
+            Record::CodePage(page) => {
+                let rewrite = self.processes.code_page(&page);
+                let entry = |(process, rewrite)| Entry::Rewrite(process, Box::new(rewrite));
+                self.chunk.entries.extend(rewrite.map(entry));
             }
             other => self.chunk.entries.push(Entry::Other(Box::new(other))),
         }

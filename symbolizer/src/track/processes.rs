@@ -3,14 +3,18 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use perfpipe_formats::raw::{Arguments, Comm, Exit, Fork, Gap, JitData, Mapping, Runtime};
+use perfpipe_formats::raw::{
+    Arguments, CodePage, Comm, Exit, Fork, Gap, JitData, Mapping, Runtime,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::areas::{self, Change};
 use super::handover::Handover;
 use crate::address::RunAddress;
+use crate::code_pages::Page;
 use crate::jit;
 use crate::module::{Content, Module};
-use crate::space::{AddressSpace, Area, Backing, ProcessKey};
+use crate::space::{AddressSpace, Backing, ProcessKey};
 use crate::thread::ThreadInfo;
 use crate::unwind::ProbedCall;
 
@@ -139,22 +143,35 @@ impl Processes {
 
     /// Applies a mapping, whose `backing` is `None` if it holds no code.
     pub(super) fn map(&mut self, mapping: &Mapping, backing: Option<Backing>) {
-        let Mapping { pid, start, offset, .. } = *mapping;
-        let end = start.saturating_add(mapping.length);
-        let current = &self.process(pid).space;
-        // JIT compilers switch their pages between writable and executable all the time.
-        let is_still_generated = !matches!(backing, Some(Backing::File(_)))
-            && (current.area(RunAddress(start)))
-                .is_some_and(|area| area.module().is_none() && end <= area.end);
-        if start == end || is_still_generated || backing.is_none() && !current.overlaps(start, end)
-        {
-            return;
+        let area = match areas::change(&self.process(mapping.pid).space, mapping, backing) {
+            Change::None => return,
+            Change::Unmap => None,
+            Change::Map(area) => Some(area),
+        };
+        let space = self.change(mapping.pid);
+        space.remove(mapping.start, mapping.start.saturating_add(mapping.length));
+        if let Some(area) = area {
+            space.program = space.program.take().or_else(|| Some(area.module()?.path[..].into()));
+            space.insert(area);
         }
-        let space = self.change(pid);
-        space.remove(start, end);
-        if let Some(backing) = backing {
-            space.insert(Area { start, end, offset, backing });
+    }
+
+    /// Takes in a page of generated code, and tells how it differs from the one that it replaces.
+    pub(super) fn code_page(&mut self, page: &CodePage) -> Option<(ProcessKey, jit::Rewrite)> {
+        if page.bytes.len() != CodePage::BYTES || CodePage::start_of(page.address) != page.address {
+            return None;
         }
+        if let Some(area) = areas::moved_library(&self.process(page.pid).space, page) {
+            let space = self.change(page.pid);
+            space.remove(area.start, area.end);
+            space.insert(area);
+        }
+        self.counter += 1;
+        let new = Page { serial: self.counter, bytes: page.bytes.clone() };
+        let space = Arc::make_mut(&mut self.process(page.pid).space);
+        space.area(RunAddress(page.address)).filter(|area| area.module().is_none())?;
+        let old = space.code.insert(page.address, new)?;
+        Some((space.process, jit::Rewrite::between(&old.bytes, page)?))
     }
 
     pub(super) fn jit_data(&mut self, data: &JitData) -> (ProcessKey, jit::Update) {

@@ -1,5 +1,7 @@
 //! Remembers, for one unwinder, what is known about each address that a walk has come to.
 
+mod generated;
+
 use std::sync::Arc;
 
 use perfpipe_binary::LinkAddress;
@@ -44,6 +46,8 @@ pub(crate) struct SiteCache {
     traits: FxHashMap<(ModuleAddress, Trait), bool>,
     /// The rules that instructions show where a table has proved wrong.
     second_opinions: FxHashMap<ModuleAddress, u32>,
+    /// By the serial number of the address's page of generated code.
+    traced: FxHashMap<(u64, u64, Arrival), generated::Traced>,
     scratch: rules::Scratch,
     /// The addresses whose names this unwinder has claimed and not yet looked up.
     pub(crate) unnamed: Vec<(Arc<Module>, u64)>,
@@ -57,6 +61,7 @@ impl SiteCache {
             rules: Vec::new(),
             traits: FxHashMap::default(),
             second_opinions: FxHashMap::default(),
+            traced: FxHashMap::default(),
             scratch: rules::Scratch::default(),
             unnamed: Vec::new(),
         }
@@ -68,7 +73,7 @@ impl SiteCache {
         space: &'a AddressSpace,
         abi: &'static Abi,
     ) -> ProcessCode<'a> {
-        if self.rules.len() > REMEMBERED {
+        if self.rules.len().max(self.traced.len()) > REMEMBERED {
             *self = Self { unnamed: std::mem::take(&mut self.unnamed), ..Self::new() };
         }
         ProcessCode {

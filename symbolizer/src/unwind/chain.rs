@@ -18,7 +18,11 @@ impl<'a> Walk<'a> {
             return StackEnd::NoRegisters;
         };
         let mut site = self.push_stopped(pc);
-        if self.code.rule(site.rule).keeps_frame_pointer() == Some(false) {
+        let is_generated = *self.code.rule(site.rule) == Rule::Generated;
+        let traced = is_generated.then(|| self.code.traced(pc, Arrival::Stopped, &site)).flatten();
+        let table = traced.and_then(|(traced, _)| self.code.rule(traced.rule).first_table());
+        let is_unlinked = table.is_some_and(|table| table.of(self.abi.fp).is_none());
+        if is_unlinked || self.code.rule(site.rule).keeps_frame_pointer() == Some(false) {
             // A leaf often has no frame, and the chain then lacks only the leaf's own caller.
             let mut thread = Thread::new(self.abi, self.sample);
             self.skipped.clear();
@@ -27,7 +31,9 @@ impl<'a> Walk<'a> {
             else {
                 return self.follow(None, callers, limit);
             };
-            if caller.fp != self.abi.sampled(self.sample, self.abi.fp) {
+            if is_generated && thread.sp_by_generated_fp.is_some() {
+                return self.follow(Some(site), callers, limit);
+            } else if caller.fp != self.abi.sampled(self.sample, self.abi.fp) {
                 callers = &[];
             }
             self.push(&caller, &caller_site);

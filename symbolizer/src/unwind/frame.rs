@@ -42,12 +42,16 @@ pub(super) struct Thread<'a> {
     /// `None` while they are the sampled ones, which most walks never need.
     pub(super) registers: Option<Registers>,
     sampled_sp: u64,
+    /// The stack pointer that the frame pointer of generated code has last given. It need not be
+    /// the caller's true one, since runtimes move the return address to make room for arguments.
+    pub(super) sp_by_generated_fp: Option<u64>,
 }
 
 impl<'a> Thread<'a> {
     pub(super) fn new(abi: &'a Abi, sample: &'a Sample) -> Self {
         let sampled_sp = abi.sampled(sample, abi.sp).unwrap_or(0);
-        Self { abi, sample, memory: Memory::new(sample), registers: None, sampled_sp }
+        let memory = Memory::new(sample);
+        Self { abi, sample, memory, registers: None, sampled_sp, sp_by_generated_fp: None }
     }
 
     fn registers(&mut self) -> &mut Registers {

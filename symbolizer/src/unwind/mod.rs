@@ -10,6 +10,7 @@ mod copy;
 mod driver;
 mod expression;
 mod frame;
+mod generated;
 mod memory;
 mod probed_call;
 mod rules;

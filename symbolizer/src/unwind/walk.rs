@@ -8,7 +8,7 @@ use super::cache::{ProcessCode, Site};
 use super::frame::{Frame, Thread};
 use super::probed_call::ProbedCall;
 use super::rules::{Abi, Landing, Rule, Trait};
-use crate::address::{Arrival, ModuleKey, RunAddress, UnwoundFrame};
+use crate::address::{ModuleKey, RunAddress, UnwoundFrame};
 
 /// Leaves room for the kernel's frames.
 pub(super) const USER_DEPTH: usize = STACK_DEPTH - STACK_DEPTH / 8;
@@ -27,29 +27,9 @@ pub(crate) struct Walk<'a> {
     pub(crate) skipped: &'a mut Vec<(u64, u32)>,
 }
 
-type Step = Result<(Frame, Site), StackEnd>;
+pub(super) type Step = Result<(Frame, Site), StackEnd>;
 
 impl Walk<'_> {
-    /// A caller that the frame pointers may have passed over. Generated code has no tables to say
-    /// whether the innermost function has linked its frame, and if it has not, its return address
-    /// is on top of the stack. A stale one may be there too, so this is only a candidate.
-    pub(crate) fn possible_caller(&mut self) -> Option<UnwoundFrame> {
-        let [leaf, _, ..] = self.frames[..] else { return None };
-        if !leaf.is_generated() || self.abi.has_link_register() {
-            return None;
-        }
-        let mut thread = Thread::new(self.abi, self.sample);
-        let frame = thread.innermost()?;
-        let top = thread.word(frame.sp, 0).ok()?;
-        let own = self.code.site(leaf.address, Arrival::Stopped);
-        let site = self.code.site(RunAddress(top), Arrival::Returning);
-        let is_possible = *self.code.rule(own.rule) == Rule::Generated
-            && site.landing.is_plausible()
-            && self.code.rule(site.rule).keeps_frame_pointer() != Some(false);
-        let address = RunAddress(Arrival::Returning.instruction(top));
-        is_possible.then_some(UnwoundFrame::at(site.instruction, address))
-    }
-
     #[inline(always)]
     pub(super) fn push(&mut self, frame: &Frame, site: &Site) {
         let address = RunAddress(frame.arrival.instruction(frame.pc));
@@ -83,10 +63,7 @@ impl Walk<'_> {
                 }
                 self.by_frame_pointer(thread, frame, failure)
             }
-            Rule::Generated => {
-                let linked = thread.link_pushed_frame(frame);
-                self.by_frame_pointer(thread, &linked, StackEnd::BrokenChain)
-            }
+            Rule::Generated => self.by_generated(thread, frame, site),
             Rule::SwitchesStack if frame.fp == Some(0) => Err(StackEnd::Root),
             Rule::SwitchesStack => {
                 let caller = thread.by_frame_pointer(frame)?;
@@ -112,18 +89,14 @@ impl Walk<'_> {
         step.filter(|(_, caller_site)| caller_site.landing == Landing::Confirmed)
     }
 
-    fn by_table(
+    pub(super) fn by_table(
         &mut self,
         thread: &mut Thread<'_>,
         frame: &Frame,
         site: &Site,
         index: usize,
     ) -> Step {
-        for (cfa, rule) in self.skipped.drain(..) {
-            if let Rule::Table(table) = self.code.rule(rule) {
-                thread.restore_saved(cfa, table);
-            }
-        }
+        self.catch_up(thread);
         let (table, is_inferred) = match self.code.rule(site.rule) {
             Rule::Table(table) => (table, false),
             Rule::Inferred(tables) => (tables.get(index).ok_or(StackEnd::NoUnwindInfo)?, true),
@@ -143,8 +116,17 @@ impl Walk<'_> {
         Ok(step)
     }
 
+    /// Reads the saved registers that quick steps have left out.
+    pub(super) fn catch_up(&mut self, thread: &mut Thread<'_>) {
+        for (cfa, rule) in self.skipped.drain(..) {
+            if let Rule::Table(table) = self.code.rule(rule) {
+                thread.restore_saved(cfa, table);
+            }
+        }
+    }
+
     /// A step along a register that may hold anything; `broken` is why it is refused.
-    fn by_frame_pointer(
+    pub(super) fn by_frame_pointer(
         &mut self,
         thread: &mut Thread<'_>,
         frame: &Frame,

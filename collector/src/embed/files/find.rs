@@ -26,8 +26,8 @@ const DESCRIPTORS: usize = 1024;
 pub(in crate::embed) enum Miss {
     /// The process has ended or is out of reach, and the path leads to nothing or something else.
     Gone,
-    /// The file is no image, and serves as memory for generated code.
-    NotElf,
+    /// The file is no image. It is an archive of them, or serves as memory for generated code.
+    NotElf(File),
     /// The collector could not look.
     OutOfDescriptors,
 }
@@ -61,6 +61,13 @@ pub(in crate::embed) fn path_of(mapping: &Mapping) -> &Path {
     Path::new(OsStr::from_bytes(&mapping.path))
 }
 
+/// Makes a mapping of an archive one of the member that lies `start` bytes into it.
+pub(in crate::embed) fn move_to_member(mapping: &mut Mapping, start: u64) {
+    let archive = mapping.path.strip_suffix(b" (deleted)").unwrap_or(&mapping.path);
+    mapping.path = [archive, format!("@{start:#x}").as_bytes()].concat();
+    mapping.offset -= start;
+}
+
 /// Opens the image of `mapping`, with the bytes that it had at the wall-clock time `mapped_ns`.
 pub(super) fn find(mapping: &Mapping, mapped_ns: u64) -> Result<MappedFile, Miss> {
     for route in ROUTES {
@@ -81,12 +88,12 @@ pub(super) fn find(mapping: &Mapping, mapped_ns: u64) -> Result<MappedFile, Miss
             build_id.as_ref() == Some(&mapping.build_id)
         };
         if is_proven {
-            return Ok(MappedFile {
-                file,
-                metadata,
-                build_id: build_id.ok_or(Miss::NotElf)?,
-                route,
-            });
+            // Code that is moved to huge pages takes along the ELF header that shares its segment.
+            let is_copy = metadata.nlink() == 0 && metadata.len() == mapping.length;
+            let Some(build_id) = build_id.filter(|_| !is_copy) else {
+                return Err(Miss::NotElf(file));
+            };
+            return Ok(MappedFile { file, metadata, build_id, route });
         }
     }
     Err(Miss::Gone)

@@ -118,8 +118,11 @@ impl PinnedFile {
 
     /// Whether `other` holds the same version of the same file.
     pub(in crate::embed) fn is_same_as(&self, other: &Self) -> bool {
-        matches!((&self.contents, &other.contents),
-            (Contents::Disk(one), Contents::Disk(other)) if one.version == other.version)
+        match (&self.contents, &other.contents) {
+            (Contents::Disk(one), Contents::Disk(other)) => one.version == other.version,
+            (Contents::Memory(one), Contents::Memory(other)) => one == other,
+            (Contents::Disk(_) | Contents::Memory(_), _) => false,
+        }
     }
 
     /// Fills in what `psym` needs to recognise the file.

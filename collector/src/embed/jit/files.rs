@@ -3,17 +3,21 @@
 use std::io;
 
 use super::location::{PerfMapLocation, Rejection};
-use super::tail::Tail;
+use super::tail::{Tail, Timebase};
 use crate::embed::emit::{Emit, notice};
 
-#[derive(Default)]
 pub(super) struct JitFiles {
     map: Option<Tail>,
     dump: Option<Tail>,
     was_refused: bool,
+    timebase: Timebase,
 }
 
 impl JitFiles {
+    pub(super) fn new(timebase: Timebase) -> Self {
+        Self { map: None, dump: None, was_refused: false, timebase }
+    }
+
     /// Follows `dump`, unless it does already. Tells whether it is new.
     pub(super) fn set_dump(&mut self, dump: Tail) -> bool {
         self.dump.take_if(|known| !known.is_same_file(&dump));
@@ -39,7 +43,7 @@ impl JitFiles {
             Err(rejection) => self.refuse(pid, "perf map", rejection, emit)?,
         }
         let mut tails = [&mut self.map, &mut self.dump].into_iter().flatten();
-        tails.try_for_each(|tail| tail.send(pid, emit))
+        tails.try_for_each(|tail| tail.send(pid, self.timebase, emit))
     }
 
     fn refuse(&mut self, pid: u32, what: &str, why: Rejection, emit: Emit<'_>) -> io::Result<()> {

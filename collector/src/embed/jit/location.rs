@@ -10,11 +10,8 @@ use perfpipe_formats::raw::JitFormat;
 use rustix::process::geteuid;
 
 use super::tail::Tail;
-use crate::embed::file_time;
+use crate::embed::file_time::{self, TICK_NS};
 use crate::target::tasks::{Stat, Status};
-
-/// The times of files and the start of a process are both known only to a tick.
-const TICK_NS: u64 = 20_000_000;
 
 /// Why a file that describes JIT code is not read.
 #[derive(Debug, thiserror::Error)]

@@ -1,7 +1,9 @@
-//! Follows the files in which JIT compilers describe their code. `psym` parses the bytes.
+//! Follows generated code, and the files in which JIT compilers describe it. `psym` parses both.
 
+mod code;
 mod files;
 mod location;
+mod pages;
 mod tail;
 
 use std::io;
@@ -10,15 +12,18 @@ use std::sync::Arc;
 
 use crossbeam_channel::bounded;
 use perfpipe_binary::file_io;
-use perfpipe_formats::raw::{Fork, Mapping, Record};
+use perfpipe_formats::Header;
+use perfpipe_formats::raw::{Fork, Mapping, Record, Sample};
 use rustc_hash::FxHashMap;
 
 use super::emit::{Emit, emit_from, notice};
 use super::files::path_of;
 use crate::Clock;
+use code::Code;
 use files::JitFiles;
 pub(super) use location::PerfMapLocation;
 pub(super) use tail::Tail;
+use tail::Timebase;
 
 /// Whether this is the path of a jitdump.
 pub(super) fn is_dump(path: &[u8]) -> bool {
@@ -32,6 +37,8 @@ pub(super) struct JitProcesses {
     by_pid: FxHashMap<u32, JitProcess>,
     /// The clock of the records, if the processes run on this machine now.
     clock: Option<Clock>,
+    /// What to add to the time of a record to get the time since 1970, if that is known.
+    recorded_wall_offset_ns: Option<u64>,
 }
 
 struct JitProcess {
@@ -44,23 +51,46 @@ struct JitProcess {
     path: PathBuf,
     /// What the files held at this time has been sent. `None` until the process is sampled.
     polled_ns: Option<u64>,
+    code: Code,
 }
 
 impl JitProcesses {
     pub(super) fn live(clock: Clock) -> Self {
-        Self { by_pid: FxHashMap::default(), clock: Some(clock) }
+        Self { by_pid: FxHashMap::default(), clock: Some(clock), recorded_wall_offset_ns: None }
     }
 
     /// For a recording that was made earlier. Files are read again only by
     /// [`JitProcesses::poll_all`].
-    pub(super) fn recorded() -> Self {
-        Self { by_pid: FxHashMap::default(), clock: None }
+    pub(super) fn recorded(header: &Header) -> Self {
+        let offset_ns = header.wall_start_ns.checked_sub(header.start_ns);
+        let recorded_wall_offset_ns = offset_ns.filter(|_| header.wall_start_ns != 0);
+        Self { by_pid: FxHashMap::default(), clock: None, recorded_wall_offset_ns }
+    }
+
+    /// Notes where a process that has generated code keeps it, and where it does not.
+    pub(super) fn map(&mut self, mapping: &Mapping) {
+        if let Some(process) = self.by_pid.get_mut(&mapping.pid).filter(|_| !mapping.data) {
+            process.code.map(mapping);
+        }
+    }
+
+    /// Sends the generated code that `sample` points into.
+    pub(super) fn send_code(&mut self, sample: &Sample, emit: Emit<'_>) -> io::Result<()> {
+        match (self.by_pid.get_mut(&sample.pid), self.clock) {
+            (Some(process), Some(clock)) => process.code.before(sample, clock, emit),
+            _ => Ok(()),
+        }
+    }
+
+    fn timebase(&self) -> Timebase {
+        self.clock.map_or(Timebase::Recorded(self.recorded_wall_offset_ns), Timebase::Live)
     }
 
     /// Notes that a process has memory for generated code.
     pub(super) fn add_code(&mut self, pid: u32, location: Arc<PerfMapLocation>) {
-        let process =
-            self.by_pid.entry(pid).or_insert_with(|| JitProcess::new(pid, location.clone()));
+        let timebase = self.timebase();
+        let new = || JitProcess::new(pid, location.clone(), timebase);
+        let process = self.by_pid.entry(pid).or_insert_with(new);
         if location.is_certain() {
             (process.location, process.location_is_inherited) = (location, false);
         }
@@ -135,7 +165,8 @@ impl JitProcesses {
         if let Some(parent) = self.by_pid.get(&fork.parent_pid) {
             let child = JitProcess {
                 location_is_inherited: true,
-                ..JitProcess::new(fork.pid, parent.location.clone())
+                code: parent.code.inherited(),
+                ..JitProcess::new(fork.pid, parent.location.clone(), self.timebase())
             };
             self.by_pid.insert(fork.pid, child);
         }
@@ -144,9 +175,16 @@ impl JitProcesses {
 }
 
 impl JitProcess {
-    fn new(pid: u32, location: Arc<PerfMapLocation>) -> Self {
-        let (files, path) = (Some(JitFiles::default()), format!("/proc/{pid}/root/tmp").into());
-        Self { location, location_is_inherited: false, files, path, polled_ns: None }
+    fn new(pid: u32, location: Arc<PerfMapLocation>, timebase: Timebase) -> Self {
+        let (files, path) = (Some(JitFiles::new(timebase)), format!("/proc/{pid}/root/tmp").into());
+        Self {
+            location,
+            location_is_inherited: false,
+            files,
+            path,
+            polled_ns: None,
+            code: Code::default(),
+        }
     }
 
     fn poll_if_sampled(&mut self, pid: u32, emit: Emit<'_>) -> io::Result<()> {

@@ -8,13 +8,35 @@ use std::time::SystemTime;
 use perfpipe_binary::PathFd;
 use perfpipe_formats::raw::{JitData, JitFormat, Record};
 
+use crate::Clock;
 use crate::embed::emit::{Emit, notice};
+use crate::embed::file_time::TICK_NS;
 
 const PIECE_BYTES: u64 = 256 << 10;
 const MOST_BYTES: u64 = 1 << 30;
 
 /// How much of the end of what was sent is remembered, to notice a rewrite.
 const REMEMBERED_BYTES: usize = 256;
+
+/// How to tell, on the clock of the records, by when a file had been written.
+#[derive(Clone, Copy)]
+pub(super) enum Timebase {
+    Live(Clock),
+    /// With what to add to the time of a record to get the time since 1970, if that is known.
+    Recorded(Option<u64>),
+}
+
+impl Timebase {
+    fn written_by_ns(self, modified: SystemTime) -> u64 {
+        let since_1970 = modified.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let latest_ns = (since_1970.as_nanos() as u64).saturating_add(TICK_NS);
+        match self {
+            Self::Live(clock) => clock.now_ns(),
+            Self::Recorded(Some(offset_ns)) => latest_ns.saturating_sub(offset_ns),
+            Self::Recorded(None) => u64::MAX,
+        }
+    }
+}
 
 /// It keeps no file open, since closing one can hang.
 pub(in crate::embed) struct Tail {
@@ -48,14 +70,15 @@ impl Tail {
     }
 
     /// Sends the bytes that are new since the last call.
-    pub(super) fn send(&mut self, pid: u32, emit: Emit<'_>) -> io::Result<()> {
+    pub(super) fn send(&mut self, pid: u32, timebase: Timebase, emit: Emit<'_>) -> io::Result<()> {
         let now = self.file.metadata().and_then(|now| Ok((now.len(), now.modified()?))).ok();
         let before = std::mem::replace(&mut self.seen, now);
-        let Some((size, _)) = now.filter(|_| now != before) else { return Ok(()) };
+        let Some((size, modified)) = now.filter(|_| now != before) else { return Ok(()) };
         if size > MOST_BYTES && before.is_none_or(|(size, _)| size <= MOST_BYTES) {
             let text = format!("only the first 1 GiB of JIT names of process {pid} is used");
             notice(text, emit)?;
         }
+        let written_by_ns = timebase.written_by_ns(modified);
         let Ok(file) = self.file.open() else { return Ok(()) };
         let remembered = self.last_bytes.len() as u64;
         if read(&file, self.offset - remembered, remembered) != self.last_bytes {
@@ -71,7 +94,8 @@ impl Tail {
             self.offset += bytes.len() as u64;
             self.last_bytes.extend(&bytes[bytes.len().saturating_sub(REMEMBERED_BYTES)..]);
             self.last_bytes.drain(..self.last_bytes.len().saturating_sub(REMEMBERED_BYTES));
-            emit(Record::JitData(JitData { pid, format, offset, bytes: bytes.into() }))?;
+            let bytes = bytes.into();
+            emit(Record::JitData(JitData { pid, format, offset, bytes, written_by_ns }))?;
         }
     }
 }
@@ -100,7 +124,7 @@ mod tests {
                 sent.push(format!("{}:{}", data.offset, str::from_utf8(&data.bytes).unwrap()));
                 Ok(())
             };
-            tail.send(1, &mut emit).unwrap();
+            tail.send(1, Timebase::Recorded(None), &mut emit).unwrap();
             sent.concat()
         };
         assert_eq!(after_writing(0, "one"), "0:one");

@@ -4,7 +4,40 @@ use perfpipe_formats::raw::Mapping;
 
 pub(super) fn read(pid: u32, tid: u32) -> std::io::Result<Vec<Mapping>> {
     let text = std::fs::read(format!("/proc/{pid}/task/{tid}/maps"))?;
-    Ok(text.split(|&byte| byte == b'\n').filter_map(|line| parse(pid, line)).collect())
+    let shown: Vec<_> = text.split(|&byte| byte == b'\n').filter_map(|it| parse(pid, it)).collect();
+    let with_original = |index: usize| {
+        let around = index.checked_sub(1).and_then(|first| shown[first..].first_chunk());
+        around.and_then(before_move).into_iter().chain([shown[index].clone()])
+    };
+    Ok((0..shown.len()).flat_map(with_original).collect())
+}
+
+/// The mapping of a file that the middle one has replaced, if that lies amid the file's segments.
+/// Programs move their code to huge pages in this way. `psym` decides whether the code is the same.
+fn before_move([before, moved, after]: &[Mapping; 3]) -> Option<Mapping> {
+    let is_amid = before.inode != 0
+        && (before.device, before.inode) == (after.device, after.inode)
+        && before.inode != moved.inode;
+    if !is_amid || moved.data {
+        return None;
+    }
+    let page_bytes = rustix::param::page_size() as u64;
+    let displacement = |it: &Mapping| it.start.wrapping_sub(it.offset);
+    let offset = match [before, after].into_iter().find(|it| !it.data) {
+        Some(rest) => moved.start.wrapping_sub(displacement(rest)),
+        None if displacement(before) == displacement(after) => {
+            moved.start.wrapping_sub(displacement(before))
+        }
+        // lld starts a segment in the file's page in which the previous one ends.
+        None => before.offset + before.length - page_bytes,
+    };
+    Some(Mapping {
+        start: moved.start,
+        length: moved.length,
+        offset,
+        data: false,
+        ..before.clone()
+    })
 }
 
 fn parse(pid: u32, line: &[u8]) -> Option<Mapping> {

@@ -117,6 +117,9 @@ impl Drain {
         let _ = rustix::process::setpriority_process(Some(rustix::thread::gettid()), NICENESS);
         let mut next_round = Instant::now() + ROUND;
         while self.take_new_readers() {
+            if self.prefetcher.is_hurried() {
+                next_round = next_round.min(Instant::now() + RETRY);
+            }
             let ready = self.wait(next_round);
             let is_due = Instant::now() >= next_round;
             if is_due || ready.iter().any(|&reader| self.readers[reader].kind == RingKind::Samples)

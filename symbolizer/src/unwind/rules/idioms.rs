@@ -15,6 +15,9 @@ pub(super) const THREAD_STARTERS: &[&str] =
 /// `makecontext` plants the start of one of these as a coroutine's return address.
 const COROUTINE_EXITS: &[&str] = &["__start_context", "__startcontext"];
 
+/// `jmp *(%r15)`, by which PHP goes on to the next opcode.
+pub(super) const PHP_DISPATCH: &[u8] = b"\x41\xff\x27";
+
 /// The code to which a signal handler returns, and the registers that the kernel has saved above
 /// its stack pointer.
 struct SignalReturn {
@@ -72,6 +75,17 @@ pub(super) fn is_coroutine_exit(binary: &Binary, pc: LinkAddress) -> bool {
             && is_named(binary, pc, COROUTINE_EXITS)
 }
 
+/// The first place at which PHP's interpreter goes on to an opcode, if it is in `binary`.
+pub(crate) fn php_dispatch(binary: &Binary) -> Option<LinkAddress> {
+    const PROLOGUE_BYTES: usize = 1024;
+    // This spares other files the search for their debug info.
+    memchr::memmem::find(binary.image().section(".dynstr")?.bytes, b"zend_execute_ex\0")?;
+    let start = binary.symbol_address("execute_ex")?;
+    let code = binary.image().bytes_at(start);
+    let offset = memchr::memmem::find(&code[..code.len().min(PROLOGUE_BYTES)], PHP_DISPATCH)?;
+    Some(LinkAddress(start.0 + offset as u64))
+}
+
 /// Whether `table` is of a function that calls `__builtin_eh_return`. Only those save the two
 /// registers in which an exception is passed.
 pub(super) fn passes_exceptions(table: &Table, abi: &Abi) -> bool {
@@ -80,7 +94,7 @@ pub(super) fn passes_exceptions(table: &Table, abi: &Abi) -> bool {
 }
 
 /// Whether a call instruction can end where `before` gives the bytes that precede, by their number.
-pub(super) fn follows_call<'a>(abi: &Abi, before: impl Fn(usize) -> Option<&'a [u8]>) -> bool {
+pub(crate) fn follows_call<'a>(abi: &Abi, before: impl Fn(usize) -> Option<&'a [u8]>) -> bool {
     if abi.has_link_register() {
         return before(4).and_then(<[u8]>::first_chunk).is_some_and(|&bytes| {
             let instruction = u32::from_le_bytes(bytes);

@@ -39,8 +39,8 @@ pub(super) struct Machine {
     pub(super) is_outermost: bool,
     /// How many calls it has passed.
     pub(super) calls: u32,
-    /// The stack pointer at the first of them.
-    pub(super) sp_at_first_call: Option<Value>,
+    /// The stack pointer just after the frame pointer was last popped.
+    sp_above_fp: Option<Value>,
 }
 
 impl Machine {
@@ -52,7 +52,7 @@ impl Machine {
             stores: Vec::new(),
             is_outermost: false,
             calls: 0,
-            sp_at_first_call: None,
+            sp_above_fp: None,
         }
     }
 
@@ -71,6 +71,11 @@ impl Machine {
         self.stores.iter().find(|(_, stored)| *stored == value).map(|&(at, _)| at)
     }
 
+    /// Whether the frame pointer was the last thing to come off the stack, as at the end of a frame.
+    pub(super) fn has_just_popped_fp(&self) -> bool {
+        self.sp_above_fp == Some(self.register(self.abi.sp))
+    }
+
     pub(super) fn push(&mut self, value: Value) {
         self.move_sp(-i64::from(self.abi.word));
         self.store(self.register(self.abi.sp), value);
@@ -84,11 +89,14 @@ impl Machine {
             (Mnemonic::Pop, ..) => {
                 let value = self.pop();
                 self.assign(instruction, value);
+                self.sp_above_fp =
+                    (target == Some(self.abi.fp)).then(|| self.register(self.abi.sp));
             }
             (Mnemonic::Leave, ..) => {
                 self.set(self.abi.sp, self.register(self.abi.fp));
                 let value = self.pop();
                 self.set(self.abi.fp, value);
+                self.sp_above_fp = Some(self.register(self.abi.sp));
             }
             (Mnemonic::Mov, ..) => self.assign(instruction, self.operand(instruction, 1)),
             (Mnemonic::Lea, ..) => self.assign(instruction, self.address(instruction)),
@@ -100,7 +108,7 @@ impl Machine {
             }
             (Mnemonic::Call, ..) => {
                 self.calls += 1;
-                self.sp_at_first_call.get_or_insert(self.registers[usize::from(self.abi.sp)]);
+                self.sp_above_fp = None;
                 let kept = self.abi.preserved;
                 for number in (0..GENERAL as u8).filter(|n| *n != self.abi.sp && !kept.contains(n))
                 {

@@ -1,6 +1,7 @@
 //! Chooses the rule for an address from the best source that covers it.
 
 mod cfi;
+mod generated;
 mod go;
 mod idioms;
 mod machine;
@@ -10,7 +11,8 @@ mod sframe;
 mod trace;
 
 pub(crate) use cfi::Scratch;
-pub(crate) use idioms::callee;
+pub(crate) use generated::{Confidence, Target};
+pub(crate) use idioms::{callee, follows_call, php_dispatch};
 pub(crate) use registers::{Abi, Registers};
 pub(crate) use rule::{Cfa, Landing, Quick, Recover, Rule, Table};
 
@@ -160,6 +162,23 @@ impl FileRules<'_> {
             }
         }
     }
+}
+
+/// The frame of the generated x86 code at `pc`. `read` fills the start of a buffer with the code at
+/// an address and returns its length, and `in_file` gives the table of a target in a file.
+pub(crate) fn for_generated(
+    abi: &'static Abi,
+    (pc, arrival): (u64, Arrival),
+    read: impl Fn(u64, &mut [u8]) -> usize,
+    in_file: impl FnMut(Target) -> Option<Table>,
+) -> Option<(Table, Confidence)> {
+    let fetch = &|address| {
+        let mut bytes = [0; 15];
+        let length = read(address, &mut bytes);
+        // Zeros are a valid instruction, but here they are memory without code.
+        trace::decode(abi, &bytes[..if bytes.starts_with(&[0, 0]) { 0 } else { length }], address)
+    };
+    trace::Code { fetch, abi }.of_generated(pc, arrival, in_file)
 }
 
 /// The rule for generated code in a process that also generates call-through stubs, as CPython

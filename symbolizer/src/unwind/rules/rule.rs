@@ -16,7 +16,7 @@ pub(crate) enum Rule {
     /// Worked out without one. Each is tried in turn, then the frame pointer, until the result
     /// looks like a return address.
     Inferred(Box<[Table]>),
-    /// Generated code, of which only the frame pointer tells.
+    /// Generated code, of which only its own instructions and the frame pointer tell.
     Generated,
     /// A function that runs its callee on another stack, and leaves a frame pointer to the first.
     SwitchesStack,
@@ -30,6 +30,20 @@ pub(crate) enum Rule {
 }
 
 impl Rule {
+    /// The table that is tried first, if the rule has any.
+    pub(crate) fn first_table(&self) -> Option<&Table> {
+        match self {
+            Self::Table(table) => Some(table),
+            Self::Inferred(tables) => tables.first(),
+            Self::Root
+            | Self::Generated
+            | Self::SwitchesStack
+            | Self::SwitchesStackUnlinked(_)
+            | Self::GrowsStack
+            | Self::Stop(_) => None,
+        }
+    }
+
     /// Whether the frame pointer addresses this frame's saved frame pointer and return address;
     /// `None` if nothing says.
     pub(crate) fn keeps_frame_pointer(&self) -> Option<bool> {

@@ -1,0 +1,104 @@
+//! Works out the frame of generated x86 code by following its instructions to a way out.
+//!
+//! Nothing says where such a function ends, and what follows a call that never returns may be data.
+//! So a result says how far it can be trusted against the frame pointer.
+
+use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
+
+use super::idioms;
+use super::machine::{Machine, Value};
+use super::rule::{Cfa, Recover, Table};
+use super::trace::Code;
+use crate::address::Arrival;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Confidence {
+    /// The way out passes no call.
+    Exact,
+    /// It passes calls, and ends as a function does.
+    Likely,
+    /// It serves only if the frame pointer leads nowhere.
+    Doubtful,
+}
+
+/// Where generated code jumps to, if that may be in a file.
+#[derive(Clone, Copy)]
+pub(crate) enum Target {
+    Address(u64),
+    /// The handler of PHP's next opcode. Its JIT code runs in the frame of its interpreter.
+    PhpHandler,
+}
+
+impl Code<'_> {
+    /// The frame at `pc`. `in_file` gives the table of a target that is in a file.
+    pub(super) fn of_generated(
+        &self,
+        pc: u64,
+        arrival: Arrival,
+        mut in_file: impl FnMut(Target) -> Option<Table>,
+    ) -> Option<(Table, Confidence)> {
+        let mut first_return = None;
+        let trusted = self.explore(pc, Machine::new(self.abi), |at, machine| {
+            let is_exact = machine.calls == 0 && arrival == Arrival::Stopped;
+            let (later, is_sure) = match target(at, machine) {
+                Some(target) => (in_file(target)?, true),
+                None => (self.at_edge(at, machine, is_exact)?, machine.has_just_popped_fp()),
+            };
+            let table = self.rewind(machine, &later).filter(is_above_stack_pointer)?;
+            if is_exact || is_sure {
+                return Some((
+                    table,
+                    if is_exact { Confidence::Exact } else { Confidence::Likely },
+                ));
+            }
+            first_return.get_or_insert(table);
+            None
+        });
+        // A function that makes calls aligns the stack first. A stray `ret` in data does not undo that.
+        let has_own_frame = |table: &Table| matches!(table.cfa, Cfa::RegisterPlus(_, 16..));
+        trusted.or(first_return.map(|table| match has_own_frame(&table) {
+            true => (table, Confidence::Likely),
+            false => (table, Confidence::Doubtful),
+        }))
+    }
+
+    /// The frame before `at`, if that instruction leaves a function or links its frame.
+    fn at_edge(&self, at: &Instruction, machine: &Machine, is_exact: bool) -> Option<Table> {
+        let (abi, word) = (self.abi, i32::from(self.abi.word));
+        let operands = [at.op0_register(), at.op1_register()].map(Register::full_register);
+        match (at.flow_control(), at.mnemonic()) {
+            (FlowControl::Return, Mnemonic::Ret) => Some(Table::frameless(abi, 0)),
+            (FlowControl::IndirectBranch, _)
+                if at.is_ip_rel_memory_operand() || machine.has_just_popped_fp() =>
+            {
+                Some(Table::frameless(abi, 0))
+            }
+            (_, Mnemonic::Mov) if is_exact && operands == [Register::RBP, Register::RSP] => {
+                let saved = [(abi.fp, Recover::AtCfaPlus(-2 * word))].into();
+                Some(Table { saved, ..Table::frameless(abi, word) })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Where `at` leaves for. An instruction that is not at hand may be in a file itself.
+fn target(at: &Instruction, machine: &Machine) -> Option<Target> {
+    if at.flow_control() != FlowControl::IndirectBranch {
+        return at.is_invalid().then(|| Target::Address(at.ip()));
+    }
+    let is_dispatch = at.memory_base() == Register::R15 && at.len() == idioms::PHP_DISPATCH.len();
+    match machine.operand(at, 0) {
+        Value::Constant(address) => Some(Target::Address(address)),
+        Value::Unknown | Value::Is(_) | Value::At(_) => is_dispatch.then_some(Target::PhpHandler),
+    }
+}
+
+/// What lies below the stack pointer is left over from earlier calls.
+fn is_above_stack_pointer(table: &Table) -> bool {
+    match (&table.cfa, &table.return_address) {
+        (&Cfa::RegisterPlus(_, size), &Recover::AtCfaPlus(at)) => size.saturating_add(at) >= 0,
+        (&Cfa::RegisterPlus(_, size), _) => size >= 0,
+        (Cfa::Expression(_), _) => false,
+    }
+}
