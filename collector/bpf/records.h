@@ -43,6 +43,13 @@ struct wakeup {
     __u32 is_new;
 };
 
+// A thread's user registers, without the flags and segments, by ascending PERF_REG_* number.
+struct thread_registers {
+    __u32 tid;
+    __u32 is_32_bit;
+    __u64 values[33];
+};
+
 // What the kernel calls an address, such as `name+0x1c/0x90 [module]`.
 struct symbol_text {
     char text[640];

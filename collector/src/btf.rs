@@ -132,6 +132,12 @@ impl Btf {
         })
     }
 
+    /// The id of the function `name`.
+    pub(crate) fn function_id(&self, name: &str) -> Option<u32> {
+        let start = self.find(FUNCTION, name)?.rest - TYPE_BYTES;
+        Some(self.starts.binary_search(&start).ok()? as u32 + 1)
+    }
+
     fn shape(&self, id: u32) -> Option<Shape> {
         let found = self.plain(id)?;
         let bytes = found.size_or_type;

@@ -68,6 +68,19 @@ fn an_added_sleep_fails_the_gate() {
 
 #[test]
 #[ignore = "needs perf events"]
+fn more_work_in_short_threads_fails_the_gate() {
+    let scratch = Scratch::new();
+    scratch.ok("$CC -pthread -o app short_threads.c");
+    let arguments = "--runs 3 --warmup 0 --fail-above 25% './app 2' './app 40'";
+    for (status, report) in gate_as_both_users(&scratch, arguments) {
+        let regressed = named(&report, "regressed");
+        let is_found = regressed.iter().any(|name| ["per_request", "[unsampled]"].contains(name));
+        assert!(status == 1 && is_found, "{report}");
+    }
+}
+
+#[test]
+#[ignore = "needs perf events"]
 fn one_more_wrapper_adds_no_wall_time() {
     let commands = r#"'sleep 0.3; true' 'sh -c "sleep 0.3; true"; true'"#;
     let arguments = format!("--runs 3 --off-cpu --fail-above 25% --floor 20% {commands}");

@@ -82,7 +82,7 @@ fn without_privileges_waits_have_durations_alone() {
     let outcome = scratch.run(&scratch.as_nobody("pcollect --off-cpu sleep 0.5 | psym | pfold"));
     assert_contains(&outcome.stderr, "no stacks");
     let folded = crate::support::Folded::parse(&outcome.stdout);
-    assert!(folded.weight(r"^sleep;.*\[blocked\]") >= 450, "{folded:?}");
+    assert!(folded.weight(r"^sleep;.*\[off-cpu\]") >= 450, "{folded:?}");
 }
 
 #[test]

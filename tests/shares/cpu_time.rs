@@ -20,6 +20,7 @@ fn short_threads(way: Way) {
         let drawn = folded.share(r"^short_threads;(.*;per_request|\[unsampled\])");
         let outside_the_work = 1.0 - truth("per_request") - truth("background");
         assert!(drawn > truth("per_request") - POINTS, "{folded:?}");
+        assert!(folded.share(";per_request") > 0.0, "{folded:?}");
         assert!(folded.share("not sampled") < outside_the_work + POINTS, "{folded:?}");
     }
 }
@@ -53,13 +54,13 @@ fn work_in_the_kernel(way: Way) {
 in_each_way!(threads_that_switch_all_the_time);
 fn threads_that_switch_all_the_time(way: Way) {
     let scratch = built(&["ping_pong"]);
-    let folded = record(
-        &scratch,
-        way,
-        "",
-        "./account all taskset -c 0 ./ping_pong 1500 3000",
-        Reader::Prompt,
-    );
+    // The neighbour's turns between the target's are as short as the target's own.
+    let mut neighbour = std::process::Command::new("taskset");
+    neighbour.args(["-c", "0"]).arg(scratch.path("ping_pong")).args(["1500", "3000"]);
+    let mut neighbour = neighbour.spawn().unwrap();
+    let work = "./account all taskset -c 0 ./ping_pong 1500 3000";
+    let folded = record(&scratch, way, "", work, Reader::Prompt);
+    assert!(neighbour.wait().unwrap().success());
     assert_total(&folded, cpu_ns(&scratch, "all"));
     assert_near("pong", folded.share("^pong;"), 0.5, 2.0 * POINTS);
 }

@@ -12,7 +12,8 @@ fn starvation(way: Way) {
     if way.is_root {
         assert_near("runnable", victim.share(r"\[runnable\]$"), runnable, 0.03);
         assert!(victim.weight(r";usleep;.*\[runnable\]$") > 0, "{victim:?}");
-        assert_eq!(victim.weight(r"\[off-cpu\]"), 0);
+        // A wait stays unsplit if the kernel has not reported its wake-up.
+        assert!(victim.share(r"\[off-cpu\]") < 0.02, "{victim:?}");
     } else {
         assert!(victim.share(r"\[(runnable|off-cpu)\]$") > runnable, "{victim:?}");
         assert_eq!(victim.weight(r"\[blocked\]"), 0);
@@ -30,4 +31,18 @@ fn lost_waits(way: Way) {
         assert_near(thread, folded.weight(thread) as f64 / elapsed, 1.0, 0.1);
     }
     assert!(folded.share(r"\[lost\]") > 0.1, "{folded:?}");
+}
+
+#[test]
+fn a_thread_that_slept_before_the_recording_has_its_whole_stack() {
+    let scratch = built(&[]);
+    // Without optimisation, finding each caller takes the frame pointer.
+    scratch
+        .write("idle.c", "#include <unistd.h>\nvoid idle() { pause(); }\nint main() { idle(); }");
+    let folded = scratch.folded(
+        "cc idle.c -o idle; ./idle & trap 'kill $!' EXIT
+         until grep -q '(idle) S' /proc/$!/stat; do :; done
+         pcollect --off-cpu -p $! --duration 0.2 | psym | pfold",
+    );
+    folded.assert_share(r"^idle;_start;.*;main;idle;.*\[blocked\]$", 1.0);
 }

@@ -51,6 +51,7 @@ impl From<io::Error> for Unavailable {
 pub(crate) struct Builder {
     object: Object,
     btf: OwnedFd,
+    task_iterator: u32,
 }
 
 impl Builder {
@@ -63,7 +64,7 @@ impl Builder {
         let features = BtfFeatures::new(true, true, true, true, true, true, true, true);
         let btf = object.fixup_and_sanitize_btf(&features).ok().flatten();
         let btf = load_btf(&btf.expect("the object has BTF").to_bytes())?;
-        Ok(Self { object, btf })
+        Ok(Self { object, btf, task_iterator: 0 })
     }
 
     /// Sets a constant that the C source declares as a `SETTING`.
@@ -81,6 +82,7 @@ impl Builder {
             let offset = btf.offset(structure, member);
             self.set(setting, offset.ok_or(Unavailable::NoMember(structure, member))?);
         }
+        self.task_iterator = btf.function_id("bpf_iter_task").unwrap_or(0);
         Ok(())
     }
 
@@ -91,7 +93,7 @@ impl Builder {
 
     /// Makes the maps, and links the programs to them and to the functions that they call.
     pub(crate) fn finish(self) -> Result<Programs, Unavailable> {
-        let Self { mut object, btf } = self;
+        let Self { mut object, btf, task_iterator } = self;
         let definitions = std::mem::take(&mut object.maps);
         let mut maps = HashMap::new();
         for (name, definition) in &definitions {
@@ -108,7 +110,7 @@ impl Builder {
             .map(|(name, definition)| (name.as_str(), maps[name].as_fd().as_raw_fd(), definition));
         object.relocate_maps(created, &code).expect("the object defines its maps");
         object.relocate_calls(&code).expect("the object defines its functions");
-        Ok(Programs { object, btf, maps })
+        Ok(Programs { object, btf, task_iterator, maps })
     }
 }
 
@@ -116,6 +118,8 @@ impl Builder {
 pub(crate) struct Programs {
     object: Object,
     btf: OwnedFd,
+    /// The id, in the kernel's BTF, of what an iterator over tasks attaches to.
+    task_iterator: u32,
     maps: HashMap<String, Map>,
 }
 
@@ -132,8 +136,11 @@ impl Programs {
                 ProgramSection::PerfEvent => bpf_prog_type::BPF_PROG_TYPE_PERF_EVENT,
                 ProgramSection::UProbe { .. } => bpf_prog_type::BPF_PROG_TYPE_KPROBE,
                 ProgramSection::RawTracePoint => bpf_prog_type::BPF_PROG_TYPE_RAW_TRACEPOINT,
+                ProgramSection::Iter { .. } => bpf_prog_type::BPF_PROG_TYPE_TRACING,
                 ref other => unreachable!("no program is of the kind {other:?}"),
             },
+            iterator: matches!(program.section, ProgramSection::Iter { .. })
+                .then_some(self.task_iterator),
             function: &self.object.functions[&program.function_key()],
             licence: &program.license,
             btf: self.btf.as_fd(),
@@ -157,7 +164,7 @@ fn explain(code: &ProgramCode<'_>, error: io::Error) -> Unavailable {
 mod tests {
     use std::mem::offset_of;
 
-    use super::records::{Fragment, Wakeup};
+    use super::records::{Fragment, ThreadRegisters, Wakeup};
     use super::*;
 
     #[test]
@@ -171,6 +178,7 @@ mod tests {
         }
         compare!(Fragment, "fragment": stack_pointer, low, high, address, bias, same, fresh, flags);
         compare!(Fragment, "fragment": workspace, padding);
+        compare!(ThreadRegisters, "thread_registers": tid, is_32_bit, values);
         compare!(Wakeup, "wakeup": tid, is_new);
         let in_workspace = |member| btf.offset("workspace", member).unwrap() as usize;
         assert_eq!(in_workspace("page") - in_workspace("fragment"), size_of::<Fragment>());

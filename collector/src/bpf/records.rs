@@ -54,3 +54,22 @@ impl Wakeup {
         Some(Self { tid: bytes.try_get_u32_le().ok()?, is_new: bytes.try_get_u32_le().ok()? })
     }
 }
+
+/// `struct thread_registers`.
+#[repr(C)]
+pub(crate) struct ThreadRegisters {
+    pub(crate) tid: u32,
+    pub(crate) is_32_bit: u32,
+    pub(crate) values: [u64; 33],
+}
+
+impl ThreadRegisters {
+    /// Reads one after the other.
+    pub(crate) fn parse_all(bytes: &[u8]) -> impl Iterator<Item = Self> {
+        bytes.chunks_exact(size_of::<Self>()).map(|mut bytes| Self {
+            tid: bytes.get_u32_le(),
+            is_32_bit: bytes.get_u32_le(),
+            values: std::array::from_fn(|_| bytes.get_u64_le()),
+        })
+    }
+}

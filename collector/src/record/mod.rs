@@ -22,7 +22,7 @@ use crate::target::own_pipeline::OwnPipeline;
 use crate::target::{Run, Stop, tasks};
 use crate::{Error, privilege};
 use existing::Sleepers;
-use gaps::{Coverage, GapFinder, Teardown};
+use gaps::{Coverage, GapFinder, RateControl, Teardown};
 use open::OpenEvents;
 pub use pipeline::Summary;
 use pipeline::{Backlog, Drains, Prelude, RecordFilter, Sorter, Stages, WriterThread};
@@ -83,6 +83,8 @@ impl Recorder {
         let (header, teardown) = self.begin(run, &mut prelude, say)?;
         embedder.prefetcher().prefetch_all(&prelude.first);
         let gap_finder = self.gap_finder(run, header.start_ns);
+        let rate = self.opened.copied_clock().zip(gap_finder.as_ref());
+        let rate = rate.map(|(clock, finder)| RateControl::new(finder.recent(), clock.period_ns));
         let (filter, keeps_switches) = (self.filter(run, output_fd), self.opened.keeps_switches());
         let stages = Stages { filter, gap_finder, keeps_switches, embedder };
         let writer = WriterThread { header, prelude, messages, sorter, stages, backlog, pipe };
@@ -92,8 +94,14 @@ impl Recorder {
             let thread = std::thread::Builder::new().name("writer".into());
             let thread =
                 thread.spawn_scoped(scope, write).map_err(Error::during("start a thread"))?;
-            let supervisor =
-                Supervisor { opened: &mut self.opened, drains, teardown, writer: sender, say };
+            let supervisor = Supervisor {
+                opened: &mut self.opened,
+                drains,
+                teardown,
+                rate,
+                writer: sender,
+                say,
+            };
             let watched = supervisor.watch(run, &self.settings, || thread.is_finished());
             let written = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             watched.and(written.map_err(Error::Output))
@@ -189,10 +197,13 @@ impl Recorder {
             }
             pids = self.running_processes(run);
         }
-        let sleepers = self
+        let mut sleepers = self
             .opened
             .off_cpu_event()
             .map(|index| Sleepers::find(&pids, run.target(), (index as u32, &events[index])));
+        if let Some(sleepers) = &mut sleepers {
+            sleepers.add_registers(|| self.opened.thread_registers());
+        }
         let header = Header { events, ..host::header(&self.settings) };
         let misses_teardown = self.opened.coverage().is_some_and(Coverage::has_inherited_clock);
         let teardown = misses_teardown

@@ -7,7 +7,7 @@ use perfpipe_formats::raw::Record;
 use perfpipe_formats::{End, Lost, Notice};
 
 use super::Settings;
-use super::gaps::Teardown;
+use super::gaps::{RateControl, Teardown};
 use super::open::OpenEvents;
 use super::pipeline::{Drains, Ending, Message};
 use crate::Error;
@@ -15,11 +15,14 @@ use crate::target::{Run, Stop};
 
 /// How often losses are counted, and CPUs that have come online are noticed.
 const TICK: Duration = Duration::from_millis(500);
+/// The first ticks come sooner, so that even a short recording gets the clock that suits it.
+const FIRST_TICK: Duration = Duration::from_millis(20);
 
 pub(super) struct Supervisor<'a> {
     pub(super) opened: &'a mut OpenEvents,
     pub(super) drains: Drains,
     pub(super) teardown: Option<Teardown>,
+    pub(super) rate: Option<RateControl>,
     pub(super) writer: Sender<Message>,
     pub(super) say: &'a dyn Fn(&str),
 }
@@ -34,14 +37,19 @@ impl Supervisor<'_> {
         is_mute: impl Fn() -> bool,
     ) -> Result<(), Error> {
         let end = settings.duration.map(|duration| Instant::now() + duration);
+        let started = Instant::now();
         loop {
-            let tick = Instant::now() + TICK;
+            let soonest = if self.rate.is_some() { FIRST_TICK } else { TICK };
+            let tick = Instant::now() + (started.elapsed() / 2).clamp(soonest, TICK);
             let stop = run.wait(Some(end.map_or(tick, |end| end.min(tick))));
             let has_failed = is_mute() || self.drains.has_failed();
             if stop != Stop::Deadline || end.is_some_and(|end| end <= tick) || has_failed {
                 break;
             }
-            report(&self.writer, self.opened.new_losses(false));
+            let losses = self.opened.new_losses(false);
+            let has_lost = !losses.is_empty();
+            report(&self.writer, losses);
+            self.adapt_rate(has_lost, settings.clock.now_ns());
             self.follow_cpus();
             if let Some(teardown) = &mut self.teardown {
                 tell(
@@ -70,6 +78,16 @@ impl Supervisor<'_> {
             }),
         );
         cut.map_or(Ok(()), |cause| Err(Error::Refused(format!("the recording is cut: {cause}"))))
+    }
+
+    fn adapt_rate(&mut self, has_lost: bool, time_ns: u64) {
+        let Some(rate) = &mut self.rate else { return };
+        let Some(period_ns) = rate.decide(has_lost) else { return };
+        tell(&self.writer, Message::ClockPeriod { time_ns, period_ns });
+        self.opened.run_fast_clock(rate.is_fast());
+        // A thread that was being created meanwhile has copied the old state, out of reach.
+        std::thread::sleep(Duration::from_millis(1));
+        self.opened.run_fast_clock(rate.is_fast());
     }
 
     fn follow_cpus(&mut self) {

@@ -1,11 +1,12 @@
 //! The `bpf` system call, and the request that puts a program on an event.
 
 use std::ffi::CStr;
-use std::io;
+use std::fs::File;
+use std::io::{self, Read};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
 use aya_obj::Function;
-use aya_obj::generated::{bpf_attr, bpf_cmd, bpf_prog_type};
+use aya_obj::generated::{bpf_attach_type, bpf_attr, bpf_cmd, bpf_prog_type};
 
 fn zeroed_attr() -> bpf_attr {
     // SAFETY: the union holds only integers, and the kernel wants every unused byte to be zero.
@@ -112,6 +113,8 @@ pub(crate) fn load_btf(btf: &[u8]) -> io::Result<OwnedFd> {
 /// A relocated program that is ready to load.
 pub(crate) struct ProgramCode<'a> {
     pub(crate) program_type: bpf_prog_type,
+    /// For an iterator, the id in the kernel's BTF of what it attaches to.
+    pub(crate) iterator: Option<u32>,
     pub(crate) function: &'a Function,
     pub(crate) licence: &'a CStr,
     pub(crate) btf: BorrowedFd<'a>,
@@ -127,6 +130,10 @@ impl ProgramCode<'_> {
         // SAFETY: all zeros are a valid value of every member of the union.
         let load = unsafe { &mut attr.__bindgen_anon_3 };
         load.prog_type = self.program_type as u32;
+        if let Some(id) = self.iterator {
+            (load.expected_attach_type, load.attach_btf_id) =
+                (bpf_attach_type::BPF_TRACE_ITER as u32, id);
+        }
         (load.insns, load.insn_cnt) = (instructions.as_ptr() as u64, instructions.len() as u32);
         load.license = self.licence.as_ptr() as u64;
         let room = load.prog_name.len() - 1;
@@ -171,6 +178,21 @@ impl Program {
         attr.raw_tracepoint.prog_fd = self.0.as_raw_fd() as u32;
         // SAFETY: the kernel reads the name up to its terminator.
         unsafe { create(bpf_cmd::BPF_RAW_TRACEPOINT_OPEN, &mut attr) }
+    }
+
+    /// Runs an iterator over all its objects, and gives what it writes.
+    pub(crate) fn iterate(&self) -> io::Result<Vec<u8>> {
+        let mut attr = zeroed_attr();
+        attr.link_create.__bindgen_anon_1.prog_fd = self.0.as_raw_fd() as u32;
+        attr.link_create.attach_type = bpf_attach_type::BPF_TRACE_ITER as u32;
+        // SAFETY: these fields hold no address.
+        let link = unsafe { create(bpf_cmd::BPF_LINK_CREATE, &mut attr) }?;
+        let mut attr = zeroed_attr();
+        attr.iter_create.link_fd = link.as_raw_fd() as u32;
+        // SAFETY: the request holds only the descriptor.
+        let mut output = File::from(unsafe { create(bpf_cmd::BPF_ITER_CREATE, &mut attr) }?);
+        let mut bytes = Vec::new();
+        output.read_to_end(&mut bytes).map(|_| bytes)
     }
 
     /// Runs a raw tracepoint's program once, in this thread, and gives what it returns.

@@ -88,6 +88,13 @@ pub struct Parsed {
     pub(crate) cookie: Option<u64>,
 }
 
+impl Parsed {
+    /// A record that no event wrote.
+    pub fn new(record: Record, time_ns: u64) -> Self {
+        Self { record, time_ns, id: 0, tid: 0, reads_per_thread: false, cookie: None }
+    }
+}
+
 /// The user chain of the samples that a thread took with this cookie since it entered the kernel.
 pub(crate) struct DeferredChain {
     pub(crate) time_ns: u64,

@@ -9,7 +9,9 @@ use std::os::unix::fs::FileExt;
 
 use perfpipe_formats::raw::{Record, Region, Sample, Switch};
 use perfpipe_formats::{CallGraph, Event};
+use rustc_hash::FxHashMap;
 
+use crate::bpf::records::ThreadRegisters;
 use crate::record::host::REGISTERS;
 use crate::target::Target;
 use crate::target::tasks::{self, Stat};
@@ -40,6 +42,19 @@ impl Sleepers {
             }
         }
         Self(sleepers)
+    }
+
+    /// Completes their samples with registers that were read after [`Self::find`].
+    pub(crate) fn add_registers(&mut self, list: impl FnOnce() -> Vec<ThreadRegisters>) {
+        let samples = self.0.iter_mut().filter_map(|sleeper| sleeper.sample.as_mut());
+        let mut samples: FxHashMap<u32, _> =
+            samples.filter(|it| it.register_mask != 0).map(|it| (it.tid, it)).collect();
+        for thread in if samples.is_empty() { Vec::new() } else { list() } {
+            let Some(sample) = samples.get_mut(&thread.tid) else { continue };
+            sample.register_mask = REGISTERS.all;
+            sample.registers = thread.values[..REGISTERS.all.count_ones() as usize].to_vec();
+            sample.is_32_bit = thread.is_32_bit != 0;
+        }
     }
 
     /// The records of those that still sleep. Sampling must have started.
@@ -75,7 +90,7 @@ fn switches_of_sleeper(tid: u32) -> Option<u64> {
     Some(count("voluntary_ctxt_switches:")? + count("nonvoluntary_ctxt_switches:")?)
 }
 
-/// The kernel shows a sleeper's stack and instruction pointers, but no other register.
+/// `/proc` shows a sleeper's stack and instruction pointers, but no other register.
 fn sample(pid: u32, tid: u32, event: &Event, room: &mut usize) -> Option<Sample> {
     let call = fs::read_to_string(format!("/proc/{pid}/task/{tid}/syscall")).ok()?;
     let mut words = call.split_whitespace().rev();

@@ -4,12 +4,16 @@
 //! can have more samples than time. Such a surplus is set against the next gaps of the same name.
 
 use std::mem::take;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use perfpipe_formats::named::Gap as Cause;
 use perfpipe_formats::raw::Gap;
 use rustc_hash::FxHashMap;
 
 use super::coverage::Coverage;
+use super::rate::RecentTime;
 use super::timeline::{Names, Timeline};
 
 /// Past this many names, their balances start afresh.
@@ -29,12 +33,14 @@ struct Balance {
 }
 
 pub(super) struct Balances {
-    coverage: Coverage,
+    pub(super) coverage: Coverage,
+    pub(super) recent: Arc<RecentTime>,
     by_name: FxHashMap<Names, Balance>,
     pub(super) gaps: Vec<Gap>,
-    /// The clock's lost samples according to its counters, and according to the rings.
-    counted_loss: u64,
-    expected_loss: u64,
+    /// The time of the clock's lost samples according to its counters.
+    counted_loss_ns: u64,
+    /// When some ring of samples was full, since all threads were last settled.
+    pub(super) full_rings: Vec<Range<u64>>,
     written_loss_ns: u64,
     /// The CPU time in all samples and gaps, apart from teardown.
     covered_ns: u64,
@@ -52,10 +58,11 @@ impl Balances {
     pub(super) fn new(coverage: Coverage) -> Self {
         Self {
             coverage,
+            recent: Arc::default(),
             by_name: FxHashMap::default(),
             gaps: Vec::new(),
-            counted_loss: 0,
-            expected_loss: 0,
+            counted_loss_ns: 0,
+            full_rings: Vec::new(),
             written_loss_ns: 0,
             covered_ns: 0,
             written_teardown_ns: 0,
@@ -63,13 +70,23 @@ impl Balances {
     }
 
     pub(super) fn count_loss(&mut self, event: u32, count: u64) {
-        if self.coverage.clock.is_some_and(|clock| clock.event == event) {
-            self.counted_loss += count;
+        if let Some(clock) = self.coverage.clock.filter(|clock| clock.event == event) {
+            self.counted_loss_ns += count.saturating_mul(clock.period_ns);
         }
     }
 
-    pub(super) fn expect_loss(&mut self, count: u64) {
-        self.expected_loss += count;
+    pub(super) fn expect_loss(&mut self, window: Range<u64>) {
+        match self.full_rings.last_mut().filter(|last| last.end >= window.start) {
+            Some(last) => last.end = last.end.max(window.end),
+            None => self.full_rings.push(window),
+        }
+    }
+
+    /// The most that a thread may have lost between two times. The counters tell of a loss late.
+    fn possible_loss_ns(&self, since_ns: u64, now_ns: u64) -> u64 {
+        let overlap = |it: &Range<u64>| it.end.min(now_ns).saturating_sub(it.start.max(since_ns));
+        let counted_ns = self.counted_loss_ns.saturating_sub(self.written_loss_ns);
+        counted_ns.max(self.full_rings.iter().map(overlap).sum())
     }
 
     pub(super) fn count_exit(&mut self, tid: u32, thread: &Timeline) {
@@ -83,12 +100,6 @@ impl Balances {
         let balance = self.by_name.entry(thread.names.clone()).or_default();
         balance.latest = (thread.pid, tid);
         balance
-    }
-
-    /// The time of `samples` lost samples that is in no gap yet.
-    fn unwritten_loss_ns(&self, samples: u64) -> u64 {
-        let period_ns = self.coverage.clock.map_or(0, |clock| clock.period_ns);
-        samples.saturating_mul(period_ns).saturating_sub(self.written_loss_ns)
     }
 
     /// Writes the gaps of a thread up to `now_ns`. Unless `is_final`, later ticks may still cover
@@ -120,8 +131,7 @@ impl Balances {
             ticks_ns = net(due_ns, sampled_ns, &mut balance.surplus_ticks_ns);
         }
         let ticks_ns = ticks_ns.min(missing_ns);
-        let lost_ns =
-            ticks_ns.min(self.unwritten_loss_ns(self.counted_loss.max(self.expected_loss)));
+        let lost_ns = ticks_ns.min(self.possible_loss_ns(since_ns, now_ns));
         self.written_loss_ns += lost_ns;
         let gap = |length_ns| Gap { event: clock.event, length_ns, ..gap.clone() };
         self.push(gap(lost_ns), Cause::Lost);
@@ -130,6 +140,7 @@ impl Balances {
             let kernel_ns = if clock.misses_kernel { ticks_ns - lost_ns } else { 0 };
             self.push(gap(kernel_ns), Cause::Kernel);
             self.push(gap(missing_ns - lost_ns - kernel_ns), Cause::Unsampled);
+            self.recent.unsampled_ns.fetch_add(missing_ns - ticks_ns, Ordering::Relaxed);
             self.covered_ns += sampled_ns + missing_ns;
         }
     }
@@ -145,7 +156,7 @@ impl Balances {
     pub(super) fn finish(&mut self, since_ns: u64, cpu_ns: Option<u64>, has_lost_switches: bool) {
         let Some(clock) = self.coverage.clock else { return };
         if !clock.is_inherited && !has_lost_switches {
-            let length_ns = self.unwritten_loss_ns(self.counted_loss);
+            let length_ns = self.counted_loss_ns.saturating_sub(self.written_loss_ns);
             self.push(
                 Gap { since_ns, event: clock.event, length_ns, ..Gap::default() },
                 Cause::Lost,

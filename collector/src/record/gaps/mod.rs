@@ -6,13 +6,21 @@
 
 mod balance;
 mod coverage;
+mod rate;
 mod teardown;
 mod timeline;
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use balance::Balances;
 pub(super) use coverage::{Coverage, SampledClock};
 use perfpipe_formats::CycleClock;
 use perfpipe_formats::raw::{Comm, Fork, Gap, LossWindows, Record, Sample, Switch};
+use rate::RecentTime;
+pub(super) use rate::{RateControl, SPEED_UP};
 use rustc_hash::FxHashMap;
 pub(super) use teardown::Teardown;
 use timeline::{Activity, Timeline};
@@ -23,21 +31,18 @@ use crate::target::tasks::Stat;
 const SETTLE_EVERY_NS: u64 = 500_000_000;
 /// A thread still has records for a moment after its exit record.
 const AFTERLIFE_NS: u64 = 1_000_000_000;
-/// If one thread of the target leaves a CPU and the next gets it this soon, the time in between is
-/// the context switch itself.
-const DIRECT_SWITCH_NS: u64 = 20_000;
 
 /// Follows the records of a recording in time order.
 pub(crate) struct GapFinder {
     coverage: Coverage,
     start_ns: u64,
     threads: FxHashMap<u32, Timeline>,
-    /// By CPU, when a thread last left it.
-    last_left_ns: FxHashMap<u32, u64>,
     windows: LossWindows,
     cycles: CycleClock,
     balances: Balances,
     settled_ns: u64,
+    /// When the clock is going to change its period, and to what.
+    periods: VecDeque<(u64, u64)>,
     /// An exit record may be missing.
     has_lost_side_band: bool,
 }
@@ -48,11 +53,11 @@ impl GapFinder {
             coverage,
             start_ns,
             threads: FxHashMap::default(),
-            last_left_ns: FxHashMap::default(),
             windows: LossWindows::default(),
             cycles: CycleClock::default(),
             balances: Balances::new(coverage),
             settled_ns: start_ns,
+            periods: VecDeque::new(),
             has_lost_side_band: false,
         }
     }
@@ -84,9 +89,9 @@ impl GapFinder {
         }
     }
 
-    /// A ring says that it has dropped `count` records of any events, sooner than the counters do.
-    pub(crate) fn expect_loss(&mut self, count: u64) {
-        self.balances.expect_loss(count);
+    /// A ring of samples was full within `window`, which starts no earlier than those before it.
+    pub(crate) fn expect_loss(&mut self, window: Range<u64>) {
+        self.balances.expect_loss(window);
     }
 
     /// The processes that have exited so far spent `total_ns` in the kernel after their events
@@ -95,8 +100,24 @@ impl GapFinder {
         self.balances.add_teardown(total_ns, self.settled_ns);
     }
 
+    /// What [`RateControl`] decides by.
+    pub(crate) fn recent(&self) -> Arc<RecentTime> {
+        self.balances.recent.clone()
+    }
+
+    /// From `time_ns` on, each thread has a clock with another period, which starts afresh.
+    pub(crate) fn change_period(&mut self, time_ns: u64, period_ns: u64) {
+        self.periods.push_back((time_ns, period_ns));
+    }
+
     /// Says that all records from before `now_ns` have been followed.
     pub(crate) fn reach(&mut self, now_ns: u64) {
+        while let Some((time_ns, period_ns)) = self.periods.pop_front_if(|next| next.0 <= now_ns) {
+            self.settle_all(time_ns, true);
+            self.threads.values_mut().for_each(Timeline::restart_clock);
+            self.coverage.clock.iter_mut().for_each(|clock| clock.period_ns = period_ns);
+            self.balances.coverage = self.coverage;
+        }
         if now_ns < self.settled_ns + SETTLE_EVERY_NS {
             return;
         }
@@ -114,6 +135,7 @@ impl GapFinder {
             self.balances.settle(tid, &mut thread, now_ns, true);
         }
         self.settle_all(now_ns, false);
+        self.balances.full_rings.retain(|window| window.end > now_ns);
     }
 
     /// Ends the recording, in which the kernel counted `cpu_ns` for the target if that is known.
@@ -142,6 +164,7 @@ impl GapFinder {
             true => self.cycles.time_ns(tid, cpu, time_ns, period),
             false => period,
         };
+        self.balances.recent.sampled_ns.fetch_add(sampled_ns, Ordering::Relaxed);
         let thread = self.thread(pid, tid);
         thread.sampled_ns += sampled_ns;
         thread.last_seen_ns = time_ns;
@@ -149,16 +172,10 @@ impl GapFinder {
 
     fn switch(&mut self, switch: &Switch) {
         let Switch { pid, tid, cpu, out, .. } = *switch;
-        let (mut time_ns, coverage) = (switch.time_ns.max(self.start_ns), self.coverage);
+        let (time_ns, coverage) = (switch.time_ns.max(self.start_ns), self.coverage);
         if coverage.off_cpu.is_some() {
             // Readers see the switches only under --off-cpu, and must measure cycles as we do.
             self.cycles.switch_out(tid, cpu);
-        } else if out {
-            self.last_left_ns.insert(cpu, time_ns);
-        } else if let Some(left_ns) = self.last_left_ns.remove(&cpu)
-            && time_ns.saturating_sub(left_ns) < DIRECT_SWITCH_NS
-        {
-            time_ns = left_ns;
         }
         let lost_ns = self.windows.total_ns(time_ns);
         self.thread(pid, tid).switch(out, cpu, time_ns, lost_ns, coverage);

@@ -70,6 +70,12 @@ impl Timeline {
         self.partial_periods.iter().map(|(_, ns)| ns).sum()
     }
 
+    /// Forgets the partial periods, which must have been written as a gap.
+    pub(super) fn restart_clock(&mut self) {
+        self.partial_periods.clear();
+        self.written_partial_ns = 0;
+    }
+
     /// `lost_ns` is here, as everywhere, the total length of the windows up to `now_ns`.
     pub(super) fn begin(&mut self, activity: Activity, now_ns: u64, lost_ns: u64) {
         (self.activity, self.since_ns, self.lost_before_ns) = (activity, now_ns, lost_ns);

@@ -58,6 +58,8 @@ pub(super) enum Start {
     OnRequest,
     /// The command's `exec`.
     AtExec,
+    /// [`OpenEvents::run_fast_clock`](super::OpenEvents::run_fast_clock).
+    WhenFast,
     /// It runs from the outset, or whenever its leader does.
     Implied,
 }

@@ -4,6 +4,7 @@ mod attrs;
 mod coverage;
 mod cpu_events;
 mod cpu_time;
+mod fast_clock;
 mod hotplug;
 mod opener;
 mod plan;
@@ -21,6 +22,7 @@ use perfpipe_formats::{Lost, Total};
 use super::Settings;
 use super::pipeline::{RingQueue, RingReader};
 use crate::Error;
+use crate::bpf::records::ThreadRegisters;
 use crate::events::{ResolvedEvent, Scope};
 use crate::open_error::explain;
 use crate::sys::perf::EventFd;
@@ -69,6 +71,7 @@ impl OpenEvents {
         let cpus = cpus.map_err(Error::during("list the CPUs"))?;
         let mut opener = Opener {
             bpf: None,
+            copied_clock: None,
             cpu_timers: Default::default(),
             anchor,
             anchors: Vec::new(),
@@ -89,6 +92,7 @@ impl OpenEvents {
         if opener.clock(target).is_some_and(|clock| clock.is_inherited) {
             opener.switches.get_or_insert(Purpose::GapSwitches);
         }
+        opener.copied_clock = opener.clock_to_copy(settings, target);
         let mut opened = Self {
             per_cpu: Vec::new(),
             sizes: RingSizes::wanted(
@@ -226,6 +230,11 @@ impl OpenEvents {
 
     pub(super) fn wants_data_mappings(&self) -> bool {
         self.opener.common.side_band(self.events()).mmap_data() == 1
+    }
+
+    /// The user registers of the target's threads, if BPF can tell them.
+    pub(super) fn thread_registers(&self) -> Vec<ThreadRegisters> {
+        self.opener.bpf.as_ref().and_then(|bpf| bpf.thread_registers().ok()).unwrap_or_default()
     }
 
     /// The fallbacks taken since the last call.

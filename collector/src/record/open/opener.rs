@@ -15,6 +15,7 @@ use super::programs::LoadedPrograms;
 use crate::events::{ResolvedEvent, Role};
 use crate::open_error::explain;
 use crate::privilege::{cure_for_kernel_mode, is_denial, keep_to_user_mode, setting};
+use crate::record::gaps::SampledClock;
 use crate::record::host::ARCH;
 use crate::sys::perf::{EventFd, attr_bytes};
 use crate::target::Subject;
@@ -46,6 +47,8 @@ pub(super) struct Opener {
     pub(super) findings: Vec<Findings>,
     pub(super) common: Common,
     pub(super) bpf: Option<LoadedPrograms>,
+    /// The clock that has a faster copy.
+    pub(super) copied_clock: Option<SampledClock>,
     pub(super) cpu_timers: CpuTimers,
     /// See [`Selection::anchor`](crate::events::Selection::anchor).
     pub(super) anchor: Option<perf_event_attr>,
@@ -124,7 +127,8 @@ impl Opener {
             let (attr, start) = (self.common.switches(), self.start_for(subject));
             self.open_helper(cpu_events, subject, attr, purpose, start)?;
         }
-        self.open_events(cpu_events, subject, false)
+        self.open_events(cpu_events, subject, false)?;
+        self.open_fast_clock(cpu_events, subject)
     }
 
     /// Makes `thread` one of the target's for BPF, and measures its CPU time on `cpus`.
@@ -273,7 +277,7 @@ impl Opener {
         true
     }
 
-    fn failure(&self, index: usize, subject: &Subject, error: &io::Error) -> Failure {
+    pub(super) fn failure(&self, index: usize, subject: &Subject, error: &io::Error) -> Failure {
         let event = &self.events[index];
         match error.raw_os_error() {
             Some(libc::ESRCH) => Failure::Gone,

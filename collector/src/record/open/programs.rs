@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
 use crate::bpf::members::Members;
+use crate::bpf::records::ThreadRegisters;
 use crate::bpf::{Builder, Programs, Unavailable};
 use crate::capture::{Capture, Shadows};
 use crate::sys::perf::EventFd;
@@ -64,6 +65,12 @@ impl LoadedPrograms {
         !self.wakeup_links.is_empty()
     }
 
+    /// The user registers that the target's threads had when they last entered the kernel.
+    pub(super) fn thread_registers(&self) -> Result<Vec<ThreadRegisters>, Unavailable> {
+        let bytes = self.programs.load("list_registers")?.iterate()?;
+        Ok(ThreadRegisters::parse_all(&bytes).collect())
+    }
+
     /// Sends the wake-ups that happen on `cpu` through `output`.
     pub(super) fn connect_wakeups(&self, cpu: u32, output: &EventFd) -> io::Result<()> {
         self.programs.map("wakeup_outputs").set_event(cpu, output.as_fd())
@@ -80,7 +87,9 @@ mod tests {
         for (bytes, members) in [(0, true), (100_000, false), (u32::MAX, true)] {
             let wanted =
                 Wanted { stack_bytes: Some(bytes), has_probes: true, members, wakeups: true };
-            LoadedPrograms::new(wanted).unwrap();
+            let threads = LoadedPrograms::new(wanted).unwrap().thread_registers().unwrap();
+            let own = threads.iter().any(|thread| thread.tid == std::process::id());
+            assert_eq!(own, !members);
         }
     }
 }

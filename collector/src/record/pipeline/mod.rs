@@ -60,11 +60,12 @@ pub(super) fn channel(
     parser: &Arc<Parser>,
     signs: &Arc<LossSigns>,
 ) -> (RingReader, RingQueue) {
-    let (sender, receiver) = crossbeam_channel::unbounded();
+    let (chunks, receiver) = crossbeam_channel::unbounded();
     let horizon_ns = Arc::new(AtomicU64::new(0));
     let queue = RingQueue::new(cpu, kind, Arc::clone(parser), receiver, Arc::clone(&horizon_ns));
     let (parser, signs) = (Arc::clone(parser), Arc::clone(signs));
-    (RingReader { cpu, ring, wakeup_fd, kind, parser, signs, chunks: sender, horizon_ns }, queue)
+    let full = Default::default();
+    (RingReader { cpu, ring, wakeup_fd, kind, parser, signs, chunks, horizon_ns, full }, queue)
 }
 
 /// The bytes that have left the rings and have not been written yet.
@@ -94,7 +95,7 @@ impl Backlog {
 /// Whole records from one ring. They count towards the backlog for as long as they exist.
 struct Chunk {
     bytes: Vec<u8>,
-    /// The ring of switches was full from the last of these records until this time.
+    /// The ring was full from the last of these records until this time.
     full_until_ns: Option<u64>,
     backlog: Arc<Backlog>,
 }

@@ -14,9 +14,9 @@ use super::{Chunk, RingKind};
 use crate::bpf::records;
 use crate::capture::Reassembler;
 
-/// The event of a ring's own LOST record, which counts the records of all its events together. The
-/// events' counters report the same loss later, each for itself.
-pub(super) const ANY_EVENT: u32 = u32::MAX;
+/// The event of a `Lost` that says that a ring of samples was full from its time on, for `count`
+/// nanoseconds. The events' counters tell the loss itself, but later.
+pub(super) const FULL_RING: u32 = u32::MAX;
 
 /// How to read the records of a descriptor that has been added to the ring.
 pub(crate) enum QueueUpdate {
@@ -38,8 +38,8 @@ pub(crate) struct RingQueue {
     horizon_ns: Arc<AtomicU64>,
     /// The chunk being read, and where its next record starts.
     current: Option<(Chunk, usize)>,
-    /// The window of loss that follows the latest record.
-    window: Option<Parsed>,
+    /// The time of the latest record.
+    latest_ns: u64,
     is_closed: bool,
     /// Records that could not be parsed.
     pub(super) malformed: u64,
@@ -63,7 +63,7 @@ impl RingQueue {
             chunks,
             horizon_ns,
             current: None,
-            window: None,
+            latest_ns: 0,
             is_closed: false,
             malformed: 0,
         }
@@ -82,9 +82,6 @@ impl RingQueue {
     /// The next record, if one has arrived.
     pub(super) fn next(&mut self) -> Option<Parsed> {
         loop {
-            if self.window.is_some() {
-                return self.window.take();
-            }
             let Some((chunk, start)) = &mut self.current else {
                 let chunk = self.chunks.try_recv();
                 self.is_closed = matches!(chunk, Err(TryRecvError::Disconnected));
@@ -92,8 +89,12 @@ impl RingQueue {
                 continue;
             };
             let Some(head) = Head::of(&chunk.bytes[*start..]) else {
+                let full_until_ns = chunk.full_until_ns;
                 self.current = None;
-                continue;
+                match full_until_ns {
+                    Some(until_ns) => return Some(self.window_of_loss(until_ns)),
+                    None => continue,
+                }
             };
             let record = &chunk.bytes[*start..][..head.size.into()];
             *start += record.len();
@@ -102,12 +103,7 @@ impl RingQueue {
             }
             match self.parser.parse(record) {
                 Ok(Some(parsed)) => {
-                    if let Some(until_ns) =
-                        chunk.full_until_ns.filter(|_| *start == chunk.bytes.len())
-                    {
-                        let lost = SwitchesLost { time_ns: parsed.time_ns, until_ns };
-                        self.window.insert(parsed.clone()).record = Record::SwitchesLost(lost);
-                    }
+                    self.latest_ns = parsed.time_ns;
                     if let Some(parsed) = self.completed(parsed) {
                         return Some(parsed);
                     }
@@ -132,6 +128,18 @@ impl RingQueue {
         }
     }
 
+    /// Says that the ring was full from its latest record on.
+    fn window_of_loss(&self, until_ns: u64) -> Parsed {
+        let time_ns = self.latest_ns;
+        let record = if self.kind == RingKind::Switches {
+            Record::SwitchesLost(SwitchesLost { time_ns, until_ns })
+        } else {
+            let count = until_ns.saturating_sub(time_ns);
+            Record::Lost(Lost { time_ns, event: FULL_RING, count, ..Lost::default() })
+        };
+        Parsed::new(record, time_ns)
+    }
+
     fn completed(&mut self, mut parsed: Parsed) -> Option<Parsed> {
         let time_ns = parsed.time_ns;
         match (&mut parsed.record, self.kind) {
@@ -149,7 +157,7 @@ impl RingQueue {
             (Record::Lost(_), RingKind::Switches) => return None,
             (Record::Lost(lost), RingKind::SideBand) if self.passes_loss => lost.side_band = true,
             (Record::Lost(_), RingKind::SideBand) => return None,
-            (Record::Lost(lost), RingKind::Samples) if !self.passes_loss => lost.event = ANY_EVENT,
+            (Record::Lost(_), RingKind::Samples) if !self.passes_loss => return None,
             _ => {}
         }
         Some(parsed)

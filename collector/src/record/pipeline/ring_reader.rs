@@ -1,6 +1,7 @@
 //! Moves records from a ring to its queue, so that the kernel has room for more.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -35,6 +36,9 @@ pub(crate) struct RingReader {
     pub(super) chunks: Sender<Chunk>,
     /// All of the ring's records from before this time have been sent.
     pub(super) horizon_ns: Arc<AtomicU64>,
+    /// Each time that the ring was found full: how many unread bytes precede the records that may
+    /// have been dropped, and when there was room again.
+    pub(super) full: VecDeque<(usize, u64)>,
 }
 
 impl RingReader {
@@ -49,25 +53,32 @@ impl RingReader {
     ) -> bool {
         let (first, second) = self.ring.unread();
         let mut left = first.len() + second.len();
-        let (room, is_switches) = (self.ring.capacity() - left, self.kind == RingKind::Switches);
-        if room <= usize::from(u16::MAX) && !is_switches {
+        let room = self.ring.capacity() - left;
+        let longest = match self.kind {
+            RingKind::Switches => SWITCH_BYTES,
+            RingKind::Samples | RingKind::SideBand => u16::MAX.into(),
+        };
+        if room <= longest && self.kind != RingKind::Switches {
             self.signs.overflowed.store(true, Ordering::Relaxed);
         }
-        // The ring of switches is emptied whole, so that it has at most one window of loss.
-        let mut may_stall = !last;
+        // No record takes more than half of its ring.
+        let mut is_full = room <= longest.min(left + 1024) && self.kind != RingKind::SideBand;
         while left > 0 {
-            if may_stall && backlog.is_full_for(self.kind) {
+            if !last && backlog.is_full_for(self.kind) {
                 self.signs.stalled.store(true, Ordering::Relaxed);
                 return false;
             }
-            may_stall &= !is_switches;
-            let (bytes, taken) = self.next_chunk(left, prefetcher);
+            if std::mem::take(&mut is_full) {
+                self.full.pop_back_if(|(bytes, _)| *bytes == left);
+                self.full.push_back((left, horizon_ns + WRITE_DELAY_NS));
+            }
+            let limit = self.full.front().map_or(left, |&(bytes, _)| bytes);
+            let (bytes, taken) = self.next_chunk(limit, prefetcher);
             self.ring.consume(taken);
             left -= taken;
             let mut chunk = Chunk::new(bytes, backlog);
-            if is_switches && left == 0 && room < SWITCH_BYTES {
-                chunk.full_until_ns = Some(horizon_ns + WRITE_DELAY_NS);
-            }
+            self.full.iter_mut().for_each(|(bytes, _)| *bytes -= taken);
+            chunk.full_until_ns = self.full.pop_front_if(|(bytes, _)| *bytes == 0).map(|it| it.1);
             // Without a writer thread, the recording is about to end.
             let _ = self.chunks.send(chunk);
         }

@@ -7,7 +7,7 @@ use perfpipe_formats::raw::{Record, Writer};
 use perfpipe_formats::{End, Header, Total, named};
 
 use super::RecordFilter;
-use super::ring_queue::ANY_EVENT;
+use super::ring_queue::FULL_RING;
 use super::tally::EventTally;
 use crate::embed::Embedder;
 use crate::record::gaps::GapFinder;
@@ -103,8 +103,9 @@ impl<'a, W: Write> Stream<'a, W> {
                 tally.samples += 1;
                 tally.period = tally.period.saturating_add(sample.period);
             }
-            Record::Lost(lost) if lost.event == ANY_EVENT => {
-                return self.find_gaps(|finder| finder.expect_loss(lost.count));
+            Record::Lost(lost) if lost.event == FULL_RING => {
+                let window = lost.time_ns..lost.time_ns + lost.count;
+                return self.find_gaps(|finder| finder.expect_loss(window));
             }
             // The descriptors that take no samples have an index past the header's events.
             Record::Lost(lost) if lost.event as usize >= events => {

@@ -35,6 +35,8 @@ pub(crate) enum Message {
     Record(Record),
     /// See [`GapFinder::add_teardown`](crate::record::gaps::GapFinder::add_teardown).
     Teardown(u64),
+    /// The inherited clock has this period from this time on.
+    ClockPeriod { time_ns: u64, period_ns: u64 },
     /// The drains have ended.
     Finish(Ending),
 }
@@ -85,6 +87,9 @@ impl WriterThread {
                 Message::RingQueue(queue) => self.sorter.add(*queue),
                 Message::Record(record) => stream.write(record, None)?,
                 Message::Teardown(ns) => stream.find_gaps(|finder| finder.add_teardown(ns))?,
+                Message::ClockPeriod { time_ns, period_ns } => {
+                    stream.find_gaps(|finder| finder.change_period(time_ns, period_ns))?;
+                }
                 Message::Finish(ending) => break ending,
                 Message::Round => catch_up(&mut stream, &mut self.sorter, &self.backlog)?,
             }
