@@ -64,20 +64,36 @@ pub(super) fn channel(
     let horizon_ns = Arc::new(AtomicU64::new(0));
     let queue = RingQueue::new(cpu, kind, Arc::clone(parser), receiver, Arc::clone(&horizon_ns));
     let (parser, signs) = (Arc::clone(parser), Arc::clone(signs));
-    let full = Default::default();
-    (RingReader { cpu, ring, wakeup_fd, kind, parser, signs, chunks, horizon_ns, full }, queue)
+    let (full, exemptions) = Default::default();
+    (
+        RingReader {
+            cpu,
+            ring,
+            wakeup_fd,
+            kind,
+            parser,
+            signs,
+            chunks,
+            horizon_ns,
+            full,
+            exemptions,
+        },
+        queue,
+    )
 }
 
 /// The bytes that have left the rings and have not been written yet.
 pub(super) struct Backlog {
     bytes: AtomicUsize,
     limit: usize,
+    /// How often the rings have been asked to empty themselves in spite of the limit.
+    exemptions: AtomicU64,
 }
 
 impl Backlog {
     pub(super) fn new(limit: Option<usize>, cpus: usize) -> Arc<Self> {
         let limit = limit.unwrap_or((cpus * QUEUE_BYTES_PER_CPU).min(MOST_QUEUE_BYTES));
-        Arc::new(Self { bytes: AtomicUsize::new(0), limit })
+        Arc::new(Self { bytes: AtomicUsize::new(0), limit, exemptions: AtomicU64::new(0) })
     }
 
     /// A lost mapping costs the names of many samples, and a lost switch the state of every thread,

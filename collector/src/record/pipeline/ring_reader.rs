@@ -39,6 +39,8 @@ pub(crate) struct RingReader {
     /// Each time that the ring was found full: how many unread bytes precede the records that may
     /// have been dropped, and when there was room again.
     pub(super) full: VecDeque<(usize, u64)>,
+    /// The backlog's exemptions at the last drain.
+    pub(super) exemptions: u64,
 }
 
 impl RingReader {
@@ -63,8 +65,10 @@ impl RingReader {
         }
         // No record takes more than half of its ring.
         let mut is_full = room <= longest.min(left + 1024) && self.kind != RingKind::SideBand;
+        let exemptions = backlog.exemptions.load(Ordering::Relaxed);
+        let may_stall = std::mem::replace(&mut self.exemptions, exemptions) == exemptions && !last;
         while left > 0 {
-            if !last && backlog.is_full_for(self.kind) {
+            if may_stall && backlog.is_full_for(self.kind) {
                 self.signs.stalled.store(true, Ordering::Relaxed);
                 return false;
             }

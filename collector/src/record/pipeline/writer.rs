@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use crossbeam_channel::Receiver;
@@ -123,10 +124,9 @@ fn catch_up(
     if horizon_ns < u64::MAX {
         stream.reach(horizon_ns)?;
     }
-    // The horizon cannot advance while the queue is full of records from beyond it.
-    if is_stuck && sorter.horizon_ns() == horizon_ns {
-        let is_full = |_| backlog.is_full_for(RingKind::Samples);
-        sorter.release(is_full, |parsed, cpu| stream.take(parsed, cpu))?;
+    // A queue that is full of records from beyond the horizon stops the rings that hold it back.
+    if is_stuck && sorter.horizon_ns() == horizon_ns && backlog.is_full_for(RingKind::Samples) {
+        backlog.exemptions.fetch_add(1, Ordering::Relaxed);
     }
     Ok(())
 }
