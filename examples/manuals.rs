@@ -10,6 +10,7 @@ fn main() -> io::Result<()> {
     let usage = || io::Error::other("usage: manuals SHARE_FOLDER");
     let share = PathBuf::from(std::env::args_os().nth(1).ok_or_else(usage)?);
     for mut command in [
+        perfpipe::perfpipe::Args::command(),
         perfpipe::pcollect::Args::command(),
         perfpipe::pstat::Args::command(),
         perfpipe::psym::Args::command(),

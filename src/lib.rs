@@ -15,6 +15,8 @@ pub mod pconvert;
 
 pub mod pdiff;
 
+pub mod perfpipe;
+
 pub mod pfold;
 
 pub mod preport;

@@ -87,10 +87,10 @@ impl<W: Write> Stream<W> {
         Ok(Location { function: self.writer.string(name)?, file: self.writer.string(file)?, line })
     }
 
-    /// The number of a thread with its own name and its process's; 0 if nothing is known of it.
-    pub(crate) fn thread(&mut self, pid: u32, tid: u32, names: [&str; 2]) -> io::Result<ThreadId> {
+    /// The number of `thread` with its own name and its process's; 0 if nothing is known of it.
+    pub(crate) fn thread(&mut self, thread: Thread, names: [&str; 2]) -> io::Result<ThreadId> {
         let (name, process_name) = (self.writer.string(names[0])?, self.writer.string(names[1])?);
-        let thread = Thread { pid, tid, name, process_name, arguments: 0 };
+        let thread = Thread { name, process_name, ..thread };
         if thread == Thread::default() { Ok(0) } else { self.writer.thread(thread) }
     }
 

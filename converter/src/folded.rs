@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 
-use perfpipe_formats::named::{Frame, Sample};
+use perfpipe_formats::named::{Frame, Sample, Thread};
 use perfpipe_formats::{Event, Header};
 use perfpipe_profile::{Marker, Measure, Resolution, Stacks};
 
@@ -51,7 +51,7 @@ pub(crate) fn import(
             frames.push(stream.frame(Frame { locations, ..Frame::default() })?);
         }
         let period = ((weight * resolution.factor()).round() as u64).max(1);
-        let thread = stream.thread(0, 0, [thread; 2])?;
+        let thread = stream.thread(Thread::default(), [thread; 2])?;
         let sample = Sample { thread, period, ..Sample::default() };
         stream.add_counted(sample, &frames, if expands { period } else { 1 })?;
     }

@@ -73,6 +73,9 @@ pub struct Setup {
     /// `psym` had `--vmlinux`.
     #[prost(bool, tag = "6")]
     pub vmlinux: bool,
+    /// The target had running children, and the recorder lacked `--children`.
+    #[prost(bool, tag = "7")]
+    pub unwatched_children: bool,
 }
 
 impl Setup {
@@ -84,6 +87,7 @@ impl Setup {
         self.debug_dirs |= other.debug_dirs;
         self.debuginfod |= other.debuginfod;
         self.vmlinux |= other.vmlinux;
+        self.unwatched_children |= other.unwatched_children;
     }
 }
 

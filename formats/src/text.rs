@@ -56,10 +56,15 @@ pub fn suggestion<'a>(wanted: &str, names: impl IntoIterator<Item = &'a str>) ->
     let all = || names.iter().copied();
     match nearest(wanted.trim_matches('*'), all()) {
         _ if names.is_empty() => "the input has none".to_owned(),
-        near if !near.is_empty() => format!("nearest: {}", listed(near)),
+        near if !near.is_empty() => nearest_line(near),
         _ if names.len() <= LISTED => format!("the input has {}", listed(all())),
         _ => format!("the input has others, such as {}", listed(all().take(3))),
     }
+}
+
+/// How every message offers the `names` that [`nearest`] found.
+pub fn nearest_line<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    format!("nearest: {}", listed(names))
 }
 
 /// A C++ name can fill a screen, so long ones are shortened.

@@ -2,6 +2,7 @@
 
 mod sampling;
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::os::fd::AsFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt};
@@ -17,6 +18,7 @@ use perfpipe_formats::Label;
 use perfpipe_formats::text::counted;
 
 use crate::args::private::PrivateArgs;
+use crate::args::words::Words;
 use crate::args::{events, target};
 use crate::shell::{self, Content, Messages, Output, Status};
 
@@ -27,6 +29,7 @@ Examples:
   pcollect -- ./app | psym | pfold | flamegraph > out.svg
   sudo pcollect -a | psym | pfold | flamegraph > out.svg     until Ctrl-C
   pcollect -p 1234 --duration 30s | psym -o app.named
+  sudo pcollect --name postgres | psym -o db.named           also those that start later
   sudo pcollect --off-cpu -- ./app | psym | pfold            wall time
   sudo pcollect -e syscalls:sys_enter_read -g -- ./app | psym | preport hist --by count
 
@@ -39,7 +42,7 @@ The exit status is the command's; 125 for pcollect's own failure; 126 or 127 if 
 pub struct Args {
     /// Write the stream here, not to stdout; %h, %p and %q{VAR} become the host, pid and variable
     #[arg(short, long, value_name = "FILE")]
-    output: Option<PathBuf>,
+    pub(crate) output: Option<PathBuf>,
     /// Send the command's stdout here [default: stderr, when the stream is on stdout]
     #[arg(long, value_name = "FILE")]
     command_output: Option<PathBuf>,
@@ -49,11 +52,14 @@ pub struct Args {
     /// Attach a label to the recording, to filter and group by later
     #[arg(long, value_name = "KEY=VALUE", value_parser = label)]
     label: Vec<Label>,
+    /// Stop when stdin ends, for a script that cannot send a signal, as under sudo
+    #[arg(long, conflicts_with = "command")]
+    until_eof: bool,
     /// Print nothing but errors
     #[arg(short, long)]
-    quiet: bool,
+    pub(crate) quiet: bool,
     #[command(flatten)]
-    target: target::TargetArgs,
+    pub(crate) target: target::TargetArgs,
     #[command(flatten)]
     events: events::EventArgs,
     #[command(flatten)]
@@ -77,25 +83,30 @@ fn label(text: &str) -> Result<Label, String> {
 
 /// Runs the tool.
 pub fn main() -> ExitCode {
-    shell::run(Status::OWN_FAILURE, |args: Args| {
+    let words = Words::of_recorder::<Args>().joined();
+    shell::run_with(words.clone(), Status::OWN_FAILURE, |args: Args| {
         let messages = Messages::new("pcollect", args.quiet);
-        target::status_like_env(args.run(&messages), &messages)
+        target::status_like_env(args.run(&words, &messages), &messages)
     })
 }
 
 impl Args {
-    fn run(&self, messages: &Messages) -> anyhow::Result<Status> {
+    fn run(&self, words: &[OsString], messages: &Messages) -> anyhow::Result<Status> {
         if let Some(status) = self.events.list(messages)? {
             return Ok(status);
         }
         let output = Output::new(self.output.as_deref(), Content::RawStream(PIPELINE), messages)?;
         let is_on_stdout = output.file().is_some_and(is_stdout);
         let is_saved = output.file().is_none_or(|file| file.metadata().is_ok_and(|m| m.is_file()));
-        let target = self.target.target();
-        let selection =
-            self.events.resolve(&[target.pids, target.tids].concat(), self.target.program())?;
+        let target = self.target.target()?;
+        let selection = self
+            .events
+            .resolve(&[target.processes(), target.tids].concat(), self.target.program())?;
         let mut run = self.target.run(self.command_output(is_on_stdout)?, Some(messages))?;
-        let mut recorder = Recorder::open(&mut run, selection, self.settings(is_saved))?;
+        if self.until_eof {
+            run.end_with_stdin()?;
+        }
+        let mut recorder = Recorder::open(&mut run, selection, self.settings(words, is_saved))?;
         if messages.shows_progress() && self.target.program().is_none() && !self.sampling.is_timed()
         {
             messages.note("recording; Ctrl-C stops it");
@@ -114,7 +125,7 @@ impl Args {
         Ok(Status(run.finish(&|line| messages.note(line))))
     }
 
-    fn command_output(&self, is_on_stdout: bool) -> anyhow::Result<CommandOutput> {
+    pub(crate) fn command_output(&self, is_on_stdout: bool) -> anyhow::Result<CommandOutput> {
         let Some(pattern) = &self.command_output else {
             return Ok(if is_on_stdout { CommandOutput::Stderr } else { CommandOutput::Stdout });
         };
@@ -124,13 +135,13 @@ impl Args {
         Ok(CommandOutput::File(file))
     }
 
-    fn settings(&self, to_file: bool) -> Settings {
+    fn settings(&self, words: &[OsString], to_file: bool) -> Settings {
         let mut settings = self.sampling.settings();
         settings.to_file = to_file;
         settings.arguments = self.private.args;
         settings.labels.clone_from(&self.label);
-        let words = std::env::args_os();
-        settings.command_line = words.map(|word| word.to_string_lossy().into_owned()).collect();
+        settings.command_line =
+            words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         if self.self_contained {
             settings.self_contained = Some(Box::new(debug_files));
         }

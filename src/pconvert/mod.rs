@@ -10,6 +10,7 @@ use perfpipe_converter::{ExportFormat, Exporter, ImportFormat};
 use perfpipe_formats::{InputKind, Ledger};
 use perfpipe_profile::{Filter, Scan};
 
+use crate::args::files::PerfInput;
 use crate::args::filters::{FilterArgs, on_hidden_loss, scan_inputs};
 use crate::shell::{self, Content, Inputs, Messages, Output, Status};
 
@@ -29,6 +30,8 @@ pub struct Args {
     /// The output of psym, or with --from files in that format [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    input: PerfInput,
     /// Write this format instead of a named stream
     #[arg(long, value_name = "FORMAT")]
     to: Option<OutputFormat>,
@@ -104,7 +107,7 @@ pub fn main() -> ExitCode {
 
 fn run(args: Args) -> anyhow::Result<Status> {
     let messages = Messages::new("pconvert", args.quiet);
-    let inputs = Inputs::new(&args.files, "psym app.raw | pconvert --to jsonl")?;
+    let inputs = Inputs::new(&args.input.and(&args.files), "psym app.raw | pconvert --to jsonl")?;
     let content = match args.target() {
         None => Content::NamedStream("pconvert --from FORMAT FILE | pfold"),
         Some(ExportFormat::Pprof) => Content::Binary("pconvert --to pprof FILE > profile.pb.gz"),

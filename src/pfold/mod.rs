@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use perfpipe_folder::fold::{Folder, Group, Options};
 use perfpipe_profile::{Filter, Scan, Summary};
 
+use crate::args::files::PerfInput;
 use crate::args::filters::{FilterArgs, on_hidden_loss, scan_inputs};
 use crate::shell::{self, Content, Inputs, Messages, Output, Status};
 
@@ -24,10 +25,12 @@ pub struct Args {
     /// The output of psym [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    input: PerfInput,
     /// Write to FILE instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The outermost frames: thread or process (their names), pid, tid, cpu, host, label:KEY, none
+    /// The outermost frames: thread or process (their names), args, pid, tid, cpu, host, label:KEY, none
     #[arg(long, visible_alias = "by", alias = "group", value_name = "KEY,…")]
     #[arg(default_value = "thread", value_delimiter = ',', value_parser = group)]
     group_by: Vec<Grouping>,
@@ -68,12 +71,17 @@ fn group(key: &str) -> Result<Grouping, String> {
         ("none" | "nothing", "") => return Ok(Grouping(None)),
         ("thread" | "comm", "") => Group::Thread,
         ("process", "") => Group::Process,
+        ("args", "") => Group::Args,
         ("pid", "") => Group::Pid,
         ("tid", "") => Group::Tid,
         ("cpu", "") => Group::Cpu,
         ("host", "") => Group::Host,
         ("label", key) if !key.is_empty() => Group::Label(key.to_owned()),
-        _ => return Err("expected thread, process, pid, tid, cpu, host, label:KEY or none".into()),
+        _ => {
+            return Err(
+                "expected thread, process, args, pid, tid, cpu, host, label:KEY or none".into()
+            );
+        }
     };
     Ok(Grouping(Some(group)))
 }
@@ -85,7 +93,7 @@ pub fn main() -> ExitCode {
 
 fn run(args: Args) -> anyhow::Result<Status> {
     let messages = Messages::new("pfold", args.quiet);
-    let inputs = Inputs::new(&args.files, "pcollect -- COMMAND | psym | pfold")?;
+    let inputs = Inputs::new(&args.input.and(&args.files), "pcollect -- COMMAND | psym | pfold")?;
     let mut output = Output::new(args.output.as_deref(), Content::Document, &messages)?;
     let filter = args.filters.filter();
     let options = Options {

@@ -4,13 +4,14 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::bail;
+use anyhow::{bail, ensure};
 use clap::CommandFactory;
 use perfpipe_binary::DebugSearch;
-use perfpipe_formats::text::{counted, nearest};
+use perfpipe_formats::text::{counted, nearest, nearest_line};
 use perfpipe_profile::{Scan, Summary, Visitor};
 use perfpipe_reporter::views::{AnnotateOptions, Key, View};
 
+use crate::args::files::PerfInput;
 use crate::args::filters::{FilterArgs, scan_inputs};
 use crate::args::format::{self, Format};
 use crate::shell::{Content, Inputs, Messages, Output, Status};
@@ -24,9 +25,14 @@ pub(super) struct InputArgs {
     /// Named streams, which are merged; standard input if there is none
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    input: PerfInput,
     /// Print only warnings and errors on stderr
     #[arg(short, long)]
     quiet: bool,
+    /// perf's way to ask for text, which is the default
+    #[arg(long, hide = true)]
+    stdio: bool,
     #[command(flatten)]
     pub(super) filters: FilterArgs,
 }
@@ -43,15 +49,16 @@ impl InputArgs {
             missing.and_then(|path| path.to_str()).filter(|word| !word.contains('.'))
         {
             let command = super::Args::command();
+            ensure!(word != "report", "the table of functions is the default view: `preport FILE`");
             match nearest(word, command.get_subcommands().map(|view| view.get_name())).first() {
                 Some(&view) if view == word => bail!("the view comes first: `preport {view} …`"),
                 Some(view) if word != "-" => {
-                    bail!("{word} is no file and no view; nearest: {view}")
+                    bail!("{word} is no file and no view; {}", nearest_line([*view]))
                 }
                 _ => {}
             }
         }
-        Inputs::new(&self.files, "pcollect -- COMMAND | psym | preport")
+        Inputs::new(&self.input.and(&self.files), "pcollect -- COMMAND | psym | preport")
     }
 }
 

@@ -39,7 +39,7 @@ struct Shares {
 
 #[derive(clap::Args)]
 pub(super) struct ReportArgs {
-    /// What a row stands for: comm, process, pid, tid, cpu, host, module, function, file, line, a
+    /// What a row stands for: comm, process, args, pid, tid, cpu, host, module, function, file, line, a
     /// label or a tracepoint's field [default: module,function]
     #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', value_parser = key)]
     sort: Vec<Key>,
@@ -49,6 +49,12 @@ pub(super) struct ReportArgs {
     /// The weight that orders the rows
     #[arg(long, value_enum, default_value_t)]
     order: Order,
+    /// perf's way to say `--order total`
+    #[arg(long, hide = true, conflicts_with = "order", overrides_with = "no_children")]
+    children: bool,
+    /// perf's way to say `--order self`
+    #[arg(long, hide = true, conflicts_with = "order")]
+    no_children: bool,
     /// Leave out rows whose share of that weight is under this, such as 1%
     #[arg(long, alias = "percent-limit", value_name = "PERCENT", value_parser = units::percent)]
     threshold: Option<f64>,
@@ -79,7 +85,7 @@ impl ReportArgs {
                 false => self.sort,
             },
             hierarchy: self.hierarchy,
-            by_total: self.order == Order::Total,
+            by_total: self.order == Order::Total || self.children,
             threshold: self.threshold.unwrap_or(usual),
             hide_unresolved: self.hide_unresolved,
             hide_kernel: self.hide_kernel,

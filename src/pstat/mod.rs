@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use perfpipe_collector::count::{self, Settings, Split};
 use perfpipe_collector::events::Selection;
 use perfpipe_collector::target::{CommandOutput, Target};
@@ -16,6 +16,7 @@ use printer::Printer;
 use crate::args::events::NamedEventArgs;
 use crate::args::format::Format;
 use crate::args::target::{TargetArgs, status_like_env};
+use crate::args::words::Words;
 use crate::shell::{self, Messages, Status, units};
 
 const EXAMPLES: &str = "\
@@ -78,6 +79,12 @@ pub struct Args {
     /// The table's format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+    /// perf's way to ask for CSV
+    #[arg(short = 'x', long, hide = true, value_name = "SEPARATOR", conflicts_with = "format")]
+    field_separator: Option<String>,
+    /// perf's way to ask for JSON
+    #[arg(short, long, hide = true, conflicts_with_all = ["format", "field_separator"])]
+    json: bool,
     /// Print no notices
     #[arg(short, long)]
     quiet: bool,
@@ -89,7 +96,8 @@ pub struct Args {
 
 /// Runs the tool.
 pub fn main() -> ExitCode {
-    shell::run(Status::OWN_FAILURE, |args: Args| {
+    let words = Words::new::<Args>(std::env::args_os().skip(1)).joined();
+    shell::run_with(words, Status::OWN_FAILURE, |args: Args| {
         let messages = Messages::new("pstat", args.quiet);
         status_like_env(args.run(&messages), &messages)
     })
@@ -97,10 +105,10 @@ pub fn main() -> ExitCode {
 
 impl Args {
     fn run(&self, messages: &Messages) -> anyhow::Result<Status> {
-        let settings = self.settings()?;
-        let mut printer = Printer::new(self.output.as_deref(), self.format, &settings, messages)?;
+        let (settings, format) = (self.settings()?, self.format()?);
+        let mut printer = Printer::new(self.output.as_deref(), format, &settings, messages)?;
         // A script that reads JSON or CSV from stderr must find nothing else there.
-        let is_data_on_stderr = self.output.is_none() && self.format != Format::Text;
+        let is_data_on_stderr = self.output.is_none() && format != Format::Text;
         let mut run =
             self.target.run(CommandOutput::Stdout, (!is_data_on_stderr).then_some(messages))?;
         let selection = self.selection(run.target())?;
@@ -117,6 +125,14 @@ impl Args {
         Ok(Status(status))
     }
 
+    fn format(&self) -> anyhow::Result<Format> {
+        match self.field_separator.as_deref() {
+            None => Ok(if self.json { Format::Json } else { self.format }),
+            Some(",") => Ok(Format::Csv),
+            Some(_) => bail!("the only separator is a comma: use --format csv, or --format json"),
+        }
+    }
+
     fn settings(&self) -> anyhow::Result<Settings> {
         let ends_by_itself = self.target.program().is_some() || self.duration.is_some();
         ensure!(self.repeat == 1 || ends_by_itself, "-r needs a command to repeat, or --duration");
@@ -125,7 +141,7 @@ impl Args {
             "-I must be at least 1ms"
         );
         ensure!(
-            !(self.per_thread && self.interval.is_some() && self.target.target().is_command()),
+            !(self.per_thread && self.interval.is_some() && self.target.target()?.is_command()),
             "a command's threads give their counts only as they exit; for -I, start it and use -p"
         );
         let mut settings = Settings::default();
@@ -141,7 +157,7 @@ impl Args {
     }
 
     fn selection(&self, target: &Target) -> anyhow::Result<Selection> {
-        let tasks = [&target.pids[..], &target.tids].concat();
+        let tasks = [&target.processes()[..], &target.tids].concat();
         let mut resolver = self.events.resolver(&tasks, self.target.program())?;
         if resolver.is_empty() {
             let clock =

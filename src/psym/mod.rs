@@ -17,6 +17,7 @@ use perfpipe_binary::{Binary, DebugSearch, Image};
 use perfpipe_symbolizer::{Error, Options, symbolize};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+use crate::args::files::PerfInput;
 use crate::args::private::PrivateArgs;
 use crate::shell::{self, Input, Inputs, Messages, Status, units};
 use redact::Redacting;
@@ -39,6 +40,8 @@ pub struct Args {
     /// Raw streams or perf.data files; standard input by default
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+    #[command(flatten)]
+    input: PerfInput,
 
     /// Write to FILE; %h is the host, %p the process id, %q{VAR} an environment variable
     #[arg(short, long, value_name = "FILE")]
@@ -90,7 +93,7 @@ pub fn main() -> ExitCode {
 
 fn run(args: Args) -> anyhow::Result<Status> {
     let messages = Messages::new("psym", args.quiet);
-    let inputs = Inputs::new(&args.files, "pcollect -- COMMAND | psym | pfold")?;
+    let inputs = Inputs::new(&args.input.and(&args.files), "pcollect -- COMMAND | psym | pfold")?;
     let options = options(&args, &messages)?;
     let mut files = Files::new(args.output, args.rotate.is_some(), &messages)?;
     // Each mapped file stays open. With fewer descriptors, those past the limit are reported.

@@ -14,4 +14,4 @@ pub use input::{Input, Inputs};
 pub use messages::Messages;
 pub use output::{Content, Output};
 pub use pattern::expand_pattern;
-pub use status::{Status, is_closed_pipe, run};
+pub use status::{Status, is_closed_pipe, run, run_with};

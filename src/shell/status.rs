@@ -1,5 +1,6 @@
 //! Turns a tool's outcome into a message and an exit status, in one place.
 
+use std::ffi::OsString;
 use std::io;
 use std::process::ExitCode;
 
@@ -27,8 +28,17 @@ pub fn run<A: clap::Parser>(
     failure: Status,
     body: impl FnOnce(A) -> anyhow::Result<Status>,
 ) -> ExitCode {
+    run_with(std::env::args_os().collect(), failure, body)
+}
+
+/// The same for the command line `words`.
+pub fn run_with<A: clap::Parser>(
+    words: Vec<OsString>,
+    failure: Status,
+    body: impl FnOnce(A) -> anyhow::Result<Status>,
+) -> ExitCode {
     memory::prepare(A::command().get_name(), failure);
-    let status = match A::try_parse().map(body) {
+    let status = match A::try_parse_from(words).map(body) {
         Ok(Ok(status)) => status,
         Ok(Err(error)) if is_closed_pipe(&error) => Status::SUCCESS,
         Ok(Err(error)) => {

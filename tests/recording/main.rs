@@ -1,10 +1,12 @@
 //! `pcollect` against the real kernel: its commands, targets, signals, events and faults.
 
 mod advice;
+mod aiming;
 mod arguments;
 mod commands;
 mod events;
 mod faults;
+mod one_command;
 mod outputs;
 mod signals;
 mod stream;

@@ -11,8 +11,17 @@ use std::process::{Command, Stdio};
 
 /// The C compiler, with debug info and without frame pointers; scripts have it as `$CC`.
 const CC: &str = "cc -O2 -g -fomit-frame-pointer";
-pub(crate) const TOOLS: [&str; 8] =
-    ["pcollect", "pstat", "psym", "pfold", "flamegraph", "preport", "pconvert", "pdiff"];
+pub(crate) const TOOLS: [&str; 9] = [
+    "pcollect",
+    "pstat",
+    "psym",
+    "pfold",
+    "flamegraph",
+    "preport",
+    "pconvert",
+    "pdiff",
+    "perfpipe",
+];
 const NOBODY: &str = "setpriv --reuid=65534 --regid=65534 --clear-groups";
 
 /// The project's root folder.

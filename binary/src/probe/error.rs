@@ -1,10 +1,12 @@
 //! Why a probe has no site.
 
+use perfpipe_formats::text::nearest_line;
+
 /// Why there is nowhere to put a probe. The messages read well after the binary's path.
 #[derive(Debug, thiserror::Error)]
 pub enum ProbeError {
     /// No symbol has the name.
-    #[error("no function is called `{name}`{}", listed("the nearest are", nearest, IF_INLINED))]
+    #[error("no function is called `{name}`{}", offered(nearest, IF_INLINED))]
     NoFunction {
         /// What was asked for.
         name: String,
@@ -29,7 +31,7 @@ pub enum ProbeError {
     #[error("there is no debug info to find lines in; build with -g, or install the debug package")]
     NoDebugInfo,
     /// No source file has the name.
-    #[error("no source file is called `{file}`{}", listed("the nearest are", nearest, ""))]
+    #[error("no source file is called `{file}`{}", offered(nearest, ""))]
     NoFile {
         /// What was asked for.
         file: String,
@@ -50,6 +52,13 @@ pub enum ProbeError {
 
 const IF_INLINED: &str = "; if it is always inlined, probe one of its lines";
 const IF_STRIPPED: &str = "; install the debug package to see and probe those";
+
+fn offered(nearest: &[String], otherwise: &str) -> String {
+    match nearest {
+        [] => otherwise.to_owned(),
+        _ => format!("; {}", nearest_line(nearest.iter().map(String::as_str))),
+    }
+}
 
 fn listed(opening: &str, items: &[impl ToString], otherwise: &str) -> String {
     let items: Vec<_> = items.iter().map(ToString::to_string).collect();

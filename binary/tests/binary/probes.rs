@@ -77,9 +77,9 @@ fn what_cannot_be_probed_is_explained() {
     let workshop = Workshop::with("gcc -O2 -g $SRC/variables.c -o w; strip -g w -o stripped");
     let binary = workshop.open("w");
     let message = |result: Result<Vec<ProbeSite>, ProbeError>| result.unwrap_err().to_string();
-    assert!(message(binary.function_sites("mesure")).ends_with("the nearest are measure"));
+    assert!(message(binary.function_sites("mesure")).ends_with("nearest: measure"));
     assert!(message(binary.line_sites("variables.c", STORE_LINE + 1)).ends_with("are 11, 13"));
-    assert!(message(binary.line_sites("ariables.c", 1)).ends_with("the nearest are variables.c"));
+    assert!(message(binary.line_sites("ariables.c", 1)).ends_with("nearest: variables.c"));
     assert!(message(workshop.open("stripped").line_sites("variables.c", 1)).contains("-g"));
     assert_eq!(workshop.open("stripped").function_sites("measure").unwrap()[0].variables, []);
 

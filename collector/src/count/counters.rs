@@ -15,6 +15,9 @@ use crate::target::{Run, Stop};
 
 const DRAIN_INTERVAL: Duration = Duration::from_millis(20);
 
+/// By part and event.
+type Tallies = BTreeMap<(Part, usize), ReadingSum>;
+
 #[derive(Default)]
 pub(super) struct Counters {
     pub(super) open_counters: Vec<OpenCounter>,
@@ -25,6 +28,10 @@ pub(super) struct Counters {
     pub(super) anchors: Vec<EventFd>,
     pub(super) descendants: Option<Descendants>,
     pub(super) notices: Vec<String>,
+    /// Those of each thread that joined the target later.
+    pub(super) late: Vec<(u32, Counters)>,
+    /// What such threads counted before their counters were closed, since the last measurement.
+    pub(super) closed: Tallies,
 }
 
 impl Counters {
@@ -37,7 +44,21 @@ impl Counters {
         self.manual().try_for_each(EventFd::enable).map_err(Error::during("start the counters"))
     }
 
+    /// Starts the counters of `tid`, for the events that are counted here.
+    pub(super) fn add_late(&mut self, tid: u32, mut late: Self) -> Result<(), Error> {
+        late.open_counters
+            .retain(|counter| !matches!(self.states[counter.event], State::Refused(_)));
+        late.enable().map(|()| self.late.push((tid, late)))
+    }
+
+    /// Reads for the last time the counters of the late threads that have `ended`.
+    pub(super) fn close_late(&mut self, ended: &[u32]) -> Result<(), Error> {
+        let mut ended = self.late.extract_if(.., |(tid, _)| ended.contains(tid));
+        ended.try_for_each(|(_, mut late)| late.add_advances(&mut self.closed))
+    }
+
     pub(super) fn disable(&self) -> Result<(), Error> {
+        self.late.iter().try_for_each(|(_, late)| late.disable())?;
         self.manual()
             .rev()
             .try_for_each(EventFd::disable)
@@ -58,19 +79,25 @@ impl Counters {
 
     /// What has been counted since the last call.
     pub(super) fn advance(&mut self, span: Range<Duration>) -> Result<Measurement, Error> {
+        let mut tallies = std::mem::take(&mut self.closed);
+        self.late.iter_mut().try_for_each(|(_, late)| late.add_advances(&mut tallies))?;
+        self.add_advances(&mut tallies)?;
+        Ok(Measurement { span, states: self.states.clone(), tallies, command_times: None })
+    }
+
+    fn add_advances(&mut self, tallies: &mut Tallies) -> Result<(), Error> {
         let mut advances = Vec::new();
         for counter in &mut self.open_counters {
             let now = counter.read(&self.timers).map_err(Error::during("read a counter"))?;
             advances.push(now.since(std::mem::replace(&mut counter.last, now)));
         }
-        let mut tallies = BTreeMap::<_, ReadingSum>::new();
         for (counter, part, mut reading) in self.by_part(&advances) {
             if matches!(self.open_counters[counter].possible, PossibleTime::Running) {
                 reading.enabled_ns = reading.running_ns;
             }
             tallies.entry((part, self.open_counters[counter].event)).or_default().add(reading);
         }
-        Ok(Measurement { span, states: self.states.clone(), tallies, command_times: None })
+        Ok(())
     }
 
     /// Each counter's reading with the counter's index and part, or several if it is split by

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io;
 
 use perf_event_open_sys::bindings as abi;
-use perfpipe_formats::kernel::{Head, Layout, Parser};
+use perfpipe_formats::kernel::{Layout, Parser};
 use perfpipe_formats::raw::Record;
 
 use super::measurement::{Part, Reading};
@@ -35,21 +35,6 @@ pub(super) struct Descendants {
     /// An event that is not inherited keeps the kernel from swapping the first thread's counters
     /// with a child's, which it would pair up in the wrong order.
     _anchor: EventFd,
-}
-
-/// Hands each unread record of `ring` to `each`.
-fn drain(ring: &mut Ring, mut each: impl FnMut(Head, &[u8])) {
-    let (first, second) = ring.unread();
-    let bytes = [first, second].concat();
-    ring.consume(bytes.len());
-    let mut rest = &bytes[..];
-    while let Some(head) = Head::of(rest)
-        && let Some((record, after)) =
-            rest.split_at_checked(usize::from(head.size).max(Head::BYTES))
-    {
-        each(head, record);
-        rest = after;
-    }
 }
 
 impl Descendants {
@@ -90,7 +75,7 @@ impl Descendants {
 
     pub(super) fn drain(&mut self) {
         for (counter, ring) in &mut self.exits {
-            drain(ring, |head, record| {
+            ring.drain(|head, record| {
                 let words = record.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word));
                 if let (abi::PERF_RECORD_READ, &[_, ids, count, enabled_ns, running_ns]) =
                     (head.kind, &words.collect::<Vec<_>>()[..])
@@ -101,7 +86,7 @@ impl Descendants {
             });
         }
         for ring in &mut self.tasks {
-            drain(ring, |_, record| {
+            ring.drain(|_, record| {
                 let parsed = self.parser.parse(record).ok().flatten();
                 self.changes.extend(parsed.map(|parsed| (parsed.time_ns, parsed.record)));
             });

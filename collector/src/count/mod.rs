@@ -4,6 +4,7 @@ mod attach;
 mod counters;
 mod descendants;
 mod figures;
+mod late;
 mod measurement;
 mod open_counter;
 mod opener;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 
 use counters::Counters;
 pub use figures::Figure;
+use late::LateProcesses;
 use measurement::Measurement;
 pub use measurement::Part;
 pub use report::{Count, Mean, Report, Row};
@@ -38,15 +40,16 @@ pub fn count(
     let mut show = |runs: &[Measurement]| {
         show(&Report::new(&selection.events, runs)).map_err(Error::during("write the counts"))
     };
-    run.notice().iter().for_each(|notice| say(notice));
+    let unwatched = run.target().unwatched_children().filter(|_| !settings.no_inherit);
+    run.notice().into_iter().chain(unwatched).for_each(|notice| say(&notice));
     let mut runs = Vec::new();
     let mut status = 0;
     for run_index in 0..=settings.repeats {
-        let mut counters = attach::open(run, selection, settings)?;
+        let (mut counters, late) = attach::open(run, selection, settings)?;
         if run_index == 0 {
             counters.notices.drain(..).for_each(|notice| say(&notice));
         }
-        let (measurement, stop) = measure(run, &mut counters, settings, &mut show)?;
+        let (measurement, stop) = measure(run, &mut counters, late, settings, &mut show)?;
         if run_index == 0 {
             counters.notices.iter().for_each(|notice| say(notice));
         }
@@ -71,6 +74,7 @@ pub fn count(
 fn measure(
     run: &mut Run,
     counters: &mut Counters,
+    mut late: Option<LateProcesses<'_>>,
     settings: &Settings,
     show: &mut dyn FnMut(&[Measurement]) -> Result<(), Error>,
 ) -> Result<(Measurement, Stop), Error> {
@@ -90,7 +94,11 @@ fn measure(
     let mut shown_until = Duration::ZERO;
     loop {
         let tick = settings.interval.map(|interval| start + next_multiple(shown_until, interval));
-        let stop = counters.wait(run, tick.into_iter().chain(end).min());
+        let deadline = tick.into_iter().chain(end).min();
+        let stop = match &mut late {
+            Some(late) => late.wait(run, counters, deadline)?,
+            None => counters.wait(run, deadline),
+        };
         let is_last = stop != Stop::Deadline || end.is_some_and(|end| Instant::now() >= end);
         if is_last {
             counters.disable()?;

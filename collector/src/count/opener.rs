@@ -57,20 +57,7 @@ impl<'a> Opener<'a> {
     }
 
     pub(super) fn open_all(mut self, subjects: &[Subject]) -> Result<Counters, Error> {
-        for subject in subjects {
-            let by_cpu = !matches!(subject, Subject::Thread(_)) || self.run.target().cpus.is_some();
-            if let (Some(anchor), Subject::Thread(_)) = (&self.selection.anchor, subject) {
-                // If it fails, so do the probes, which then say why.
-                self.counters.anchors.extend(EventFd::open(anchor, subject, None, None));
-            }
-            if by_cpu || self.settings.split == Split::Cpu {
-                for cpu in self.cpus.clone() {
-                    self.open_target(subject, Some(cpu), false)?;
-                }
-            } else {
-                self.open_target(subject, None, false)?;
-            }
-        }
+        subjects.iter().try_for_each(|subject| self.open_subject(subject))?;
         let uncore = self.selection.events.iter().filter(|event| event.scope == Scope::PmuWide);
         let cpus = uncore.flat_map(|event| &event.counters).flat_map(|c| c.cpus.iter().flatten());
         for &cpu in cpus.collect::<BTreeSet<_>>() {
@@ -83,6 +70,27 @@ impl<'a> Opener<'a> {
                 Some(followed.map_err(Error::during("map rings for --per-thread"))?);
         }
         Ok(self.counters)
+    }
+
+    /// The counters of one more thread, which lack the events that it cannot have.
+    pub(super) fn open_thread(mut self, thread: &Subject) -> Result<Counters, Error> {
+        self.open_subject(thread).map(|()| self.counters)
+    }
+
+    fn open_subject(&mut self, subject: &Subject) -> Result<(), Error> {
+        let by_cpu = !matches!(subject, Subject::Thread(_)) || self.run.target().cpus.is_some();
+        if let (Some(anchor), Subject::Thread(_)) = (&self.selection.anchor, subject) {
+            // If it fails, so do the probes, which then say why.
+            self.counters.anchors.extend(EventFd::open(anchor, subject, None, None));
+        }
+        if by_cpu || self.settings.split == Split::Cpu {
+            for cpu in self.cpus.clone() {
+                self.open_target(subject, Some(cpu), false)?;
+            }
+        } else {
+            self.open_target(subject, None, false)?;
+        }
+        Ok(())
     }
 
     fn splits_command(&self) -> bool {

@@ -5,7 +5,7 @@
 //! only once every ring has been drained past its end, and has shown neither another `exec` nor an
 //! exit of that pid before then, nor any loss.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::PathBuf;
@@ -40,8 +40,9 @@ pub(crate) struct ArgumentReader {
 struct State {
     /// Each recent `exec` with its reading, and each exit, by pid and time.
     changes: BTreeMap<(u32, u64), Option<Job<Reading>>>,
-    /// The readings of the processes that ran already, and when they began.
-    running: Option<(u64, BTreeMap<u32, Job<Reading>>)>,
+    /// The readings of the processes that ran already when they were attached to, and when each
+    /// reading began.
+    running: VecDeque<(u64, u32, Job<Reading>)>,
     /// For each CPU, the time before which all of its side band has been seen.
     horizons: FxHashMap<u32, u64>,
     /// A wait for the rings has timed out, and none has been drained since.
@@ -61,8 +62,9 @@ impl ArgumentReader {
     /// Starts to read the processes that `list` finds. The side band must be running.
     pub(crate) fn read_running(&self, list: impl FnOnce() -> Vec<u32>) {
         let began_ns = self.clock.now_ns();
-        let jobs = list().into_iter().map(|pid| (pid, self.start(pid, Duration::ZERO))).collect();
-        self.state().running = Some((began_ns, jobs));
+        let start = |pid| (began_ns, pid, self.start(pid, Duration::ZERO));
+        let jobs: Vec<_> = list().into_iter().map(start).collect();
+        self.state().running.extend(jobs);
     }
 
     /// Takes a record as it leaves its ring. It waits for no file.
@@ -91,9 +93,9 @@ impl ArgumentReader {
     /// The records that go before `record` and after it. Records must come in time order.
     pub(super) fn around(&self, record: &Record) -> (Vec<Record>, Option<Record>) {
         let time_ns = record.time_ns().unwrap_or(0);
-        let running = self.state().running.take_if(|(began_ns, _)| *began_ns <= time_ns);
-        let (began_ns, jobs) = running.unwrap_or_default();
-        let before = jobs.iter().filter_map(|(pid, job)| self.confirm(*pid, began_ns, job));
+        let due = || self.state().running.pop_front_if(|(began_ns, ..)| *began_ns <= time_ns);
+        let before = std::iter::from_fn(due)
+            .filter_map(|(began_ns, pid, job)| self.confirm(pid, began_ns, &job));
         let before = before.collect();
         let after = match record {
             Record::Comm(comm) if comm.exec => {
@@ -103,7 +105,7 @@ impl ArgumentReader {
             _ => None,
         };
         let mut state = self.state();
-        if state.running.is_none() && time_ns > state.tidied_ns + SECOND {
+        if state.running.is_empty() && time_ns > state.tidied_ns + SECOND {
             state.tidied_ns = time_ns;
             state.changes.retain(|&(_, changed_ns), _| changed_ns + SECOND > time_ns);
         }

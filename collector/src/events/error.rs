@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use perfpipe_formats::text::nearest;
+use perfpipe_formats::text::{nearest, nearest_line};
 
 /// Says which event was refused, why, and what cures it.
 #[derive(Debug, thiserror::Error)]
@@ -25,8 +25,9 @@ impl Error {
     ) -> Self {
         match nearest(name, known.iter().map(AsRef::as_ref)).as_slice() {
             [] => Self(format!("there is no {what} {name}; {otherwise}")),
-            [only] => Self(format!("there is no {what} {name}; did you mean {only}?")),
-            near => Self(format!("there is no {what} {name}; the nearest are {}", near.join(", "))),
+            near => {
+                Self(format!("there is no {what} {name}; {}", nearest_line(near.iter().copied())))
+            }
         }
     }
 

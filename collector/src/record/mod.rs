@@ -3,6 +3,7 @@
 mod existing;
 mod gaps;
 mod host;
+mod late;
 mod open;
 mod pipeline;
 mod settings;
@@ -18,11 +19,13 @@ use rustix::thread::CapabilitySet;
 
 use crate::embed::{self, Embedder};
 use crate::events::Selection;
+use crate::target::newcomers::Newcomers;
 use crate::target::own_pipeline::OwnPipeline;
 use crate::target::{Run, Stop, tasks};
 use crate::{Error, privilege};
 use existing::Sleepers;
 use gaps::{Coverage, GapFinder, RateControl, Teardown};
+use late::LateProcesses;
 use open::OpenEvents;
 pub use pipeline::Summary;
 use pipeline::{Backlog, Drains, Prelude, RecordFilter, Sorter, Stages, WriterThread};
@@ -36,6 +39,8 @@ const PIPE_BYTES: usize = 1 << 20;
 /// after closing the stream.
 pub struct Recorder {
     opened: OpenEvents,
+    newcomers: Option<Newcomers>,
+    has_unwatched_children: bool,
     settings: Settings,
     /// It holds the probes, which must outlive their events.
     selection: Selection,
@@ -49,10 +54,15 @@ impl Recorder {
         settings: Settings,
     ) -> Result<Self, Error> {
         let subjects = run.prepare()?;
-        selection.notices.extend(run.notice());
+        let unwatched = run.target().unwatched_children();
+        let has_unwatched_children = unwatched.is_some() && !run.target().children;
+        selection.notices.extend(run.notice().into_iter().chain(unwatched));
+        // Its small rings come first, since the others take all the locked memory that they can.
+        let mut newcomers = Newcomers::new(&run.target().query, true)?;
         let events = std::mem::take(&mut selection.events);
         let opened = OpenEvents::new(events, selection.anchor, run.target(), subjects, &settings)?;
-        Ok(Self { opened, settings, selection })
+        newcomers.iter_mut().try_for_each(|newcomers| newcomers.start(opened.threads()))?;
+        Ok(Self { opened, newcomers, has_unwatched_children, settings, selection })
     }
 
     /// Starts the command, and writes a stream to `output` until the run or the duration ends.
@@ -82,6 +92,14 @@ impl Recorder {
         }
         let (header, teardown) = self.begin(run, &mut prelude, say)?;
         embedder.prefetcher().prefetch_all(&prelude.first);
+        let (prefetcher, start_ns) = (embedder.prefetcher(), header.start_ns);
+        let late = self.newcomers.take().map(|newcomers| LateProcesses {
+            newcomers,
+            prefetcher,
+            clock,
+            start_ns,
+            has_failed: false,
+        });
         let gap_finder = self.gap_finder(run, header.start_ns);
         let rate = self.opened.copied_clock().zip(gap_finder.as_ref());
         let rate = rate.map(|(clock, finder)| RateControl::new(finder.recent(), clock.period_ns));
@@ -99,6 +117,7 @@ impl Recorder {
                 drains,
                 teardown,
                 rate,
+                late,
                 writer: sender,
                 say,
             };
@@ -122,7 +141,7 @@ impl Recorder {
         let target = run.target();
         let is_everything = target.is_cpu_wide() && target.cgroups.is_empty();
         let threads = (!is_everything).then(|| self.opened.threads().collect());
-        let pipeline = target.is_cpu_wide().then(|| OwnPipeline::new(output));
+        let pipeline = target.may_hold_own_pipeline().then(|| OwnPipeline::new(output));
         RecordFilter::new(self.opened.events(), threads, pipeline, self.opened.has_duplicates)
             .with_filtered(&self.opened.filtered_events(), self.command(run))
     }
@@ -204,7 +223,8 @@ impl Recorder {
         if let Some(sleepers) = &mut sleepers {
             sleepers.add_registers(|| self.opened.thread_registers());
         }
-        let header = Header { events, ..host::header(&self.settings) };
+        let mut header = Header { events, ..host::header(&self.settings) };
+        header.setup.iter_mut().for_each(|it| it.unwatched_children = self.has_unwatched_children);
         let misses_teardown = self.opened.coverage().is_some_and(Coverage::has_inherited_clock);
         let teardown = misses_teardown
             .then(|| Teardown::new(run.target(), self.command(run), !delay.is_zero()));

@@ -8,9 +8,11 @@ use perfpipe_formats::{End, Lost, Notice};
 
 use super::Settings;
 use super::gaps::{RateControl, Teardown};
+use super::late::LateProcesses;
 use super::open::OpenEvents;
 use super::pipeline::{Drains, Ending, Message};
 use crate::Error;
+use crate::target::newcomers::LOOK_INTERVAL;
 use crate::target::{Run, Stop};
 
 /// How often losses are counted, and CPUs that have come online are noticed.
@@ -23,6 +25,7 @@ pub(super) struct Supervisor<'a> {
     pub(super) drains: Drains,
     pub(super) teardown: Option<Teardown>,
     pub(super) rate: Option<RateControl>,
+    pub(super) late: Option<LateProcesses>,
     pub(super) writer: Sender<Message>,
     pub(super) say: &'a dyn Fn(&str),
 }
@@ -41,7 +44,7 @@ impl Supervisor<'_> {
         loop {
             let soonest = if self.rate.is_some() { FIRST_TICK } else { TICK };
             let tick = Instant::now() + (started.elapsed() / 2).clamp(soonest, TICK);
-            let stop = run.wait(Some(end.map_or(tick, |end| end.min(tick))));
+            let stop = self.wait(run, end.map_or(tick, |end| end.min(tick)));
             let has_failed = is_mute() || self.drains.has_failed();
             if stop != Stop::Deadline || end.is_some_and(|end| end <= tick) || has_failed {
                 break;
@@ -88,6 +91,24 @@ impl Supervisor<'_> {
         // A thread that was being created meanwhile has copied the old state, out of reach.
         std::thread::sleep(Duration::from_millis(1));
         self.opened.run_fast_clock(rate.is_fast());
+    }
+
+    /// Waits for the end of the run or for `deadline`, and meanwhile attaches to new processes.
+    fn wait(&mut self, run: &mut Run, deadline: Instant) -> Stop {
+        let Some(late) = &mut self.late else { return run.wait(Some(deadline)) };
+        loop {
+            late.look(self.opened, &|record| {
+                if let Record::Notice(notice) = &record {
+                    (self.say)(&notice.text);
+                }
+                tell(&self.writer, Message::Record(record));
+            });
+            let look = Instant::now() + LOOK_INTERVAL;
+            let stop = run.wait(Some(deadline.min(look)));
+            if stop != Stop::Deadline || deadline <= look {
+                return stop;
+            }
+        }
     }
 
     fn follow_cpus(&mut self) {

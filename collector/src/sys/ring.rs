@@ -6,6 +6,7 @@ use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use perf_event_open_sys::bindings::perf_event_mmap_page;
+use perfpipe_formats::kernel::Head;
 use rustix::mm::{MapFlags, ProtFlags, mmap, munmap};
 
 pub(crate) const HEAD_OFFSET: usize = std::mem::offset_of!(perf_event_mmap_page, data_head);
@@ -54,6 +55,21 @@ impl Ring {
             let data = self.base.add(self.page);
             let part = std::slice::from_raw_parts;
             (part(data.add(start), first), part(data, length - first))
+        }
+    }
+
+    /// Hands each unread record to `each`, and consumes it.
+    pub(crate) fn drain(&mut self, mut each: impl FnMut(Head, &[u8])) {
+        let (first, second) = self.unread();
+        let bytes = [first, second].concat();
+        self.consume(bytes.len());
+        let mut rest = &bytes[..];
+        while let Some(head) = Head::of(rest)
+            && let Some((record, after)) =
+                rest.split_at_checked(usize::from(head.size).max(Head::BYTES))
+        {
+            each(head, record);
+            rest = after;
         }
     }
 

@@ -3,7 +3,11 @@
 mod cgroup;
 mod command;
 pub mod cpus;
+mod forks;
+pub(crate) mod newcomers;
 pub(crate) mod own_pipeline;
+mod placeholder;
+mod query;
 mod run;
 mod signals;
 mod spec;
@@ -11,6 +15,7 @@ pub(crate) mod survivors;
 pub(crate) mod tasks;
 
 pub use command::{Command, CommandOutput};
+pub use query::Query;
 pub use run::Run;
 pub(crate) use run::Stop;
 pub use spec::Target;

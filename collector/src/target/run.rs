@@ -7,6 +7,7 @@ use crossbeam_channel::{Receiver, Sender};
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
 
 use super::command::Child;
+use super::placeholder::Placeholder;
 use super::signals::{Interrupt, Listener, Wake};
 use super::tasks::{Stat, Watched};
 use super::{Command, Subject, Target, cgroup};
@@ -30,6 +31,8 @@ pub struct Run {
     command: Option<Command>,
     child: Option<Child>,
     watched: Vec<Watched>,
+    /// Stands in for the processes that a query has yet to find.
+    placeholder: Option<Placeholder>,
     wakes: (Sender<Wake>, Receiver<Wake>),
     interrupt: Option<Interrupt>,
     /// When to look whether the command is stopped.
@@ -63,7 +66,13 @@ impl Run {
         };
         let processes = target.pids.iter().map(|pid| watch(pid, true, "process"));
         let threads = target.tids.iter().map(|tid| watch(tid, false, "thread"));
-        let watched = processes.chain(threads).collect::<Result<_, _>>()?;
+        let mut watched = processes.chain(threads).collect::<Result<Vec<_>, _>>()?;
+        if target.children && target.query.is_empty() {
+            watched
+                .extend(target.processes().into_iter().filter_map(|pid| Watched::new(pid, true)));
+        }
+        let placeholder = (!target.query.is_empty()).then(Placeholder::new).transpose();
+        let placeholder = placeholder.map_err(Error::during("start a thread"))?;
         let limit = getrlimit(Resource::Nofile);
         // If this fails and matters, opening the events says so.
         let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
@@ -74,6 +83,7 @@ impl Run {
             command,
             child: None,
             watched,
+            placeholder,
             wakes,
             interrupt: None,
             stop_look: None,
@@ -85,6 +95,17 @@ impl Run {
     /// Has `say` called, once, if a signal stops the command, which would be waited for without end.
     pub fn on_stopped_command(&mut self, say: impl FnOnce(&str) + Send + 'static) {
         self.on_stopped = Some(Box::new(say));
+    }
+
+    /// Ends the watch, as SIGTERM does, once stdin has ended.
+    pub fn end_with_stdin(&self) -> Result<(), Error> {
+        let wakes = self.wakes.0.clone();
+        let wait = move || {
+            // An input that cannot be read has ended too.
+            let _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            wakes.send(Wake::Interrupt(Interrupt { signal: Signal::TERM, from_terminal: false }))
+        };
+        std::thread::Builder::new().spawn(wait).map(drop).map_err(Error::during("start a thread"))
     }
 
     /// What is watched.
@@ -99,7 +120,7 @@ impl Run {
         let child = self.command.as_ref().map(Child::hold).transpose();
         self.child = child.map_err(Error::during("fork the command"))?;
         Ok(if self.target.is_tasks() {
-            self.target.threads().into_iter().map(Subject::Thread).collect()
+            self.task_subjects()
         } else if !self.target.cgroups.is_empty() {
             let folders = cgroup::open_all(&self.target.cgroups)?;
             folders.into_iter().map(|folder| Subject::Cgroup(Arc::new(folder))).collect()
@@ -110,8 +131,29 @@ impl Run {
         })
     }
 
+    /// What to open events for now, if the target is tasks.
+    pub(crate) fn task_subjects(&self) -> Vec<Subject> {
+        self.placeholder().into_iter().chain(self.target.threads()).map(Subject::Thread).collect()
+    }
+
+    /// The thread among the subjects that is not the target's, and never runs.
+    pub(crate) fn placeholder(&self) -> Option<u32> {
+        self.placeholder.as_ref().map(|placeholder| placeholder.tid)
+    }
+
+    /// Forks the command, held back, for another process to attach to. Gives its pid.
+    pub fn hold(&mut self) -> Result<u32, Error> {
+        self.prepare()?;
+        self.command_pid().ok_or_else(|| Error::Refused("there is no command".to_owned()))
+    }
+
+    /// Waits until the command or the tasks have ended, or a signal ends the watch.
+    pub fn wait_for_end(&mut self) {
+        self.wait(None);
+    }
+
     /// Lets the command `exec`.
-    pub(crate) fn start(&mut self) -> Result<(), Error> {
+    pub fn start(&mut self) -> Result<(), Error> {
         self.child.as_mut().map_or(Ok(()), Child::release)
     }
 
@@ -130,7 +172,7 @@ impl Run {
             if self.tasks_ended() || self.command_status().is_some() {
                 return Stop::Ended;
             }
-            let check = self.target.is_tasks().then(|| Instant::now() + CHECK_INTERVAL);
+            let check = (!self.watched.is_empty()).then(|| Instant::now() + CHECK_INTERVAL);
             match self.next_wake(deadline.into_iter().chain(check).min()) {
                 Some(Wake::Failure) => return Stop::Failed,
                 None if deadline.is_some_and(|end| Instant::now() >= end) => return Stop::Deadline,
@@ -140,7 +182,7 @@ impl Run {
     }
 
     pub(crate) fn tasks_ended(&self) -> bool {
-        self.target.is_tasks() && !self.watched.iter().any(Watched::is_alive)
+        !self.watched.is_empty() && !self.watched.iter().any(Watched::is_alive)
     }
 
     /// The command goes by its program's name, which it takes only when it is started.
@@ -150,10 +192,15 @@ impl Run {
         command.or_else(by_the_kernel).unwrap_or_default()
     }
 
-    /// A warning if the kernel will stop watching the command as soon as it starts.
+    /// A warning if the kernel will stop watching the command as soon as it starts, or if nothing
+    /// matches the query.
     pub(crate) fn notice(&self) -> Option<String> {
-        let command = self.command.as_ref().filter(|_| self.target.is_command())?;
-        command.hidden_from_user()
+        if !self.target.query.is_empty() && self.target.processes().is_empty() {
+            return Some(
+                "there is no matching process to watch yet; any that starts will be".to_owned(),
+            );
+        }
+        self.command.as_ref().filter(|_| self.target.is_command())?.hidden_from_user()
     }
 
     fn next_wake(&mut self, deadline: Option<Instant>) -> Option<Wake> {

@@ -3,6 +3,10 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
+use perfpipe_formats::text::counted;
+
+use super::query::Query;
+use super::tasks::Stat;
 use super::{cgroup, cpus, tasks};
 use crate::Error;
 
@@ -14,6 +18,10 @@ pub struct Target {
     pub pids: Vec<u32>,
     /// Running threads, likewise.
     pub tids: Vec<u32>,
+    /// The processes that match, whenever they start, with the threads and children that they start.
+    pub query: Query,
+    /// Also the descendants that `pids` and the matches of `query` have already.
+    pub children: bool,
     /// Everything on the machine.
     pub all: bool,
     /// Only these CPUs. Without tasks or cgroups, everything that runs on them.
@@ -28,9 +36,9 @@ impl Target {
         !self.is_tasks() && !self.is_cpu_wide()
     }
 
-    /// Whether it is processes or threads that run already.
+    /// Whether it is processes or threads that are not the command's.
     pub(crate) fn is_tasks(&self) -> bool {
-        !self.pids.is_empty() || !self.tids.is_empty()
+        !self.pids.is_empty() || !self.tids.is_empty() || !self.query.is_empty()
     }
 
     /// Whether events are opened on CPUs and not on threads.
@@ -49,9 +57,46 @@ impl Target {
         Ok(online)
     }
 
-    /// The threads that `pids` and `tids` come to now, in order.
+    /// Whether it can hold the processes that carry this one's output.
+    pub(crate) fn may_hold_own_pipeline(&self) -> bool {
+        self.is_cpu_wide() || self.children || !self.query.is_empty()
+    }
+
+    /// The processes that the user named, or that match now and that this user may watch.
+    fn named_processes(&self) -> Vec<u32> {
+        if self.query.is_empty() {
+            return self.pids.clone();
+        }
+        let matches = |&pid: &u32| Stat::of(pid).is_some_and(|stat| self.query.matches(pid, &stat));
+        tasks::processes()
+            .into_iter()
+            .filter(matches)
+            .filter(|&pid| tasks::may_watch(pid))
+            .collect()
+    }
+
+    /// The processes that `pids`, `query` and `children` come to now.
+    pub fn processes(&self) -> Vec<u32> {
+        let mut pids = self.named_processes();
+        if self.children {
+            pids.extend(tasks::descendants(&pids).into_iter().filter(|&pid| tasks::may_watch(pid)));
+        }
+        pids
+    }
+
+    /// A notice if the processes have descendants that are not watched.
+    pub(crate) fn unwatched_children(&self) -> Option<String> {
+        let watched = Some(self.processes()).filter(|pids| !pids.is_empty())?;
+        let count = tasks::descendants(&watched).len() as u64;
+        let cure = if self.children { "this user may not watch them" } else { "add --children" };
+        let (children, are) =
+            (counted(count, "running descendant"), if count == 1 { "is" } else { "are" });
+        (count > 0).then(|| format!("{children} of the target {are} not watched: {cure}"))
+    }
+
+    /// The threads that the processes and `tids` come to now, in order.
     pub(crate) fn threads(&self) -> Vec<u32> {
-        let of_processes = self.pids.iter().flat_map(|&pid| tasks::threads_of(pid));
+        let of_processes = self.processes().into_iter().flat_map(tasks::threads_of);
         let mut threads: Vec<u32> = of_processes.chain(self.tids.iter().copied()).collect();
         threads.sort_unstable();
         threads.dedup();

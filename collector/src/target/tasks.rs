@@ -2,6 +2,10 @@
 
 use std::fs;
 
+use crate::privilege::{dummy, is_denial};
+use crate::sys::perf::EventFd;
+use crate::sys::subject::Subject;
+
 /// The line of `/proc/TID/task/TID/stat`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Stat {
@@ -67,12 +71,39 @@ pub(crate) fn processes() -> Vec<u32> {
 pub(crate) fn with_descendants(mut pids: Vec<u32>) -> Vec<u32> {
     let with_parent = |pid| Some((pid, Stat::of(pid)?.parent));
     let mut others: Vec<(u32, u32)> = processes().into_iter().filter_map(with_parent).collect();
+    others.retain(|(pid, _)| !pids.contains(pid));
     let mut next = 0;
     while let Some(&pid) = pids.get(next) {
         pids.extend(others.extract_if(.., |(_, parent)| *parent == pid).map(|(child, _)| child));
         next += 1;
     }
     pids
+}
+
+/// The descendants of `pids` that are alive, apart from this process and its own.
+pub(super) fn descendants(pids: &[u32]) -> Vec<u32> {
+    let own = with_descendants(vec![std::process::id()]);
+    let mut descendants = with_descendants(pids.to_vec()).split_off(pids.len());
+    descendants.retain(|&pid| !own.contains(&pid) && Watched::new(pid, true).is_some());
+    descendants
+}
+
+/// Whether the kernel lets this user open events for `tid`.
+pub(super) fn may_watch(tid: u32) -> bool {
+    !EventFd::open(&dummy(), &Subject::Thread(tid), None, None).is_err_and(|it| is_denial(&it))
+}
+
+/// The scheduler's account of a thread.
+pub(crate) struct RunTime {
+    pub(crate) ns: u64,
+    /// How often it has got a CPU.
+    pub(super) slices: u64,
+}
+
+pub(crate) fn run_time(tid: u32) -> Option<RunTime> {
+    let text = fs::read_to_string(format!("/proc/{tid}/task/{tid}/schedstat")).ok()?;
+    let mut numbers = text.split_whitespace().map(|number| number.parse().ok());
+    Some(RunTime { ns: numbers.next()??, slices: numbers.nth(1)?? })
 }
 
 /// None, if the process has gone.

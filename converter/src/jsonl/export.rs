@@ -149,6 +149,7 @@ fn keys<'a>(sample: &Sample, tables: &'a Tables) -> SampleLine<'a> {
         tid: Some(thread.tid),
         comm: tables.string(thread.name).into(),
         process: tables.string(thread.process_name).into(),
+        args: tables.string(thread.arguments).into(),
         cpu: sample.cpu,
         mode: sample.mode,
         state: sample.state,

@@ -48,6 +48,8 @@ struct SetupKeys {
     debug_dirs: bool,
     debuginfod: bool,
     vmlinux: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    unwatched_children: bool,
 }
 
 mod setup {

@@ -4,7 +4,9 @@
 use std::io::{self, Read, Write};
 
 use perfpipe_formats::lines::Lines;
-use perfpipe_formats::named::{self, DataAccess, Frame, FrameId, Module, ModuleId, State, Switch};
+use perfpipe_formats::named::{
+    self, DataAccess, Frame, FrameId, Module, ModuleId, State, Switch, Thread,
+};
 use perfpipe_formats::{End, Event, EventKind, Header, Lost, Throttle, Total};
 use perfpipe_profile::Measure;
 
@@ -222,7 +224,9 @@ fn time(line: &SampleLine<'_>, stream: &mut Stream<impl Write>) -> Result<u64> {
 
 fn thread(line: &SampleLine<'_>, stream: &mut Stream<impl Write>) -> io::Result<u32> {
     let pid = line.pid.or(line.tid).unwrap_or(0);
-    stream.thread(pid, line.tid.unwrap_or(pid), [&line.comm, &line.process])
+    let arguments = stream.writer.string(&line.args)?;
+    let thread = Thread { pid, tid: line.tid.unwrap_or(pid), arguments, ..Thread::default() };
+    stream.thread(thread, [&line.comm, &line.process])
 }
 
 /// The recorded bytes, unless the fields have been changed since they were written out.

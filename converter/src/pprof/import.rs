@@ -7,7 +7,7 @@ use std::io::{Read, Write};
 
 use perfpipe_formats::limits::{INLINE_DEPTH, RECORD_BYTES};
 use perfpipe_formats::lines::gunzipped;
-use perfpipe_formats::named::{self, Frame, FrameId, Module, ModuleKind, ThreadId};
+use perfpipe_formats::named::{self, Frame, FrameId, Module, ModuleKind, Thread, ThreadId};
 use perfpipe_formats::{Event, Header, Label};
 use perfpipe_profile::{Marker, Measure};
 use prost::Message;
@@ -271,7 +271,8 @@ impl<'a> Profile<'a> {
         if own == Marker::Lost.name() {
             return Ok(0);
         }
-        Ok(stream.thread(number(key::PID), number(key::TID), [&own, &process])?)
+        let thread = Thread { pid: number(key::PID), tid: number(key::TID), ..Thread::default() };
+        Ok(stream.thread(thread, [&own, &process])?)
     }
 
     fn frame(&self, id: u64, stream: &mut Stream<impl Write>) -> Result<FrameId> {

@@ -46,9 +46,12 @@ pub(super) fn of_group(
     let process = name(thread.process_name).unwrap_or(own);
     Some(match group {
         // A gap may be of no known thread, and a converted profile may have no threads at all.
-        Group::Thread | Group::Process | Group::Pid | Group::Tid if id == 0 => return None,
+        Group::Thread | Group::Process | Group::Args | Group::Pid | Group::Tid if id == 0 => {
+            return None;
+        }
         Group::Thread => own.to_owned(),
         Group::Process => process.to_owned(),
+        Group::Args => name(thread.command_line()).unwrap_or(own).to_owned(),
         Group::Pid => format!("{process}-{}", thread.pid),
         Group::Tid => format!("{own}-{}/{}", thread.pid, thread.tid),
         Group::Cpu => cpu.map_or("[no cpu]".to_owned(), |cpu| format!("cpu{cpu}")),

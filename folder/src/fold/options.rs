@@ -7,6 +7,8 @@ pub enum Group {
     Thread,
     /// The process's name.
     Process,
+    /// The process's command line, or else its name.
+    Args,
     /// The process, as `name-pid`. With several hosts, the host comes first.
     Pid,
     /// The thread, as `name-pid/tid`. With several hosts, the host comes first.

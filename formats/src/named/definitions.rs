@@ -104,6 +104,13 @@ pub struct Thread {
     pub arguments: StringId,
 }
 
+impl Thread {
+    /// The process's command line, or its name if that was not recorded.
+    pub fn command_line(&self) -> StringId {
+        if self.arguments == 0 { self.process_name } else { self.arguments }
+    }
+}
+
 /// Defines one stack for each frame: `parent` with that frame and those before it.
 #[derive(Clone, PartialEq, Eq, prost::Message)]
 pub(super) struct Stacks {

@@ -64,7 +64,7 @@ impl Tree {
         let roots = graph.around(to, matches.len(), |label| matches[label as usize]);
         if roots.is_empty() {
             let problem = format!("no sample has {name} in its stack");
-            return Err(Unanswerable::with_nearest(&problem, name, functions));
+            return Err(Unanswerable::with_nearest_function(&problem, name, functions));
         }
         Ok(roots)
     }

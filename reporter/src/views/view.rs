@@ -1,7 +1,7 @@
 //! What every view has in common.
 
 use perfpipe_formats::text::suggestion;
-use perfpipe_profile::{Summary, Visitor};
+use perfpipe_profile::{ShortName, Summary, Visitor};
 
 use super::coverage::Coverage;
 use crate::table::{Format, Table};
@@ -18,6 +18,16 @@ pub trait View: Visitor {
 pub struct Unanswerable(pub(super) String);
 
 impl Unanswerable {
+    /// Says `problem`, and offers by their short names the functions that the user may have meant.
+    pub(super) fn with_nearest_function<'a>(
+        problem: &str,
+        wanted: &str,
+        known: impl Iterator<Item = &'a str>,
+    ) -> Self {
+        let short: Vec<_> = known.map(ShortName::of).collect();
+        Self::with_nearest(problem, wanted, short.iter().map(ShortName::as_str))
+    }
+
     /// Says `problem`, and which of `known` the user may have meant by `wanted`.
     pub(super) fn with_nearest<'a>(
         problem: &str,

@@ -15,8 +15,8 @@ pub(super) fn processes(target: &Target) -> Vec<u32> {
     if target.is_cpu_wide() {
         return tasks::processes();
     }
-    let ids = target.pids.iter().chain(&target.tids);
-    let mut pids: Vec<u32> = ids.filter_map(|&id| tasks::process_of(id)).collect();
+    let ids = target.processes().into_iter().chain(target.tids.iter().copied());
+    let mut pids: Vec<u32> = ids.filter_map(tasks::process_of).collect();
     pids.sort_unstable();
     pids.dedup();
     pids

@@ -79,11 +79,13 @@ pub(super) struct Descriptor {
     pub(super) group_size: Option<usize>,
     /// It stops for good when its CPU goes offline, even if the target is threads.
     pub(super) is_on_whole_cpu: bool,
+    /// The thread that it is for, if that joined the target during the recording.
+    pub(super) late_thread: Option<u32>,
 }
 
 impl Descriptor {
     pub(super) fn new(fd: EventFd, purpose: Purpose, start: Start) -> Self {
-        Self { fd, purpose, start, group_size: None, is_on_whole_cpu: false }
+        Self { fd, purpose, start, group_size: None, is_on_whole_cpu: false, late_thread: None }
     }
 
     pub(super) fn on_cpu(fd: EventFd, purpose: Purpose, start: Start) -> Self {
@@ -131,6 +133,8 @@ pub(super) struct CpuEvents {
     signs: Arc<LossSigns>,
     /// For each descriptor, the loss that is in the stream already.
     reported_lost: Vec<u64>,
+    /// By event, the counts of the descriptors that have been closed.
+    closed: Vec<Count>,
     last_enabled_ns: u64,
 }
 
@@ -147,6 +151,7 @@ impl CpuEvents {
             events: None,
             signs: Arc::default(),
             reported_lost: Vec::new(),
+            closed: Vec::new(),
             last_enabled_ns: 0,
         }
     }
@@ -259,16 +264,31 @@ impl CpuEvents {
 
     /// The counters of each of the `events`, added up over this CPU's descriptors.
     pub(super) fn counts(&self, events: usize) -> Vec<Count> {
-        let mut sums = vec![Count::default(); events];
-        for (descriptor, reported) in self.descriptors.iter().zip(&self.reported_lost) {
-            let Purpose::Event(event) = descriptor.purpose else { continue };
-            let count = read_count(&descriptor.fd, descriptor.group_size).unwrap_or_default();
-            let sum = &mut sums[event as usize];
-            sum.value = sum.value.saturating_add(count.value);
-            sum.enabled_ns += count.enabled_ns;
-            sum.running_ns += count.running_ns;
-            sum.lost += count.lost.saturating_sub(*reported);
+        let mut sums = self.closed.clone();
+        sums.resize(events, Count::default());
+        for (descriptor, &reported) in self.descriptors.iter().zip(&self.reported_lost) {
+            add_count(&mut sums, descriptor, reported);
         }
         sums
     }
+
+    /// Closes the descriptors of the late threads that have `ended`, and keeps their counts.
+    pub(super) fn close_late(&mut self, ended: &[u32]) {
+        self.closed.resize(self.events.unwrap_or(0) as usize, Count::default());
+        let all = self.descriptors.drain(..).zip(self.reported_lost.drain(..));
+        let (closing, open): (Vec<_>, Vec<_>) =
+            all.partition(|(it, _)| it.late_thread.is_some_and(|tid| ended.contains(&tid)));
+        closing.iter().for_each(|(it, reported)| add_count(&mut self.closed, it, *reported));
+        (self.descriptors, self.reported_lost) = open.into_iter().unzip();
+    }
+}
+
+fn add_count(sums: &mut [Count], descriptor: &Descriptor, reported_lost: u64) {
+    let Purpose::Event(event) = descriptor.purpose else { return };
+    let count = read_count(&descriptor.fd, descriptor.group_size).unwrap_or_default();
+    let sum = &mut sums[event as usize];
+    sum.value = sum.value.saturating_add(count.value);
+    sum.enabled_ns += count.enabled_ns;
+    sum.running_ns += count.running_ns;
+    sum.lost += count.lost.saturating_sub(reported_lost);
 }

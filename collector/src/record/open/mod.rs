@@ -6,6 +6,7 @@ mod cpu_events;
 mod cpu_time;
 mod fast_clock;
 mod hotplug;
+mod late;
 mod opener;
 mod plan;
 mod programs;
@@ -42,6 +43,8 @@ pub(super) struct OpenEvents {
     opener: Opener,
     target: Target,
     subjects: Vec<Subject>,
+    /// The anchors of threads that joined the target later.
+    late_anchors: Vec<(u32, EventFd)>,
     sizes: RingSizes,
     /// The counts of the CPUs' events that have closed.
     totals: Totals,
@@ -105,7 +108,8 @@ impl OpenEvents {
             opener,
             target: target.clone(),
             subjects,
-            has_duplicates: false,
+            late_anchors: Vec::new(),
+            has_duplicates: !target.query.is_empty(),
         };
         let mut per_cpu = opened.map_rings(&cpus, settings)?;
         opened.opener.fit_stacks_to_rings(settings, opened.sizes.samples);

@@ -178,6 +178,7 @@ impl Opener {
                 start: leader.map_or(self.start_for(subject), |_| Start::Implied),
                 group_size: (event.role == Role::ReadsGroup).then(|| members.count()),
                 is_on_whole_cpu: whole_cpus,
+                late_thread: None,
             };
             leader.get_or_insert((group, cpu_events.descriptors.len()));
             cpu_events.add(descriptor).map_err(|error| self.failure(index, subject, &error))?;

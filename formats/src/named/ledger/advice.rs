@@ -160,7 +160,10 @@ impl Ledger {
         let event = self.descriptions().find(|event| event.is_cpu_clock());
         let event = event.or(self.descriptions().find(|event| !is_wait(event)))?;
         let name = printable(&event.name);
-        Some(if event.is_cpu_clock() {
+        Some(if self.setup.unwatched_children {
+            "the target gave no sample, but its children were not watched: add --children"
+                .to_owned()
+        } else if event.is_cpu_clock() {
             let cures = [
                 (true, "record for longer"),
                 (true, sample_more(event)),

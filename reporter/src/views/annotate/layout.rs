@@ -123,8 +123,13 @@ impl Layout<'_> {
     }
 }
 
+/// `text` starts with a function's name.
+pub(super) fn heading_row(text: String) -> [Cell; 5] {
+    [Cell::Empty, Cell::Empty, Cell::Empty, Cell::Empty, Cell::function("", text)]
+}
+
 /// A row of text that has no address.
-pub(super) fn remark(share: Cell, text: String) -> [Cell; 5] {
+fn remark(share: Cell, text: String) -> [Cell; 5] {
     [share, Cell::Empty, Cell::Empty, Cell::Empty, Cell::Text(text)]
 }
 

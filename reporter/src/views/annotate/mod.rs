@@ -15,7 +15,7 @@ use perfpipe_binary::DebugSearch;
 use perfpipe_formats::named::Tables;
 use perfpipe_profile::{Hit, Measure, NamePattern, Summary, Visitor};
 
-use self::layout::{Layout, remark};
+use self::layout::{Layout, heading_row};
 use self::listing::{Code, Listing, NoCode};
 use self::sources::Sources;
 use self::spots::Spot;
@@ -23,7 +23,7 @@ pub(super) use self::spots::Spots;
 use super::Coverage;
 use super::calls::Weight;
 use super::view::{Unanswerable, View, percent};
-use crate::table::{Cell, Column, Format, Table};
+use crate::table::{Column, Format, Table};
 
 const SKID: &str = "The event is not precise: a sample can land some instructions after the one \
                     that took the time (skid). With a PMU, record with -e cycles:pp.";
@@ -137,7 +137,7 @@ impl<'a> Annotation<'a> {
                 table.above(heading);
             } else {
                 table.row([]);
-                table.row(remark(Cell::Empty, heading));
+                table.row(heading_row(heading));
             }
             layout.write_text(listing, &mut table);
         }
@@ -175,7 +175,7 @@ impl View for Annotate {
             let spots = self.spots.of(index).flat_map(|(spot, _)| &spot.functions);
             let names: BTreeSet<_> = spots.map(String::as_str).collect();
             let problem = format!("no sample landed in {} itself", self.function);
-            return Err(Unanswerable::with_nearest(
+            return Err(Unanswerable::with_nearest_function(
                 &problem,
                 &self.function,
                 names.iter().copied(),

@@ -18,6 +18,8 @@ pub enum Key {
     Comm,
     /// The name of the process.
     Process,
+    /// The command line of the process, or else its name.
+    Args,
     /// The process.
     Pid,
     /// The thread.
@@ -38,9 +40,10 @@ pub enum Key {
     Field(String),
 }
 
-const BUILT_IN: [(Key, &str); 15] = [
+const BUILT_IN: [(Key, &str); 16] = [
     (Key::Comm, "comm"),
     (Key::Process, "process"),
+    (Key::Args, "args"),
     (Key::Pid, "pid"),
     (Key::Tid, "tid"),
     (Key::Cpu, "cpu"),
@@ -164,7 +167,7 @@ impl Keys {
         }
         let problem = format!("{flag} {name}: no event has such a field");
         let fields = self.known.iter().map(String::as_str).filter(|f| !f.starts_with("common_"));
-        let own = BUILT_IN.iter().map(|(_, name)| *name).take(10);
+        let own = BUILT_IN.iter().map(|(_, name)| *name).take(11);
         Err(match self.prefers_fields {
             true => Unanswerable::with_nearest(&problem, name, fields),
             false => Unanswerable::with_nearest(&problem, name, fields.chain(own)),
@@ -188,6 +191,7 @@ impl Keys {
             },
             (_, Key::Comm) => Part::Text(texts.number_of(tables.string(thread.name))),
             (_, Key::Process) => Part::Text(texts.number_of(tables.string(thread.process_name))),
+            (_, Key::Args) => Part::Text(texts.number_of(tables.string(thread.command_line()))),
             (_, Key::Pid) => Part::Task(roster.meet(sample.thread, tables).within(Per::Process)),
             (_, Key::Tid) => Part::Task(roster.meet(sample.thread, tables)),
             (_, Key::Cpu) => sample.cpu.map_or(Part::None, |cpu| Part::Unsigned(cpu.into())),

@@ -66,7 +66,7 @@ fn positions_and_registers_need_no_debug_information() {
 #[test]
 fn what_cannot_be_read_is_refused() {
     let mut site = unoptimised(Arch::X86_64);
-    assert!(definition("frist", &site).contains("did you mean first"));
+    assert!(definition("frist", &site).contains("nearest: first"));
     assert!(definition("scale", &site).contains("scale is a double"));
     site.is_clone = true;
     assert!(definition("first", &site).contains("optimised out"));

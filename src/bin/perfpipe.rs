@@ -1,0 +1,5 @@
+//! The `perfpipe` command.
+
+fn main() -> std::process::ExitCode {
+    perfpipe::perfpipe::main()
+}
