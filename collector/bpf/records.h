@@ -50,6 +50,18 @@ struct thread_registers {
     __u64 values[33];
 };
 
+// The size of a task's name, with its terminator.
+#define NAME_BYTES 16
+
+// A thread that matched the target, and exited before pcollect found it.
+struct missed_thread {
+    __u32 pid;
+    __u32 tid;
+    __u64 cpu_ns;
+    __u8 name[NAME_BYTES];
+    __u8 process_name[NAME_BYTES];
+};
+
 // What the kernel calls an address, such as `name+0x1c/0x90 [module]`.
 struct symbol_text {
     char text[640];

@@ -82,6 +82,30 @@ fn a_name_finds_its_processes_whenever_they_start() {
     }
 }
 
+#[test]
+fn processes_too_short_to_be_found_still_have_their_time() {
+    let scratch = built(&["shares"]);
+    let folded = Folded::parse(&run_alone(
+        &scratch,
+        "cp shares brief-job; pcollect --name 'other,b?i*-job' -- bash -c \
+         'TIMEFORMAT=\"%3U %3S\"; { time for _ in {1..200}; do ./brief-job 1; done; } 2>times
+          for _ in {1..100}; do ./shares 1; done' | psym | pfold --weight period",
+    ));
+    let used: f64 = scratch.ok("cat times").split_whitespace().flat_map(str::parse::<f64>).sum();
+    // The shell's own time for the forks is in `used` too.
+    let ratio = folded.weight("^brief-job;") as f64 / 1e9 / used;
+    assert!((0.6..1.1).contains(&ratio), "{ratio} of {used} s: {folded:?}");
+    assert_eq!(folded.weight("^brief-job;"), folded.total(), "{folded:?}");
+}
+
+#[test]
+fn a_process_that_is_found_asleep_has_its_wait() {
+    let script =
+        "pcollect --off-cpu --name sleep -- sh -c 'sleep 0.5; :' | psym | pfold --weight period";
+    let folded = Folded::parse(&run_alone(&built(&[]), script));
+    assert!(folded.weight(r"^sleep;.*nanosleep.*\[blocked\]") > 300_000_000, "{folded:?}");
+}
+
 fn mentions_bystander(record: &Record) -> bool {
     match record {
         Record::Comm(comm) => comm.name == b"bystander",

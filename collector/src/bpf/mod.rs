@@ -1,6 +1,7 @@
 //! Loads the programs of `collector/bpf`, whose compiled objects are part of this crate.
 
 pub(crate) mod members;
+pub(crate) mod missed;
 mod offsets;
 pub(crate) mod records;
 
@@ -164,7 +165,7 @@ fn explain(code: &ProgramCode<'_>, error: io::Error) -> Unavailable {
 mod tests {
     use std::mem::offset_of;
 
-    use super::records::{Fragment, ThreadRegisters, Wakeup};
+    use super::records::{Fragment, MissedThread, ThreadRegisters, Wakeup};
     use super::*;
 
     #[test]
@@ -179,6 +180,7 @@ mod tests {
         compare!(Fragment, "fragment": stack_pointer, low, high, address, bias, same, fresh, flags);
         compare!(Fragment, "fragment": workspace, padding);
         compare!(ThreadRegisters, "thread_registers": tid, is_32_bit, values);
+        compare!(MissedThread, "missed_thread": pid, tid, cpu_ns, name, process_name);
         compare!(Wakeup, "wakeup": tid, is_new);
         let in_workspace = |member| btf.offset("workspace", member).unwrap() as usize;
         assert_eq!(in_workspace("page") - in_workspace("fragment"), size_of::<Fragment>());

@@ -55,6 +55,31 @@ impl Wakeup {
     }
 }
 
+/// `struct missed_thread`.
+#[repr(C)]
+pub(crate) struct MissedThread {
+    pub(crate) pid: u32,
+    pub(crate) tid: u32,
+    pub(crate) cpu_ns: u64,
+    pub(super) name: [u8; 16],
+    pub(super) process_name: [u8; 16],
+}
+
+impl MissedThread {
+    pub(super) fn parse(mut bytes: &[u8]) -> Option<Self> {
+        let (pid, tid) = (bytes.try_get_u32_le().ok()?, bytes.try_get_u32_le().ok()?);
+        let cpu_ns = bytes.try_get_u64_le().ok()?;
+        let &[name, process_name] = bytes.as_chunks().0 else { return None };
+        Some(Self { pid, tid, cpu_ns, name, process_name })
+    }
+
+    /// Its own name, and that of its process.
+    pub(crate) fn names(&self) -> [Vec<u8>; 2] {
+        [self.name, self.process_name]
+            .map(|name| name.into_iter().take_while(|&it| it != 0).collect())
+    }
+}
+
 /// `struct thread_registers`.
 #[repr(C)]
 pub(crate) struct ThreadRegisters {

@@ -92,14 +92,9 @@ impl Recorder {
         }
         let (header, teardown) = self.begin(run, &mut prelude, say)?;
         embedder.prefetcher().prefetch_all(&prelude.first);
-        let (prefetcher, start_ns) = (embedder.prefetcher(), header.start_ns);
-        let late = self.newcomers.take().map(|newcomers| LateProcesses {
-            newcomers,
-            prefetcher,
-            clock,
-            start_ns,
-            has_failed: false,
-        });
+        let late = self.newcomers.take();
+        let late =
+            late.map(|it| LateProcesses::new(it, embedder.prefetcher(), clock, header.start_ns));
         let gap_finder = self.gap_finder(run, header.start_ns);
         let rate = self.opened.copied_clock().zip(gap_finder.as_ref());
         let rate = rate.map(|(clock, finder)| RateControl::new(finder.recent(), clock.period_ns));
@@ -190,7 +185,7 @@ impl Recorder {
     /// Starts the command and, after the delay, the sampling. The side band runs already, so no
     /// change is missed between reading `/proc` and the first sample.
     fn begin(
-        &self,
+        &mut self,
         run: &mut Run,
         prelude: &mut Prelude,
         say: &dyn Fn(&str),
@@ -229,6 +224,7 @@ impl Recorder {
         let teardown = misses_teardown
             .then(|| Teardown::new(run.target(), self.command(run), !delay.is_zero()));
         self.opened.enable()?;
+        self.opened.report_missed_threads();
         prelude.at_start.extend(sleepers.into_iter().flat_map(Sleepers::confirm));
         run.start()?;
         Ok((header, teardown.flatten()))

@@ -63,6 +63,9 @@ impl Supervisor<'_> {
         }
         self.opened.disable();
         let time_ns = settings.clock.now_ns();
+        self.late
+            .iter()
+            .for_each(|late| late.take_missed(self.opened, &|it| tell(&self.writer, it)));
         let cpu_ns = self.opened.target_cpu_ns();
         let teardown_ns = self.teardown.map_or(0, |mut teardown| teardown.measure(|| cpu_ns));
         let cut = (!self.drains.finish()).then_some("a thread that drains the rings has panicked");
@@ -97,12 +100,10 @@ impl Supervisor<'_> {
     fn wait(&mut self, run: &mut Run, deadline: Instant) -> Stop {
         let Some(late) = &mut self.late else { return run.wait(Some(deadline)) };
         loop {
-            late.look(self.opened, &|record| {
-                if let Record::Notice(notice) = &record {
-                    (self.say)(&notice.text);
-                }
-                tell(&self.writer, Message::Record(record));
-            });
+            for notice in late.look(self.opened, run.target(), &|it| tell(&self.writer, it)) {
+                (self.say)(&notice.text);
+                tell(&self.writer, Message::Record(Record::Notice(notice)));
+            }
             let look = Instant::now() + LOOK_INTERVAL;
             let stop = run.wait(Some(deadline.min(look)));
             if stop != Stop::Deadline || deadline <= look {

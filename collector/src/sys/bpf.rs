@@ -35,7 +35,7 @@ unsafe fn create(command: bpf_cmd, attr: &mut bpf_attr) -> io::Result<OwnedFd> {
     unsafe { bpf(command, attr).map(|fd| OwnedFd::from_raw_fd(fd)) }
 }
 
-/// A map whose keys are indexes, with one value for each.
+/// A map with keys of four bytes and one value for each, or a queue.
 pub(crate) struct Map {
     fd: OwnedFd,
     value_bytes: usize,
@@ -44,13 +44,19 @@ pub(crate) struct Map {
 impl Map {
     /// Makes the map that `definition` describes, whose values start as zeros.
     pub(crate) fn new(definition: &aya_obj::Map) -> io::Result<Self> {
-        use aya_obj::generated::bpf_map_type::{BPF_MAP_TYPE_ARRAY, BPF_MAP_TYPE_PERF_EVENT_ARRAY};
+        use aya_obj::generated::bpf_map_type::*;
         // With other types, `get` and `set` would pass the kernel buffers of the wrong size.
-        let types = [BPF_MAP_TYPE_ARRAY as u32, BPF_MAP_TYPE_PERF_EVENT_ARRAY as u32];
-        assert!(types.contains(&definition.map_type()));
+        let types = [
+            BPF_MAP_TYPE_ARRAY,
+            BPF_MAP_TYPE_PERF_EVENT_ARRAY,
+            BPF_MAP_TYPE_HASH,
+            BPF_MAP_TYPE_QUEUE,
+        ];
+        assert!(types.iter().any(|&known| known as u32 == definition.map_type()));
+        let is_queue = definition.map_type() == BPF_MAP_TYPE_QUEUE as u32;
         let mut attr = zeroed_attr();
         attr.__bindgen_anon_1.map_type = definition.map_type();
-        attr.__bindgen_anon_1.key_size = size_of::<u32>() as u32;
+        attr.__bindgen_anon_1.key_size = if is_queue { 0 } else { size_of::<u32>() as u32 };
         attr.__bindgen_anon_1.value_size = definition.value_size();
         attr.__bindgen_anon_1.max_entries = definition.max_entries();
         attr.__bindgen_anon_1.map_flags = definition.map_flags();
@@ -72,6 +78,15 @@ impl Map {
         let mut attr = self.element(&index, value.as_mut_ptr());
         // SAFETY: this map's keys have four bytes, and `value` has the size of its values.
         unsafe { bpf(bpf_cmd::BPF_MAP_LOOKUP_ELEM, &mut attr) }.map(|_| value)
+    }
+
+    /// Takes the first value of a queue.
+    pub(crate) fn pop(&self) -> io::Result<Vec<u8>> {
+        let mut value = vec![0; self.value_bytes];
+        let mut attr = self.element(&0, value.as_mut_ptr());
+        attr.__bindgen_anon_2.key = 0;
+        // SAFETY: there is no key, and `value` has the size of this map's values.
+        unsafe { bpf(bpf_cmd::BPF_MAP_LOOKUP_AND_DELETE_ELEM, &mut attr) }.map(|_| value)
     }
 
     pub(crate) fn set(&self, index: u32, value: &[u8]) -> io::Result<()> {

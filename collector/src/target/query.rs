@@ -20,6 +20,14 @@ impl Query {
         self.names.is_empty() && self.users.is_empty()
     }
 
+    /// The names for matching in the kernel. One without wildcards is cut as the kernel cuts names.
+    pub(crate) fn kernel_patterns(&self) -> impl Iterator<Item = &[u8]> {
+        self.names.iter().map(|name| match name.contains(['*', '?']) {
+            true => name.as_bytes(),
+            false => &name.as_bytes()[..name.len().min(NAME_BYTES)],
+        })
+    }
+
     /// This process never matches, since watching itself would make ever more to record.
     pub(super) fn matches(&self, pid: u32, stat: &Stat) -> bool {
         let name = String::from_utf8_lossy(&stat.name);

@@ -44,6 +44,13 @@ impl Sleepers {
         Self(sleepers)
     }
 
+    /// Looks at the threads `tids` of `pid`, which have just joined `target`.
+    pub(crate) fn among(pid: u32, tids: &[u32], target: &Target, event: (u32, &Event)) -> Self {
+        let mut room = MOST_STACK_BYTES;
+        let sleepers = tids.iter().filter_map(|&tid| Sleeper::new(pid, tid, event, &mut room));
+        Self(sleepers.filter(|sleeper| target.watches_cpu(sleeper.switch.cpu)).collect())
+    }
+
     /// Completes their samples with registers that were read after [`Self::find`].
     pub(crate) fn add_registers(&mut self, list: impl FnOnce() -> Vec<ThreadRegisters>) {
         let samples = self.0.iter_mut().filter_map(|sleeper| sleeper.sample.as_mut());

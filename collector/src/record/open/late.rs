@@ -4,7 +4,10 @@
 use perfpipe_formats::Lost;
 
 use super::OpenEvents;
+use super::programs::LoadedPrograms;
 use crate::Error;
+use crate::bpf::missed::Missed;
+use crate::bpf::records::MissedThread;
 use crate::target::Subject;
 
 impl OpenEvents {
@@ -32,6 +35,21 @@ impl OpenEvents {
         self.opener.cpu_timers.close_late(ended);
         self.late_anchors.retain(|(tid, _)| !ended.contains(tid));
         losses
+    }
+
+    /// Has BPF, if it keeps the set of the target's threads, report those that exit unseen.
+    pub(crate) fn report_missed_threads(&mut self) {
+        let is_wanted = !self.target.query.is_empty() && self.whole_clock().is_some();
+        if let Some(bpf) = self.opener.bpf.as_mut().filter(|bpf| is_wanted && bpf.members.is_some())
+        {
+            bpf.missed = Missed::new(&bpf.programs, &self.target.query);
+        }
+    }
+
+    /// Those since the last call.
+    pub(crate) fn missed_threads(&self) -> Vec<MissedThread> {
+        let take = |bpf: &LoadedPrograms| Some(bpf.missed.as_ref()?.take(&bpf.programs));
+        self.opener.bpf.as_ref().and_then(take).unwrap_or_default()
     }
 
     /// The index of the event that samples all CPU time, if there is one.

@@ -5,6 +5,7 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 
 use crate::bpf::members::Members;
+use crate::bpf::missed::Missed;
 use crate::bpf::records::ThreadRegisters;
 use crate::bpf::{Builder, Programs, Unavailable};
 use crate::capture::{Capture, Shadows};
@@ -20,6 +21,8 @@ pub(super) struct Wanted {
     pub(super) has_probes: bool,
     /// Keep the set of the target's threads.
     pub(super) members: bool,
+    /// Make room to report the threads of a query that are missed.
+    pub(super) missed: bool,
     pub(super) wakeups: bool,
 }
 
@@ -28,6 +31,7 @@ pub(super) struct LoadedPrograms {
     pub(super) programs: Programs,
     pub(super) capture: Option<Capture>,
     pub(super) members: Option<Members>,
+    pub(super) missed: Option<Missed>,
     /// These keep the programs that report wake-ups on their tracepoints.
     wakeup_links: Vec<OwnedFd>,
 }
@@ -41,6 +45,9 @@ impl LoadedPrograms {
         let shadows = wanted.stack_bytes.map(configure);
         if wanted.members {
             Members::configure(&mut builder);
+        }
+        if wanted.missed {
+            Missed::configure(&mut builder);
         }
         builder.map("wakeup_outputs").set_max_entries(cpus);
         let programs = builder.finish()?;
@@ -56,6 +63,7 @@ impl LoadedPrograms {
         Ok(Self {
             capture: shadows.map(|shadows| Capture::new(&programs, shadows)).transpose()?,
             members: wanted.members.then(|| Members::new(&programs)).transpose()?,
+            missed: None,
             wakeup_links,
             programs,
         })
@@ -85,8 +93,13 @@ mod tests {
     #[ignore = "needs root"]
     fn the_kernel_accepts_the_programs_at_any_size() {
         for (bytes, members) in [(0, true), (100_000, false), (u32::MAX, true)] {
-            let wanted =
-                Wanted { stack_bytes: Some(bytes), has_probes: true, members, wakeups: true };
+            let wanted = Wanted {
+                stack_bytes: Some(bytes),
+                has_probes: true,
+                members,
+                missed: false,
+                wakeups: true,
+            };
             let threads = LoadedPrograms::new(wanted).unwrap().thread_registers().unwrap();
             let own = threads.iter().any(|thread| thread.tid == std::process::id());
             assert_eq!(own, !members);

@@ -55,6 +55,7 @@ impl Opener {
             has_probes: served().any(|event| probes.contains(&event.description.kind())),
             members: !target.is_cpu_wide()
                 && (settings.off_cpu || self.events.iter().any(prefers_whole_cpus)),
+            missed: !target.query.is_empty(),
             wakeups: settings.off_cpu,
         });
         let Some(bpf) = &self.bpf else { return };

@@ -1,5 +1,6 @@
 //! Takes records in time order through the filter, the gap finder and the embedder, to the stream.
 
+use std::collections::VecDeque;
 use std::io::{self, Write};
 
 use perfpipe_formats::kernel::{Deltas, Parsed};
@@ -41,9 +42,8 @@ pub(super) struct Stream<'a, W> {
     stages: Stages,
     deltas: Deltas,
     output: Output<'a, W>,
-    start_ns: u64,
-    /// The records that belong just after `start_ns`.
-    at_start: Vec<Record>,
+    /// Records that come from no ring, with the time that they belong at.
+    scheduled: VecDeque<(u64, Vec<Record>)>,
     latest_ns: u64,
     pub(super) tallies: Vec<EventTally>,
 }
@@ -60,19 +60,24 @@ impl<'a, W: Write> Stream<'a, W> {
             stages,
             deltas: Deltas::default(),
             output: Output { writer: Writer::new(output, header)?, say },
-            start_ns: header.start_ns,
-            at_start,
+            scheduled: [(header.start_ns, at_start)].into(),
             latest_ns: header.start_ns,
             tallies: vec![EventTally::default(); header.events.len()],
         })
     }
 
+    /// Keeps `records` for `time_ns`, which is no earlier than that of the last call.
+    pub(super) fn schedule(&mut self, time_ns: u64, records: Vec<Record>) {
+        self.scheduled.push_back((time_ns, records));
+    }
+
     /// Says that all records from before `time_ns` have been taken.
     pub(super) fn reach(&mut self, time_ns: u64) -> io::Result<()> {
-        if time_ns >= self.start_ns && !self.at_start.is_empty() {
-            std::mem::take(&mut self.at_start)
-                .into_iter()
-                .try_for_each(|it| self.write(it, None))?;
+        while let Some((due_ns, records)) =
+            self.scheduled.pop_front_if(|(due_ns, _)| *due_ns <= time_ns)
+        {
+            self.latest_ns = self.latest_ns.max(due_ns);
+            records.into_iter().try_for_each(|record| self.write(record, None))?;
         }
         self.find_gaps(|finder| finder.reach(time_ns))
     }

@@ -32,6 +32,8 @@ pub(crate) enum Message {
     Round,
     /// There is a new ring.
     RingQueue(Box<RingQueue>),
+    /// Write these once the stream has reached this time.
+    Scheduled(u64, Vec<Record>),
     /// Write this now.
     Record(Record),
     /// See [`GapFinder::add_teardown`](crate::record::gaps::GapFinder::add_teardown).
@@ -87,6 +89,7 @@ impl WriterThread {
             match self.messages.recv().map_err(io::Error::other)? {
                 Message::RingQueue(queue) => self.sorter.add(*queue),
                 Message::Record(record) => stream.write(record, None)?,
+                Message::Scheduled(time_ns, records) => stream.schedule(time_ns, records),
                 Message::Teardown(ns) => stream.find_gaps(|finder| finder.add_teardown(ns))?,
                 Message::ClockPeriod { time_ns, period_ns } => {
                     stream.find_gaps(|finder| finder.change_period(time_ns, period_ns))?;
