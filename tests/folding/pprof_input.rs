@@ -61,3 +61,14 @@ fn a_legacy_heap_profile_is_scaled_up_if_it_is_sampled() {
         assert_eq!(folded, format!("my app+0x1100;my app+0x1020 {in_use}\n"));
     }
 }
+
+#[test]
+fn the_other_legacy_formats_are_refused_with_the_command_that_converts_them() {
+    let java = [0u32, 3, 1, 10_000, 0, 0, 1, 3, 0, 1, 0].map(u32::to_le_bytes).concat();
+    for profile in [&java[..], b"goroutine profile: total 1\n", b"--- contention:\n"] {
+        let scratch = Scratch::new();
+        scratch.write("profile", profile);
+        let outcome = scratch.run("pconvert --from pprof profile > named");
+        assert!(outcome.status == 2 && outcome.stderr.contains("`pprof -proto`"), "{outcome:?}");
+    }
+}

@@ -11,6 +11,9 @@ use super::messages::{Definitions, Location, Mapping, SAMPLE_TAG, Sample, ValueT
 /// Addresses in all stacks together.
 const ADDRESSES: usize = 4 << 20;
 
+const OTHER_FORMAT: &str = "of the legacy formats, only gperftools' CPU and heap profiles are \
+                            read; convert this one with `pprof -proto`";
+
 /// The protocol buffer with the same profile, or `None` if `bytes` are in no legacy format.
 pub(super) fn translate(bytes: &[u8]) -> Option<Result<Vec<u8>, String>> {
     // A CPU profile starts with the words 0 and 3.
@@ -18,14 +21,16 @@ pub(super) fn translate(bytes: &[u8]) -> Option<Result<Vec<u8>, String>> {
         [0, 0, 0, 0, 0, 0, 0, 0, 3, ..] => cpu(bytes, 8),
         [0, 0, 0, 0, 3, 0, 0, 0, ..] => cpu(bytes, 4),
         _ if bytes.starts_with(b"heap profile:") => heap(&String::from_utf8_lossy(bytes)),
-        _ if bytes.starts_with(b"--- ") => Err(
-            "of the legacy formats, only CPU and heap profiles are read; convert this one with \
-             `pprof -proto`"
-                .to_owned(),
-        ),
+        _ if bytes.starts_with(b"--- ") || is_go_text(bytes) => Err(OTHER_FORMAT.to_owned()),
         _ => return None,
     };
     Some(profile.map(Legacy::encode))
+}
+
+/// Whether the first line is one such as `goroutine profile: total 7`.
+fn is_go_text(bytes: &[u8]) -> bool {
+    let name = bytes.iter().take_while(|byte| byte.is_ascii_lowercase()).count();
+    bytes[name..].starts_with(b" profile: total ")
 }
 
 #[derive(Default)]
@@ -39,21 +44,25 @@ struct Legacy {
     mappings: Vec<(u64, u64, u64, String)>,
 }
 
-/// A header of five words, then stacks with their counts, then a stack with the count 0.
+/// A header of five words, then stacks with their counts, then a stack of the address 0 with the count 0.
 fn cpu(bytes: &[u8], word_bytes: usize) -> Result<Legacy, String> {
     let mut words = bytes.chunks_exact(word_bytes);
     let mut next = || {
         let word = words.next().ok_or("it is cut off: the program has not finished writing it")?;
         Ok::<_, String>(word.iter().rfold(0, |value, &byte| value << 8 | u64::from(byte)))
     };
-    let [_, _, _version, period_us, _] = [next()?, next()?, next()?, next()?, next()?];
+    let [_, _, version, period_us, _] = [next()?, next()?, next()?, next()?, next()?];
+    // Version 1 is Java's, whose stacks hold numbers of methods.
+    if version != 0 {
+        return Err(OTHER_FORMAT.to_owned());
+    }
     let columns = vec![["samples", "count"], ["cpu", "microseconds"]];
     let mut profile = Legacy { columns, ..Legacy::default() };
     loop {
         let (count, depth) = (next()?, next()?);
         profile.reserve(depth)?;
         let mut stack = (0..depth).map(|_| next()).collect::<Result<Vec<_>, _>>()?;
-        if count == 0 {
+        if count == 0 && stack == [0] {
             break;
         }
         // The interrupted address can come from both the signal's context and the unwinder.
