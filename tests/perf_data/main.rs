@@ -2,6 +2,7 @@
 
 mod damage;
 mod events;
+mod matrix;
 mod names;
 mod stacks;
 #[path = "../support/mod.rs"]

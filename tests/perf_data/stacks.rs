@@ -90,3 +90,14 @@ fn a_process_that_was_running() {
     ));
     folded.assert_share(r"^w;_start;.*;main;(large|medium|small)\b", 0.9);
 }
+
+#[test]
+fn build_ids_in_the_mappings_that_perf_makes_up_for_a_running_process() {
+    // With a delay, a dummy event that comes second asks for the mappings.
+    let scratch = scratch_with("-fno-omit-frame-pointer");
+    let folded = scratch.folded(&format!(
+        "./w 100000 & trap \"kill $!\" EXIT; until [ /proc/$!/exe -ef w ]; do sleep 0.01; done
+         {RECORD} -F 999 -g --buildid-mmap -D 1 -p $! -- sleep 0.3 && psym perf.data | pfold"
+    ));
+    folded.assert_share(r";(large|medium|small)\b", 0.9);
+}
