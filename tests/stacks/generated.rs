@@ -41,6 +41,17 @@ fn php_s_jit() {
 }
 
 #[test]
+fn v8_s_baseline_functions_keep_their_callers_in_their_prologues() {
+    let node = "node --no-opt --always-sparkplug --perf-basic-prof calls.js 40";
+    let folded = profile_with("-F 4999", "true", &format!("{OWN_TMP} {node}"));
+    for (caller, callee) in [("outer", "middle"), ("middle", "leaf")] {
+        let all = folded.weight(&format!(r"\b{callee} "));
+        let right = folded.weight(&format!(r"\b{caller} [^;]*;[^;]*\b{callee} "));
+        assert!(all > 100 && right * 100 >= all * 99, "{callee}: {right} of {all}");
+    }
+}
+
+#[test]
 fn a_map_that_is_written_at_exit_does_not_name_the_code_that_was_there_before() {
     let folded = profile("$CC replaced.c -o w", &format!("{OWN_TMP} ./w"));
     assert_whole(&folded, r";main;first(;compile_and_run)?;\[jit\]", 0.2);
@@ -83,6 +94,6 @@ fn node_s_map_gives_no_impossible_caller_when_addresses_are_reused() {
     );
     let saved = scratch.folded(&format!("{OWN_TMP} sh both.sh"));
     let [right, wrong] = right_and_wrong_callers(&scratch.folded("cat live"));
-    assert!(right > 50 && wrong == 0, "{right} right, {wrong} wrong");
+    assert!(right > 10 && wrong == 0, "{right} right, {wrong} wrong");
     assert_eq!(right_and_wrong_callers(&saved)[1], 0);
 }

@@ -4,7 +4,7 @@ use perfpipe_formats::named::StackEnd;
 
 use super::cache::Site;
 use super::frame::{Frame, Thread};
-use super::rules::{Confidence, Landing, Rule};
+use super::rules::{Confidence, Landing, Rule, Table, Trait};
 use super::walk::{Step, Walk};
 use crate::address::{Arrival, ModuleKey, RunAddress, UnwoundFrame};
 
@@ -42,6 +42,13 @@ impl Walk<'_> {
         frame: &Frame,
         site: &Site,
     ) -> Step {
+        if let [leaf, _] = self.frames[..]
+            && !leaf.is_generated()
+            && self.code.has(leaf, Trait::LinksCallersFrame)
+        {
+            let (caller, _) = thread.by_table(frame, &Table::frameless(self.abi, 0))?;
+            return self.land(caller);
+        }
         let knows_sp = thread.sp_by_generated_fp != Some(frame.sp);
         let step = match knows_sp.then(|| self.by_trace(thread, frame, site, false)).flatten() {
             Some(step) => step,

@@ -20,8 +20,6 @@ use crate::embed::words::for_each_word;
 const REFRESH_NS: u64 = SECOND / 20;
 const REFRESHED_HOT: usize = 128;
 const REFRESHED_COLD: usize = 16;
-/// A sample does not count on a page that was read longer ago.
-const STALE_NS: u64 = SECOND;
 /// The most new pages that one sample asks for.
 const MOST_WANTED: usize = 64;
 
@@ -89,12 +87,12 @@ impl Code {
 
     fn wanted_by(&mut self, sample: &Sample) -> Vec<Wanted> {
         let mut wanted = BTreeMap::new();
-        let (bounds, since_ns) = (self.areas.bounds(), sample.time_ns.saturating_sub(STALE_NS));
+        let bounds = self.areas.bounds();
         let mut consider = |it: Wanted| {
             if !bounds.contains(&it.address()) || !self.areas.contains(it.address()) {
                 return;
             }
-            if self.pages.as_ref().is_some_and(|pages| pages.has(it, since_ns)) {
+            if self.pages.as_ref().is_some_and(|pages| pages.has(it, sample.time_ns)) {
                 self.hot.insert(it.page());
             } else if wanted.len() < MOST_WANTED {
                 wanted.entry(it.address()).or_insert(it);

@@ -8,6 +8,7 @@ use perfpipe_formats::raw::CodePage;
 use rustc_hash::FxBuildHasher;
 
 use crate::Clock;
+use crate::embed::file_time::SECOND;
 use crate::sys::memory::ProcessMemory;
 
 const PAGE_BYTES: u64 = CodePage::BYTES as u64;
@@ -15,6 +16,12 @@ const PAGE_BYTES: u64 = CodePage::BYTES as u64;
 const MOST_PAGES: usize = 1 << 15;
 /// How many pages that no sample points into are read at once, for the way out of a function.
 const MOST_FOLLOWED: usize = 16;
+
+/// A sample does not count on a page that was read longer ago.
+const STALE_NS: u64 = SECOND;
+const BLOCK_BYTES: usize = 8;
+/// Free memory holds zeros, or x86's breakpoint.
+const FREE: [[u8; BLOCK_BYTES]; 2] = [[0; _], [0xcc; _]];
 
 /// Where a process has generated code: the end of each area, by its start.
 #[derive(Clone, Default)]
@@ -79,6 +86,22 @@ struct Page {
     /// The pages that its code leads to have been asked for.
     is_followed: bool,
     read_ns: u64,
+    /// A bit for each block that held no code, and may have been given some since.
+    free: [u64; CodePage::BYTES / BLOCK_BYTES / 64],
+}
+
+impl Page {
+    fn was_free(&self, address: u64) -> bool {
+        let block = address as usize % CodePage::BYTES / BLOCK_BYTES;
+        self.free[block / 64] >> (block % 64) & 1 == 1
+    }
+
+    fn note_free(&mut self, bytes: &[u8]) {
+        self.free = [0; _];
+        for (index, block) in bytes.as_chunks::<BLOCK_BYTES>().0.iter().enumerate() {
+            self.free[index / 64] |= u64::from(FREE.contains(block)) << (index % 64);
+        }
+    }
 }
 
 pub(super) struct Pages {
@@ -91,13 +114,14 @@ impl Pages {
         Self { memory: ProcessMemory::new(pid), known: BTreeMap::new() }
     }
 
-    /// Whether reading it has been tried since `since_ns`, or would be of no use.
-    pub(super) fn has(&self, wanted: Wanted, since_ns: u64) -> bool {
+    /// Whether reading it has been tried lately enough for a sample at `time_ns`, or is of no use.
+    pub(super) fn has(&self, wanted: Wanted, time_ns: u64) -> bool {
         let Some(page) = self.known.get(&wanted.page()) else {
             return self.known.len() >= MOST_PAGES;
         };
         let is_taken_for_data = page.hash.is_none() && matches!(wanted, Wanted::IfReturnedTo(_));
-        page.read_ns >= since_ns && (page.is_followed || is_taken_for_data)
+        let age_ns = if page.was_free(wanted.address()) { 0 } else { STALE_NS };
+        page.read_ns + age_ns >= time_ns && (page.is_followed || is_taken_for_data)
     }
 
     pub(super) fn sent(&self, range: impl RangeBounds<u64>) -> impl Iterator<Item = u64> {
@@ -141,6 +165,7 @@ impl Pages {
             if is_code {
                 page.hash = Some(FxBuildHasher.hash_one(bytes));
                 if page.hash != old.hash {
+                    page.note_free(&bytes);
                     let unchanged_ns = old.hash.map_or(0, |_| old.read_ns);
                     let (pid, bytes, read_ns) =
                         (self.memory.pid(), bytes.to_vec().into(), clock.now_ns());

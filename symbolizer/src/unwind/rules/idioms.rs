@@ -86,6 +86,16 @@ pub(crate) fn php_dispatch(binary: &Binary) -> Option<LinkAddress> {
     Some(LinkAddress(start.0 + offset as u64))
 }
 
+/// Whether the x86-64 code at `pc` soon takes its own return address off the stack to link a frame
+/// above it, as the prologue does that all of V8's baseline functions call.
+pub(super) fn links_callers_frame(image: &Image, pc: LinkAddress) -> bool {
+    let code = image.bytes_at(pc);
+    // Breakpoints fill the room between two functions.
+    let own = code[..code.len().min(96)].split(|&byte| byte == 0xcc).next().unwrap_or_default();
+    // pop %reg; push %rbp; mov %rsp, %rbp
+    own.windows(5).any(|it| matches!(it, [0x58..=0x5c | 0x5e | 0x5f, 0x55, 0x48, 0x89, 0xe5]))
+}
+
 /// Whether `table` is of a function that calls `__builtin_eh_return`. Only those save the two
 /// registers in which an exception is passed.
 pub(super) fn passes_exceptions(table: &Table, abi: &Abi) -> bool {

@@ -36,6 +36,8 @@ pub(crate) enum Trait {
     NeverReturns,
     /// It is one by which Go's runtime gives up the current goroutine.
     LeavesGoroutine,
+    /// It is about to link the frame of its caller, which has none yet.
+    LinksCallersFrame,
 }
 
 /// What a file says about a frame at one of its addresses.
@@ -108,6 +110,7 @@ impl FileRules<'_> {
         match wanted {
             Trait::StartsThreads => idioms::is_named(self.binary, address, idioms::THREAD_STARTERS),
             Trait::LeavesGoroutine => idioms::is_named(self.binary, address, go::YIELDS),
+            Trait::LinksCallersFrame => idioms::links_callers_frame(self.binary.image(), address),
             Trait::NeverReturns => self.binary.disassemble(address).is_some_and(|code| {
                 let body = code[0].address..=code[code.len() - 1].address;
                 let stays = |it: &perfpipe_binary::Instruction| match it.flow {
