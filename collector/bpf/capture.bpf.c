@@ -1,7 +1,7 @@
 // Copies the user stack just before the kernel writes a sample.
 //
-// A copy has at most two ranges of memory: the alternate signal stack if that is in use, and then
-// the thread's own stack.
+// A copy has several ranges of memory: the alternate signal stack or OCaml's fiber if one is in
+// use, then the thread's own stack, and then OCaml's other fibers.
 
 #include "fragments.h"
 #include "members.h"
@@ -48,6 +48,7 @@ static __always_inline bool start_stack(struct workspace *work, struct task_stru
     work->fragment.flags = FRAGMENT_FIRST;
     work->budget = stack_bytes;
     work->cursor = work->end = work->next_high = work->fragment.address = 0;
+    work->fiber = work->fibers = 0;
     work->stops_at_hole = false;
     return true;
 }
@@ -55,6 +56,8 @@ static __always_inline bool start_stack(struct workspace *work, struct task_stru
 static __always_inline void choose_ranges(struct capture *capture, struct task_struct *task) {
     struct workspace *work = capture->work;
     enum top top = is_on_alternate_stack(work) ? NO_TOP : find_top(work, task);
+    if (!is_on_alternate_stack(work) && find_fibers(work, top != STACK_TOP))
+        top = find_top(work, task);
     // A main thread's descriptor is not above its stack, but may be above any mapped memory.
     __u64 ids = bpf_get_current_pid_tgid();
     if (top == NO_TOP || (top == DESCRIPTOR_TOP && ids >> 32 == (__u32)ids)) {

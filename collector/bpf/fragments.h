@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include "ocaml.h"
 #include "workspace.h"
 
 // By CPU, the events through which fragments reach the ring of the samples.
@@ -55,6 +56,8 @@ static long send_page(__u32 step, struct capture *capture) {
     (void)step;
     struct workspace *work = capture->work;
     if (work->cursor >= work->end) {
+        if (work->next_high == 0)
+            next_fiber_range(work);
         if (work->next_high == 0 || !send_unchanged(capture))
             return STOP;
         start_next_range(work);
@@ -91,10 +94,10 @@ static long send_page(__u32 step, struct capture *capture) {
     return CONTINUE;
 }
 
-// Sends the current range and the next.
+// Sends the current range, the next, and those of the fibers.
 static __always_inline void send_ranges(struct capture *capture) {
     // Each range may start and end within a page, and moving on to the next takes a step.
-    bpf_loop(stack_bytes / PAGE_BYTES + 8, send_page, capture, 0);
+    bpf_loop(stack_bytes / PAGE_BYTES + 8 + 6 * MOST_FIBERS, send_page, capture, 0);
     if (capture->work->error == 0) {
         capture->work->fragment.flags |= FRAGMENT_LAST;
         send_fragment(capture, 0);

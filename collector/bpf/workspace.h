@@ -33,6 +33,13 @@ struct workspace {
     __u64 alternate_size;
     __u64 vma_end;
     __u64 stops_at_hole;
+    // OCaml's next fiber or 0, its bounds, and whether its stack_info has been copied.
+    __u64 fiber;
+    __u64 fiber_pointer;
+    __u64 fiber_handler;
+    __u64 has_fiber_info;
+    // How many fibers have been copied.
+    __u64 fibers;
     // The bytes that the size limit still allows.
     __u64 budget;
     // The next address to read, and where the current range ends.

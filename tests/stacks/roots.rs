@@ -1,7 +1,7 @@
 //! A stack is whole only if it ends at a known kind of entry point, and each such kind counts.
 
 use crate::known::cases;
-use crate::{assert_whole, profile, profile_with};
+use crate::{OWN_TMP, assert_whole, profile, profile_with};
 
 cases! {
     boost_fiber: "g++ -O2 -g fiber.cpp -lboost_context -o w", "./w",
@@ -51,4 +51,13 @@ fn the_growth_of_a_stack_leads_back_to_its_goroutine() {
     let growing = r";runtime\.morestack;runtime\.newstack;runtime\.copystack";
     let whole = folded.weight(&format!(r"^w;runtime\.goexit;.*;main\.dive;\[unknown\]{growing}"));
     assert!(whole > 20 && whole * 10 > folded.weight(growing) * 9, "{folded:?}");
+}
+
+#[test]
+fn the_first_frame_of_an_erlang_process_is_a_root() {
+    let erl = format!("{OWN_TMP} erl +JPperf true +sbwt none -noshell -s spawned main");
+    let folded = profile("erlc spawned.erl", &erl);
+    let whole =
+        folded.weight("^[^;]*;erts_beamasm:normal_exit[^;]*;spawned:outer/1;spawned:spin/2");
+    assert!(whole > 50 && whole * 100 >= folded.weight("spawned:spin") * 99, "{folded:?}");
 }

@@ -150,20 +150,39 @@ struct PartialStack {
     bytes: Vec<u8>,
     /// The addresses of `bytes`, in the same order.
     spans: Vec<Range<u64>>,
-    /// The program's first range.
-    first: Option<Range<u64>>,
+    /// The program's latest range, and the parts of it that no earlier range covers.
+    current: Range<u64>,
+    uncovered: Vec<Range<u64>>,
+    earlier: Vec<Range<u64>>,
 }
 
 impl PartialStack {
     /// Adds the part of `bytes` that lies in the range `wanted`. An alternate stack may be an array
-    /// on the thread's own, so the second range may cover the first, which is not added twice.
+    /// on the thread's own, and fibers lie side by side, so what an earlier range covers is left out.
     fn append(&mut self, address: u64, bytes: &[u8], wanted: &Range<u64>) {
-        let first = self.first.get_or_insert_with(|| wanted.clone()).clone();
-        if first == *wanted {
-            self.append_within(address, bytes, first);
-        } else {
-            self.append_within(address, bytes, wanted.start..wanted.end.min(first.start));
-            self.append_within(address, bytes, wanted.start.max(first.end)..wanted.end);
+        if self.current != *wanted {
+            self.begin(wanted.clone());
+        }
+        if self.earlier.is_empty() {
+            return self.append_within(address, bytes, wanted.clone());
+        }
+        for index in 0..self.uncovered.len() {
+            self.append_within(address, bytes, self.uncovered[index].clone());
+        }
+    }
+
+    fn begin(&mut self, range: Range<u64>) {
+        let previous = std::mem::replace(&mut self.current, range);
+        if previous.is_empty() {
+            return;
+        }
+        let index = self.earlier.partition_point(|it| it.start < previous.start);
+        self.earlier.insert(index, previous);
+        self.uncovered.clear();
+        let Range { mut start, end } = self.current;
+        for covered in self.earlier.iter().chain([&(end..end)]) {
+            self.uncovered.extend(Some(start..covered.start.min(end)).filter(|it| !it.is_empty()));
+            start = start.max(covered.end);
         }
     }
 
@@ -173,7 +192,7 @@ impl PartialStack {
         if start >= end {
             return;
         }
-        self.bytes.reserve_exact(((wanted.end - start) as usize).min(limits::STACK_BYTES));
+        self.bytes.reserve(((wanted.end - start) as usize).min(limits::STACK_BYTES));
         self.bytes.extend_from_slice(&bytes[(start - address) as usize..(end - address) as usize]);
         match self.spans.last_mut() {
             Some(last) if last.end == start => last.end = end,
