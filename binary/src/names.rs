@@ -28,7 +28,7 @@ pub struct Names {
 }
 
 /// A line in a function.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SourceLocation {
     /// The function's name, demangled.

@@ -5,6 +5,7 @@
 
 #include "fragments.h"
 #include "members.h"
+#include "recipe.h"
 #include "signal_stack.h"
 #include "stack_top.h"
 
@@ -83,6 +84,7 @@ static __always_inline int copy_stack(void *context, struct workspace *work) {
     if (start_stack(work, task)) {
         choose_ranges(&capture, task);
         send_ranges(&capture);
+        send_script(context, task);
     }
     asm volatile("" ::: "memory");
     work->is_taken = false;
@@ -100,4 +102,17 @@ int counter_stack(void *context) {
 SEC("uprobe")
 int probe_stack(void *context) {
     return copy_stack(context, take_workspace(COUNTER_WORKSPACES, PROBE_WORKSPACES));
+}
+
+// These two serve the events whose stacks the kernel copies.
+SEC("tracepoint")
+int tracepoint_script(void *context) {
+    send_script(context, bpf_get_current_task_btf());
+    return KEEP_SAMPLE;
+}
+
+SEC("uprobe")
+int probe_script(void *context) {
+    send_script(context, bpf_get_current_task_btf());
+    return KEEP_SAMPLE;
 }

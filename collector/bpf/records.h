@@ -12,6 +12,12 @@ enum fragment_flags {
     FRAGMENT_LAST = 2,
     // The size limit cut the stack.
     FRAGMENT_FULL = 4,
+    // The fresh bytes are no part of a stack, but the script frames of the sample with this
+    // `stack_pointer`. `high` says why there are no more.
+    FRAGMENT_SCRIPT = 0x100,
+    // They are an object that a recipe has copied: `address` is its id, `low` the id that it
+    // replaces, and `high` its number.
+    FRAGMENT_OBJECT = 0x200,
 };
 
 // A part of a stack: the memory from `address` on, as `same` bytes that the shadow has and then

@@ -20,7 +20,7 @@ mod short_name;
 mod stacks;
 mod tree;
 
-pub use edit::Edits;
+pub use edit::{Edits, ShownFrames};
 pub use filter::{Condition, Filter, TimeBound, TimeRange};
 pub use frames::{DisplayFrame, FrameKind, Marker, StackKey};
 pub use measure::Measure;

@@ -8,7 +8,7 @@ use perfpipe_formats::Ledger;
 use perfpipe_formats::named::{Item, Mode, Reader, Sample, Tables, Timer};
 use perfpipe_formats::text::counted;
 
-use crate::edit::Editor;
+use crate::edit::{Editor, Edits, ShownFrames};
 use crate::expansion::Expansion;
 use crate::filter::Selector;
 use crate::measure::{Scales, Weighed};
@@ -123,6 +123,8 @@ impl fmt::Display for Summary {
 pub struct Scan {
     selector: Selector,
     editor: Option<Editor>,
+    /// Present while an interpreter's frame would call for an editor: how many frames have none.
+    native_frames: Option<Memo<usize>>,
     scales: Scales,
     timer: Timer,
     expansion: Memo<Expansion>,
@@ -136,7 +138,9 @@ impl Scan {
     pub fn new(filter: &Filter) -> Self {
         Self {
             selector: Selector::new(filter),
-            editor: Editor::new(&filter.edits),
+            editor: (!filter.edits.is_empty()).then(|| Editor::new(&filter.edits)),
+            native_frames: (filter.edits.is_empty() && filter.edits.shown == ShownFrames::Usual)
+                .then(Memo::default),
             scales: Scales::default(),
             timer: Timer::default(),
             expansion: Memo::default(),
@@ -211,6 +215,7 @@ impl Scan {
         *if shown.is_some() { passed } else { filtered } += count;
         let entered = self.scales.enter(sample, time_ns, shown, measures);
         let Some(Weighed { measure, period, duration_ns }) = entered else { return Ok(()) };
+        self.look_for_interpreter(tables);
         let (sample, tables) = match &mut self.editor {
             None => (sample, tables),
             Some(editor) => {
@@ -235,6 +240,15 @@ impl Scan {
         let switch =
             if let Item::Switch(it) = item { Some(editor.switch(it, tables)?) } else { None };
         visitor.item(switch.as_ref().map_or(item, Item::Switch), wanted, editor.tables(tables)?)
+    }
+
+    /// A native profile that is not edited is spared the editor.
+    fn look_for_interpreter(&mut self, tables: &Tables) {
+        let Some(seen) = self.native_frames.as_mut().map(|memo| memo.of(tables)) else { return };
+        let mut new = std::mem::replace(seen, tables.frame_count())..tables.frame_count();
+        if new.any(|id| tables.frame(id as u32).interpreter) {
+            (self.native_frames, self.editor) = (None, Some(Editor::new(&Edits::default())));
+        }
     }
 
     /// Keeps up with an item other than a sample, and returns whether it is wanted.

@@ -145,6 +145,41 @@ def multiplexing(results: Results) -> None:
         expect(abs(row["value"] / exact - 1) < 0.05, f"this is far from {exact}: {row}")
 
 
+PYTHON = "env PYTHONHOME=/ python3 -S /shapes.py"
+SECONDS = "$(awk 'BEGIN { print ENVIRON[\"MS\"] / 1000 }')"
+AS_NOBODY = """mkdir -p /etc; echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd
+    echo 2 >/proc/sys/kernel/perf_event_paranoid; echo 1 >/proc/sys/kernel/yama/ptrace_scope
+    su nobody -c"""
+
+
+@check("python-pause", f"""export S={SECONDS}; {AS_NOBODY} '{CLOCK} --pause -- {PYTHON} $S method threads'""")
+@check("python-bpf", f"{CLOCK} -- {PYTHON} {SECONDS} method threads")
+def python(results: Results) -> None:
+    for root, name in (("Py_BytesMain", "Shape.area"), (r"Thread\.run \(threading\.py\)", "threads.<locals>.second")):
+        folded = results.folded(f"--function '{name}*'")
+        folded.expect_whole("spin (shapes.py)", rf"^python3;[^\[]*;{root};(.*;)?{name} \(shapes\.py\);spin ")
+
+
+@check(
+    "python-tracepoint-and-kprobe",
+    f"pcollect -o raw -g -e syscalls:sys_enter_getppid -e kprobe:__task_pid_nr_ns -- {PYTHON} 0.05 method ask",
+)
+def python_traced(results: Results) -> None:
+    for event in ("'syscalls:*'", "'kprobe:*'"):
+        folded = results.folded(f"-e {event}")
+        expect(folded.weight(r";<module> \(shapes\.py\);ask \(shapes\.py\);") == 50, f"with {event}:\n{folded}")
+
+
+@check(
+    "python-yama",
+    f"""{AS_NOBODY} '{PYTHON} 600 nap >said & until [ -s said ]; do sleep 0.1; done
+    {CLOCK} --pause -p $! --duration 0.3; kill $!'""",
+    only="amd64",
+)
+def python_yama(results: Results) -> None:
+    expect("kernel.yama.ptrace_scope is 1" in results.text("stderr"), results.text("stderr"))
+
+
 @check(
     "paranoid-3",
     """mkdir -p /etc; echo nobody:x:65534:65534::/:/bin/sh >/etc/passwd

@@ -34,13 +34,8 @@ class Packages:
     def busybox(self, architecture: str) -> Path:
         return next((self.folder / f"busybox-{architecture}").glob("**/bin/busybox"))
 
-    def fetch(self) -> None:
-        done = self.folder / "complete"
-        if done.exists():
-            return
-        shutil.rmtree(self.folder, ignore_errors=True)
-        (self.folder / "lists/partial").mkdir(parents=True)
-        self._apt("apt-get", "update")
+    def wanted(self) -> dict[str, list[str]]:
+        """The packages to unpack into each folder."""
         wanted = {
             "qemu": QEMU + QEMU_FILES + self._missing_for(QEMU),
             "cross": [*CROSS_LIBRARIES, self._newest(r"libgcc-\d+-dev-arm64-cross", "^libgcc-.*-dev-arm64-cross$")],
@@ -51,6 +46,16 @@ class Packages:
                 name = rf"linux-image-{re.escape(series)}\.\S+-cloud-{architecture}"
                 package = self._newest(name, f"^linux-image-{series}.*-cloud-{architecture}$")
                 wanted[f"linux-{series}-{architecture}"] = [f"{package}:{architecture}"]
+        return wanted
+
+    def fetch(self) -> None:
+        done = self.folder / "complete"
+        if done.exists():
+            return
+        shutil.rmtree(self.folder, ignore_errors=True)
+        (self.folder / "lists/partial").mkdir(parents=True)
+        self._apt("apt-get", "update")
+        wanted = self.wanted()
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(self._unpack, wanted, wanted.values()))
         shutil.rmtree(self.folder / "lists")

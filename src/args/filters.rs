@@ -8,7 +8,8 @@ use perfpipe_formats::named::State;
 use perfpipe_formats::text::counted;
 use perfpipe_formats::{Error, InputKind, Label};
 use perfpipe_profile::{
-    Condition, Edits, Filter, NamePattern, Scan, ScanError, Summary, TimeBound, TimeRange, Visitor,
+    Condition, Edits, Filter, NamePattern, Scan, ScanError, ShownFrames, Summary, TimeBound,
+    TimeRange, Visitor,
 };
 
 use crate::shell::{Input, Inputs, Messages, units};
@@ -73,6 +74,12 @@ pub struct FilterArgs {
     /// The same for every function of these programs or libraries
     #[arg(long, value_name = "NAME,…", help_heading = EDITS)]
     hide_module: Vec<String>,
+    /// Also show the frames in which an interpreter, such as Python's, only runs its script
+    #[arg(long, help_heading = EDITS)]
+    all_frames: bool,
+    /// Show only the script's frames, which get the time of the native code that they call
+    #[arg(long, conflicts_with = "all_frames", help_heading = EDITS)]
+    script_frames: bool,
     /// Drop parameters and template or generic arguments, and merge the functions that are then alike
     #[arg(long, help_heading = EDITS)]
     short_names: bool,
@@ -105,6 +112,11 @@ impl FilterArgs {
                 pruned: patterns(&self.prune),
                 hidden: patterns(&self.hide),
                 hidden_modules: patterns(&self.hide_module),
+                shown: match (self.all_frames, self.script_frames) {
+                    (true, _) => ShownFrames::All,
+                    (false, true) => ShownFrames::Script,
+                    (false, false) => ShownFrames::Usual,
+                },
                 short_names: self.short_names,
                 collapses_recursion: self.collapse_recursion,
             },

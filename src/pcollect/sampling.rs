@@ -34,6 +34,9 @@ pub(super) struct SamplingArgs {
     /// Also record the time that threads are blocked or wait for a CPU, with their stacks
     #[arg(long)]
     off_cpu: bool,
+    /// Without BPF, get an interpreter's own frames by stopping its thread briefly at each sample
+    #[arg(long)]
+    pause: bool,
     /// Stop sampling after this long, such as 30s; a bare number is seconds
     #[arg(long, value_name = "TIME", value_parser = units::seconds)]
     duration: Option<Duration>,
@@ -65,6 +68,7 @@ impl SamplingArgs {
         settings.stacks = stacks.or(self.stacks.then_some(StackMethod::Auto));
         settings.stack_bytes = self.stack_size.or(size.flatten());
         settings.off_cpu = self.off_cpu;
+        settings.pause = self.pause;
         settings.duration = self.duration;
         settings.delay = self.delay.unwrap_or_default();
         settings.ring_bytes = self.mmap_pages;

@@ -8,7 +8,7 @@ use anyhow::{Context, bail};
 use clap::ArgGroup;
 use perfpipe_converter::{ExportFormat, Exporter, ImportFormat};
 use perfpipe_formats::{InputKind, Ledger};
-use perfpipe_profile::{Filter, Scan};
+use perfpipe_profile::{Filter, Scan, ShownFrames};
 
 use crate::args::files::PerfInput;
 use crate::args::filters::{FilterArgs, on_hidden_loss, scan_inputs};
@@ -92,10 +92,15 @@ impl Args {
         })
     }
 
-    /// JSON Lines are for keeping everything, idle samples included.
+    /// JSON Lines are for keeping everything, idle samples and all frames included.
     fn filter(&self) -> Filter {
         let mut filter = self.filters.filter();
-        filter.idle |= self.target() == Some(ExportFormat::Jsonl);
+        if self.target() == Some(ExportFormat::Jsonl) {
+            filter.idle = true;
+            if filter.edits.shown == ShownFrames::Usual {
+                filter.edits.shown = ShownFrames::All;
+            }
+        }
         filter
     }
 }

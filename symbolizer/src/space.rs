@@ -80,7 +80,7 @@ pub(crate) struct AddressSpace {
     /// Spaces with the same version have the same areas.
     pub(crate) version: u64,
     pub(crate) has_stubs: bool,
-    /// The runtime whose script frames the samples have.
+    /// The runtime whose script frames the samples have, if they have any.
     pub(crate) interpreter: Option<Arc<Runtime>>,
     /// The path of the first file of code that was mapped.
     pub(crate) program: Option<Arc<[u8]>>,

@@ -55,7 +55,8 @@ fn it_rebuilds_the_same_stack_copies_from_a_raw_stream() {
 #[ignore = "needs perf events and Python"]
 fn it_finds_the_same_stacks_in_a_named_stream() {
     let scratch = recording();
-    let Folded(mut folded) = scratch.folded("psym run.raw -o run.named && pfold run.named");
+    let Folded(mut folded) =
+        scratch.folded("psym run.raw -o run.named && pfold --all-frames run.named");
     for sample in decode(&scratch, "run.named", "Sample") {
         let functions =
             sample["functions"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());

@@ -7,10 +7,11 @@ use regex::Regex;
 
 use crate::support::{Scratch, alone, project};
 
-/// Gives each page `scripts/`, `./app`, which runs for 0.3 s, and `$PID`, a busy process.
+/// Gives each page `scripts/`, `./app`, which runs for 0.3 s, `app.py`, and `$PID`, a busy process.
 const PRELUDE: &str = "set -e
 ln -s \"$PROJECT/scripts\" scripts
 sed -i 's/: 1000, extra/: 300, extra/' shares.c && $CC shares.c -o app
+cp through_c.py app.py
 nice ./app 1000000 > /dev/null 2>&1 &
 PID=$!
 trap 'kill $PID' EXIT

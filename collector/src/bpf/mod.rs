@@ -136,6 +136,7 @@ impl Programs {
             program_type: match program.section {
                 ProgramSection::PerfEvent => bpf_prog_type::BPF_PROG_TYPE_PERF_EVENT,
                 ProgramSection::UProbe { .. } => bpf_prog_type::BPF_PROG_TYPE_KPROBE,
+                ProgramSection::TracePoint => bpf_prog_type::BPF_PROG_TYPE_TRACEPOINT,
                 ProgramSection::RawTracePoint => bpf_prog_type::BPF_PROG_TYPE_RAW_TRACEPOINT,
                 ProgramSection::Iter { .. } => bpf_prog_type::BPF_PROG_TYPE_TRACING,
                 ref other => unreachable!("no program is of the kind {other:?}"),

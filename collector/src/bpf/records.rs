@@ -22,6 +22,8 @@ impl Fragment {
     pub(crate) const FIRST: u32 = 1;
     pub(crate) const LAST: u32 = 2;
     pub(crate) const FULL: u32 = 4;
+    pub(crate) const SCRIPT: u32 = 0x100;
+    pub(crate) const OBJECT: u32 = 0x200;
 
     /// Splits what the program wrote into a fragment and its fresh bytes.
     pub(crate) fn parse(bytes: &[u8]) -> Option<(Self, &[u8])> {

@@ -6,6 +6,7 @@
 
 pub(crate) mod freeze;
 mod reassembly;
+mod scripts;
 
 use std::collections::hash_map::Entry;
 use std::io;
@@ -16,6 +17,7 @@ use perfpipe_formats::kernel::Head;
 use perfpipe_formats::{EventKind, limits};
 pub(crate) use reassembly::Reassembler;
 use rustc_hash::FxHashMap;
+pub(crate) use scripts::ScriptFrames;
 
 use crate::bpf::{Builder, Programs, Unavailable};
 use crate::events::ResolvedEvent;

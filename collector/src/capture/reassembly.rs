@@ -8,6 +8,7 @@ use perfpipe_formats::kernel::Head;
 use perfpipe_formats::limits;
 use perfpipe_formats::raw::{Region, Sample};
 
+use super::scripts::ScriptFrames;
 use crate::bpf::records::Fragment;
 use crate::trim::trim;
 
@@ -29,6 +30,7 @@ pub(crate) struct Reassembler {
     served: Vec<u32>,
     /// The ring has dropped records since the last whole stack.
     has_overflowed: bool,
+    pub(crate) scripts: ScriptFrames,
 }
 
 struct Stack {
@@ -54,6 +56,7 @@ impl Reassembler {
             waiting: Vec::new(),
             served,
             has_overflowed: false,
+            scripts: ScriptFrames::default(),
         }
     }
 
@@ -65,6 +68,7 @@ impl Reassembler {
         let kind = Head::of(record).map(|head| head.kind);
         if kind == Some(abi::PERF_RECORD_LOST) {
             self.waiting.clear();
+            self.scripts.clear();
             self.has_overflowed = true;
         }
         if kind != Some(abi::PERF_RECORD_SAMPLE) || word(1) != Some(self.output_id) {
@@ -80,6 +84,7 @@ impl Reassembler {
     /// Gives `sample` the stack that was copied for it, if one was. Gives `false` if that stack did
     /// not fit in the ring.
     pub(crate) fn complete(&mut self, sample: &mut Sample) -> bool {
+        self.scripts.complete(sample, sample.register(STACK_POINTER));
         if !self.served.contains(&sample.event) {
             return true;
         }
@@ -95,6 +100,9 @@ impl Reassembler {
     }
 
     fn add(&mut self, fragment: &Fragment, fresh: &[u8], tid: u32) {
+        if self.scripts.accept(fragment, fresh, tid) {
+            return;
+        }
         let Some(workspace) = self.workspaces.get_mut(fragment.workspace as usize) else { return };
         workspace.add(fragment, fresh);
         if fragment.flags & Fragment::LAST != 0 {

@@ -34,7 +34,7 @@ pub(crate) use prefetcher::Prefetcher;
 use processes::Processes;
 
 use crate::Clock;
-use crate::runtimes::Runtimes;
+use crate::runtimes::{Runtimes, Scripts};
 use crate::target::survivors;
 
 /// What an [`Embedder`] puts in the stream.
@@ -49,6 +49,7 @@ pub(crate) struct Options {
     pub(crate) command: Option<u32>,
     /// The clock of the records.
     pub(crate) clock: Clock,
+    pub(crate) scripts: Scripts,
 }
 
 /// The stage between the sorter and the writer.
@@ -73,12 +74,12 @@ impl Embedder {
     pub(crate) fn new(options: Options) -> Self {
         let policy = Policy::new(options.live, options.self_contained.is_some());
         Self {
-            prefetcher: Prefetcher::new(policy, options.clock, options.arguments),
+            prefetcher: Prefetcher::new(policy, options.clock, options.arguments, &options.scripts),
             command: options.command,
             processes: Processes::default(),
             table: FileTable::new(policy, options.self_contained, options.clock.now_ns()),
             jit: JitProcesses::live(options.clock),
-            runtimes: Runtimes::default(),
+            runtimes: Runtimes::new(options.scripts),
             kernel: None,
             hung_files: FxHashSet::default(),
             clock: options.clock,
@@ -133,6 +134,7 @@ impl Embedder {
         if let Some(kernel) = &mut self.kernel {
             kernel.tick(emit)?;
         }
+        self.runtimes.tick(emit)?;
         self.prefetcher.tidy(self.stream_ns);
         self.table.tick(self.stream_ns, self.clock.now_ns(), emit)
     }
@@ -141,6 +143,7 @@ impl Embedder {
     pub(crate) fn finish(mut self, emit: Emit<'_>) -> io::Result<()> {
         let advice = self.command.and_then(|pid| survivors::advice(pid, self.processes.pids()));
         advice.map_or(Ok(()), |text| notice(text, emit))?;
+        self.runtimes.tick(emit)?;
         self.jit.poll_all(emit)
     }
 
@@ -158,7 +161,9 @@ impl Embedder {
             Prefetched::File(pinned) => {
                 pinned.describe(mapping);
                 let loaded = pinned.runtime(mapping);
-                loaded.and_then(|it| self.runtimes.load(mapping.pid, it)).map_or(Ok(()), emit)?;
+                loaded
+                    .and_then(|it| self.runtimes.load(mapping.pid, mapping.time_ns, it))
+                    .map_or(Ok(()), emit)?;
                 self.table.add(&pinned, mapping.time_ns);
                 file = Some(pinned).filter(|_| !mapping.data);
             }

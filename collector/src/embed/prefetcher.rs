@@ -16,6 +16,7 @@ use super::files::{self, Miss, PinnedFile, Policy};
 use super::jit::{self, PerfMapLocation, Tail};
 use super::vdso;
 use crate::Clock;
+use crate::runtimes::Scripts;
 
 /// What a mapping turned out to be.
 pub(super) enum Prefetched {
@@ -46,6 +47,7 @@ pub(crate) struct Prefetcher {
     clock: Clock,
     tables: Arc<Mutex<Tables>>,
     is_hurried: Arc<AtomicBool>,
+    pub(crate) scripts: Scripts,
     /// Present with `--args`.
     pub(crate) arguments: Option<Arc<ArgumentReader>>,
 }
@@ -74,9 +76,16 @@ fn mapping_key(mapping: &Mapping, time_ns: u64) -> MappingKey {
 type FileKey = (u64, u64, Vec<u8>, Vec<u8>);
 
 impl Prefetcher {
-    pub(super) fn new(policy: Policy, clock: Clock, arguments: bool) -> Self {
+    pub(super) fn new(policy: Policy, clock: Clock, arguments: bool, scripts: &Scripts) -> Self {
         let arguments = arguments.then(|| ArgumentReader::new(clock)).flatten().map(Arc::new);
-        Self { policy, clock, tables: Arc::default(), is_hurried: Arc::default(), arguments }
+        Self {
+            policy,
+            clock,
+            tables: Arc::default(),
+            is_hurried: Arc::default(),
+            scripts: scripts.clone(),
+            arguments,
+        }
     }
 
     /// Asks for samples to reach the embedder soon from now on, since what they point to is read
@@ -110,6 +119,21 @@ impl Prefetcher {
         }
     }
 
+    /// Waits until what has been prefetched for `records` is at hand, or has hung.
+    pub(crate) fn wait_for_all(&self, records: &[Record]) {
+        for record in records {
+            let Record::Mapping(mapping) = record else { continue };
+            let key = mapping_key(mapping, mapping.time_ns);
+            let Some(mut pending) = self.tables().in_flight.remove(&key) else { continue };
+            if let Pending::Running(job) = &pending
+                && let Ok(Some(prefetched)) = job.wait()
+            {
+                pending = Pending::Ready(prefetched);
+            }
+            self.tables().in_flight.insert(key, pending);
+        }
+    }
+
     /// What was prefetched for `mapping`, or else what can be had now.
     pub(super) fn claim(&self, mapping: &Mapping) -> Result<Prefetched, Hung> {
         // The sorter moves a record that comes late to a later time.
@@ -135,9 +159,11 @@ impl Prefetcher {
             let prefetched = prefetcher.examine(&mapping);
             if let Prefetched::File(pinned) = &prefetched
                 && let Some(loaded) = pinned.runtime(&mapping)
-                && loaded.reads_after_samples()
             {
-                prefetcher.hurry();
+                prefetcher.scripts.load(mapping.pid, mapping.time_ns, &loaded);
+                if loaded.reads_after_samples() {
+                    prefetcher.hurry();
+                }
             }
             let _ = send(prefetched);
         }))

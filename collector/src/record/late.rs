@@ -106,7 +106,10 @@ impl Attacher {
             let mut sleepers =
                 Sleepers::among(newcomer.pid, &newcomer.tids, target, (index as u32, event));
             sleepers.add_registers(|| opened.thread_registers());
-            tell(Message::Scheduled(now_ns, sleepers.confirm()));
+            self.prefetcher.prefetch_all(&before);
+            self.prefetcher.wait_for_all(&before);
+            let records = sleepers.confirm(|sample| self.prefetcher.scripts.read_sleeper(sample));
+            tell(Message::Scheduled(now_ns, records));
         }
         let after = describe(opened.wants_data_mappings());
         self.prefetcher.prefetch_all(&after);

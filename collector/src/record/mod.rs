@@ -17,7 +17,7 @@ use perfpipe_formats::{Header, Notice};
 use rustix::fs::FileType;
 use rustix::thread::CapabilitySet;
 
-use crate::embed::{self, Embedder};
+use crate::embed::{self, Embedder, Prefetcher};
 use crate::events::Selection;
 use crate::target::newcomers::Newcomers;
 use crate::target::own_pipeline::OwnPipeline;
@@ -75,6 +75,7 @@ impl Recorder {
         say: &(dyn Fn(&str) + Sync),
     ) -> Result<Summary, Error> {
         let pipe = output_fd.and_then(as_pipe);
+        let paused = self.opened.follow_recipes(&self.settings);
         let embedder = self.embedder(run, pipe.is_some());
         let (sender, messages) = crossbeam_channel::unbounded();
         let (cpus, clock) = (self.opened.cpus(), self.settings.clock);
@@ -90,8 +91,7 @@ impl Recorder {
         if let Some(arguments) = embedder.prefetcher().arguments {
             arguments.read_running(|| existing::processes(run.target()));
         }
-        let (header, teardown) = self.begin(run, &mut prelude, say)?;
-        embedder.prefetcher().prefetch_all(&prelude.first);
+        let (header, teardown) = self.begin(run, &mut prelude, &embedder.prefetcher(), say)?;
         let late = self.newcomers.take();
         let late =
             late.map(|it| LateProcesses::new(it, embedder.prefetcher(), clock, header.start_ns));
@@ -99,7 +99,7 @@ impl Recorder {
         let rate = self.opened.copied_clock().zip(gap_finder.as_ref());
         let rate = rate.map(|(clock, finder)| RateControl::new(finder.recent(), clock.period_ns));
         let (filter, keeps_switches) = (self.filter(run, output_fd), self.opened.keeps_switches());
-        let stages = Stages { filter, gap_finder, keeps_switches, embedder };
+        let stages = Stages { filter, gap_finder, keeps_switches, embedder, paused };
         let writer = WriterThread { header, prelude, messages, sorter, stages, backlog, pipe };
         let alarm = run.alarm();
         std::thread::scope(|scope| {
@@ -129,6 +129,7 @@ impl Recorder {
             command: run.command_pid(),
             self_contained: self.settings.self_contained.take(),
             clock: self.settings.clock,
+            scripts: self.opened.scripts(),
         })
     }
 
@@ -188,10 +189,16 @@ impl Recorder {
         &mut self,
         run: &mut Run,
         prelude: &mut Prelude,
+        prefetcher: &Prefetcher,
         say: &dyn Fn(&str),
     ) -> Result<(Header, Option<Teardown>), Error> {
         let mut pids = existing::processes(run.target());
         let (records, hidden) = existing::describe(&pids, self.opened.wants_data_mappings());
+        prefetcher.prefetch_all(&records);
+        // A recipe that is in place from the first sample is worth a wait for a few files.
+        if run.target().is_tasks() || self.opened.off_cpu_event().is_some() {
+            prefetcher.wait_for_all(&records);
+        }
         prelude.first.extend(records);
         if hidden > 0 {
             let text = format!(
@@ -225,7 +232,8 @@ impl Recorder {
             .then(|| Teardown::new(run.target(), self.command(run), !delay.is_zero()));
         self.opened.enable()?;
         self.opened.report_missed_threads();
-        prelude.at_start.extend(sleepers.into_iter().flat_map(Sleepers::confirm));
+        let read_script = |sample: &mut _| prefetcher.scripts.read_sleeper(sample);
+        prelude.at_start.extend(sleepers.into_iter().flat_map(|it| it.confirm(read_script)));
         run.start()?;
         Ok((header, teardown.flatten()))
     }

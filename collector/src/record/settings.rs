@@ -21,6 +21,8 @@ pub struct Settings {
     pub stack_bytes: Option<u32>,
     /// Also record the time that threads spend off the CPU.
     pub off_cpu: bool,
+    /// Without BPF, stop an interpreter's thread at each sample to read its frames.
+    pub pause: bool,
     /// How long to wait before sampling.
     pub delay: Duration,
     /// How long to sample.

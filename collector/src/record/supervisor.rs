@@ -62,6 +62,7 @@ impl Supervisor<'_> {
             }
         }
         self.opened.disable();
+        self.opened.scripts().stop_pausing();
         let time_ns = settings.clock.now_ns();
         self.late
             .iter()

@@ -2,11 +2,27 @@
 //!
 //! `recognise` finds a runtime in a mapped file, and `processes` follows it through a recording.
 //! Each runtime implements the traits of `runtime`, in a folder of its own.
+//!
+//! An interpreter's frames are read by a `recipe`. `scripts` gets that to BPF (`kernel`) or to a
+//! tracer (`pause`), and `objects` puts the functions that it finds into the stream.
 
+mod kernel;
+mod objects;
+mod pause;
 mod processes;
+mod python;
+mod recipe;
 mod recognise;
+mod registry;
 mod runtime;
+mod scripts;
 mod unread;
 
+pub(crate) use kernel::{KernelRecipes, TraceEvent};
+pub(crate) use objects::Objects;
+pub(crate) use pause::{PausedEvent, PausedSamples, Pauser};
 pub(crate) use processes::Runtimes;
-pub(crate) use recognise::{Loaded, Recognised};
+pub(crate) use recipe::Object;
+pub(crate) use recognise::Recognised;
+pub(crate) use runtime::Loaded;
+pub(crate) use scripts::{Follower, Scripts};

@@ -7,7 +7,8 @@ use perfpipe_binary::{FileOffset, Image};
 use perfpipe_formats::Arch;
 use perfpipe_formats::raw::Mapping;
 
-use super::runtime::Runtime;
+use super::python;
+use super::runtime::{Loaded, Runtime};
 use super::unread;
 
 const ARCH: Option<Arch> =
@@ -15,22 +16,13 @@ const ARCH: Option<Arch> =
 
 type Recogniser = fn(&Image) -> Option<Arc<dyn Runtime>>;
 
-const RECOGNISERS: &[Recogniser] = &[unread::recognise];
+const RECOGNISERS: &[Recogniser] = &[python::recognise, unread::recognise];
 
 /// The runtime in a file.
 #[derive(Clone)]
 pub(crate) struct Recognised {
     runtime: Arc<dyn Runtime>,
     landmark: FileOffset,
-}
-
-/// A runtime in a process.
-#[derive(Clone)]
-pub(crate) struct Loaded {
-    pub(super) runtime: Arc<dyn Runtime>,
-    pub(super) bias: u64,
-    /// The start and the end of the mapping that has its landmark.
-    pub(super) code: (u64, u64),
 }
 
 impl Recognised {
@@ -50,12 +42,5 @@ impl Recognised {
             bias: mapping.start.wrapping_add(into).wrapping_sub(self.runtime.landmark().0),
             code: (mapping.start, mapping.start.saturating_add(mapping.length)),
         })
-    }
-}
-
-impl Loaded {
-    /// See [`Runtime::reads_after_samples`].
-    pub(crate) fn reads_after_samples(&self) -> bool {
-        self.runtime.reads_after_samples()
     }
 }

@@ -1,10 +1,12 @@
 //! What each language runtime provides.
 
 use std::io;
+use std::sync::Arc;
 
-use perfpipe_binary::LinkAddress;
-use perfpipe_formats::raw::{self, Record, Sample};
+use perfpipe_binary::{Image, LinkAddress};
+use perfpipe_formats::raw::{self, Record, Sample, ScriptFunction};
 
+use super::recipe::{Object, Recipe};
 use crate::sys::memory::ProcessMemory;
 
 /// Takes the records that go into the stream.
@@ -23,6 +25,16 @@ pub(crate) trait Runtime: Send + Sync {
         None
     }
 
+    /// What reads its frames at each sample, if it is an interpreter.
+    fn recipe(&self) -> Option<&Recipe> {
+        None
+    }
+
+    /// Decodes an object that the recipe has copied. The id is filled in later.
+    fn function(&self, _object: &Object) -> Option<ScriptFunction> {
+        None
+    }
+
     /// Whether it has a [`Reader`], which wants samples as soon as they can be had.
     fn reads_after_samples(&self) -> bool {
         false
@@ -38,4 +50,42 @@ pub(crate) trait Runtime: Send + Sync {
 pub(crate) trait Reader: Send {
     /// Emits the records that must precede `sample`.
     fn before(&mut self, sample: &mut Sample, emit: Emit<'_>) -> io::Result<()>;
+}
+
+/// A runtime in a process.
+#[derive(Clone)]
+pub(crate) struct Loaded {
+    pub(super) runtime: Arc<dyn Runtime>,
+    pub(super) bias: u64,
+    /// The start and the end of the mapping that has its landmark.
+    pub(super) code: (u64, u64),
+}
+
+impl Loaded {
+    /// See [`Runtime::reads_after_samples`].
+    pub(crate) fn reads_after_samples(&self) -> bool {
+        self.runtime.reads_after_samples()
+    }
+}
+
+impl PartialEq for Loaded {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.runtime, &other.runtime) && self.bias == other.bias
+    }
+}
+
+/// The start and the end of each run of the functions whose names start with `prefix`.
+pub(super) fn bounds(image: &Image, prefix: &str) -> Vec<u64> {
+    const ALIGNMENT: u64 = 16;
+    let functions = image.symbols_starting_with(prefix).map(|(_, it)| (it.start.0, it.end.0));
+    let mut functions: Vec<_> = functions.collect();
+    functions.sort_unstable();
+    let mut bounds: Vec<u64> = Vec::new();
+    for (start, end) in functions {
+        match bounds.last_mut() {
+            Some(last) if start.saturating_sub(*last) < ALIGNMENT => *last = end.max(*last),
+            _ => bounds.extend([start, end]),
+        }
+    }
+    bounds
 }

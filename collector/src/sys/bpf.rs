@@ -96,6 +96,17 @@ impl Map {
         unsafe { bpf(bpf_cmd::BPF_MAP_UPDATE_ELEM, &mut attr) }.map(drop)
     }
 
+    /// Takes an entry out of a hash map.
+    pub(crate) fn remove(&self, key: u32) -> io::Result<()> {
+        let mut attr = self.element(&key, std::ptr::null());
+        // SAFETY: this map's keys have four bytes.
+        unsafe { bpf(bpf_cmd::BPF_MAP_DELETE_ELEM, &mut attr) }.map(drop)
+    }
+
+    pub(crate) fn try_clone(&self) -> io::Result<Self> {
+        Ok(Self { fd: self.fd.try_clone()?, value_bytes: self.value_bytes })
+    }
+
     /// Puts an event in a perf event array, which empties when it is dropped.
     pub(crate) fn set_event(&self, cpu: u32, event: BorrowedFd<'_>) -> io::Result<()> {
         self.set(cpu, &event.as_raw_fd().to_ne_bytes())

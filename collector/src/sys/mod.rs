@@ -6,6 +6,7 @@ pub(crate) mod bpf;
 pub(crate) mod memory;
 pub(crate) mod perf;
 pub(crate) mod probe_cleanup;
+pub(crate) mod ptrace;
 pub(crate) mod ring;
 pub(crate) mod spawn;
 pub(crate) mod subject;

@@ -117,7 +117,14 @@ impl Child {
 
     /// Its exit status, 128+N for signal N, once it has ended.
     pub(super) fn status(&mut self) -> Option<u8> {
-        self.reap(WaitOptions::NOHANG)
+        // Under --pause a wait also finds each of its stops, which are the tracer's to take.
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        match waitid(WaitId::Pid(self.pid), peek) {
+            Ok(Some(state)) if state.exited() || state.killed() || state.dumped() => {
+                self.reap(WaitOptions::NOHANG)
+            }
+            Ok(_) | Err(_) => self.status,
+        }
     }
 
     fn reap(&mut self, options: WaitOptions) -> Option<u8> {

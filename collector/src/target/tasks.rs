@@ -20,6 +20,8 @@ pub(crate) struct Stat {
     pub(crate) children_cpu_ns: u64,
     /// Tells a task from a later one with the same id.
     pub(crate) start_ticks: u64,
+    /// The top of its process's main stack, or 0.
+    pub(crate) stack_start: u64,
     /// The CPU that it last ran on.
     pub(crate) cpu: u32,
 }
@@ -49,6 +51,7 @@ impl Stat {
             children_cpu_ns: (field(16)? + field(17)?) * tick_ns,
             threads: field(20)?,
             start_ticks: field(22)?,
+            stack_start: field(28)?,
             cpu: field(39)? as u32,
         })
     }
@@ -172,6 +175,7 @@ mod tests {
                 children_cpu_ns: 330_000_000,
                 threads: 20,
                 start_ticks: 22,
+                stack_start: 28,
                 cpu: 39
             })
         );

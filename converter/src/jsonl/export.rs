@@ -188,6 +188,7 @@ fn functions(id: FrameId, tables: &Tables) -> List<FrameOrName<'_>> {
         line: location.line,
         inlined: depth > 0,
         unnamed: frame.unnamed,
+        interpreter: frame.interpreter,
         address: frame.address,
         function_offset: frame.function_offset,
         ..in_module(frame.module, tables)

@@ -269,10 +269,18 @@ fn frames(
             let locations =
                 group.iter().map(|at| stream.location(&at.0.function, &at.0.file, at.0.line));
             let locations = locations.collect::<io::Result<_>>()?;
-            let keys @ &FrameKeys { address, function_offset, unnamed, .. } = &group[0].0;
+            let keys @ &FrameKeys { address, function_offset, unnamed, interpreter, .. } =
+                &group[0].0;
             let module = module(keys, stream)?;
-            let frame =
-                Frame { module, address, function_offset, locations, unnamed, ..Frame::default() };
+            let frame = Frame {
+                module,
+                address,
+                function_offset,
+                locations,
+                unnamed,
+                interpreter,
+                provisional: false,
+            };
             Ok(stream.frame(frame)?)
         });
     frames.collect()

@@ -109,6 +109,8 @@ pub(super) struct FrameKeys<'a> {
     pub(super) inlined: bool,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) unnamed: bool,
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub(super) interpreter: bool,
     #[serde(with = "address", skip_serializing_if = "is_default")]
     pub(super) address: u64,
     #[serde(with = "exact", skip_serializing_if = "is_default")]

@@ -163,7 +163,7 @@ spellings! {
     state: among("cpu blocked runnable off-cpu");
     gap: among("none unsampled kernel lost");
     access: among("unknown read write read_write");
-    module_kind: among("user kernel jit");
+    module_kind: among("user kernel jit script");
     field_kind: among("unsigned signed pointer text");
     field_place: among("inline absolute relative");
     call_graph: among("none frame_pointers kernel_copy bpf_copy lbr");

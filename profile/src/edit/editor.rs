@@ -43,14 +43,13 @@ pub(crate) struct EditedSample<'a> {
 }
 
 impl Editor {
-    /// An editor, unless there is nothing to edit.
-    pub(crate) fn new(edits: &Edits) -> Option<Self> {
-        (!edits.is_empty()).then(|| Self {
+    pub(crate) fn new(edits: &Edits) -> Self {
+        Self {
             rules: Rules::new(edits),
             shortens_names: edits.short_names,
             edited: None,
             sample: Sample::default(),
-        })
+        }
     }
 
     /// The edited tables that stand for `recorded`.
@@ -130,12 +129,13 @@ impl EditedTables {
         if let Some(known) = *slot(&mut self.stacks, id) {
             return Ok(known);
         }
-        let mut calls = Vec::with_capacity(recorded.depth(id));
+        let mut calls: Vec<Call> = Vec::with_capacity(recorded.depth(id));
         for frame in recorded.frames(id) {
             calls.extend(self.calls_at(frame, rules, recorded)?.iter().rev());
         }
         calls.reverse();
-        let (depth, has_new_root) = (calls.len(), rules.apply(&mut calls));
+        let depth = calls.iter().filter(|call| !call.matches.is_hidden_by_default).count();
+        let has_new_root = rules.apply(&mut calls);
         let (stack, has_lost_calls) = (self.copies.stack(&calls, recorded)?, calls.len() < depth);
         Ok(*self.stacks[id as usize].insert(EditedStack {
             id: stack,

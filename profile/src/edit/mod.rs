@@ -9,4 +9,4 @@ mod editor;
 mod rules;
 
 pub(crate) use editor::Editor;
-pub use rules::Edits;
+pub use rules::{Edits, ShownFrames};

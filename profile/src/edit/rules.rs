@@ -1,11 +1,33 @@
 //! What each edit does to the calls of one stack, and in which order.
 
-use perfpipe_formats::named::{FrameId, ModuleId, StringId, Tables};
+use perfpipe_formats::named::{FrameId, ModuleId, ModuleKind, StringId, Tables};
 
 use crate::names::{Choice, NamePattern};
 
 /// The most functions in a cycle of calls that counts as recursion.
 const LONGEST_CYCLE: usize = 32;
+
+/// Which frames of a program with an interpreter or a virtual machine are shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ShownFrames {
+    /// All but those in which an interpreter only runs the script frames next to them.
+    #[default]
+    Usual,
+    /// All that were recorded.
+    All,
+    /// Only the script's.
+    Script,
+}
+
+impl ShownFrames {
+    pub(crate) fn has(self, frame: FrameId, tables: &Tables) -> bool {
+        match self {
+            Self::Usual => !tables.frame(frame).interpreter,
+            Self::All => true,
+            Self::Script => tables.frame_kind(frame) == ModuleKind::Script,
+        }
+    }
+}
 
 /// The edits that a user asks for, in the order in which they are made.
 #[derive(Clone, Debug, Default)]
@@ -18,6 +40,8 @@ pub struct Edits {
     pub hidden: Vec<NamePattern>,
     /// So are all the functions of these modules.
     pub hidden_modules: Vec<NamePattern>,
+    /// So are the frames of other kinds than these.
+    pub shown: ShownFrames,
     /// Functions get their [`ShortName`](crate::ShortName).
     pub short_names: bool,
     /// A run of calls that directly repeats itself is there only once.
@@ -25,10 +49,13 @@ pub struct Edits {
 }
 
 impl Edits {
-    /// Whether stacks stay as they were recorded.
+    /// Whether nothing is asked for that would change a native stack.
     pub fn is_empty(&self) -> bool {
         let lists = [&self.roots, &self.pruned, &self.hidden, &self.hidden_modules];
-        lists.iter().all(|list| list.is_empty()) && !self.short_names && !self.collapses_recursion
+        lists.iter().all(|list| list.is_empty())
+            && self.shown != ShownFrames::Script
+            && !self.short_names
+            && !self.collapses_recursion
     }
 }
 
@@ -49,6 +76,8 @@ pub(super) struct Matches {
     is_root: bool,
     is_pruned: bool,
     is_hidden: bool,
+    /// It is an interpreter's frame, whose absence is not worth a word.
+    pub(super) is_hidden_by_default: bool,
 }
 
 pub(super) struct Rules {
@@ -56,6 +85,7 @@ pub(super) struct Rules {
     pruned: Choice,
     hidden: Choice,
     hidden_modules: Choice,
+    shown: ShownFrames,
     collapses_recursion: bool,
 }
 
@@ -66,6 +96,7 @@ impl Rules {
             pruned: Choice::new("--prune ", edits.pruned.clone()),
             hidden: Choice::new("--hide ", edits.hidden.clone()),
             hidden_modules: Choice::new("--hide-module ", edits.hidden_modules.clone()),
+            shown: edits.shown,
             collapses_recursion: edits.collapses_recursion,
         }
     }
@@ -77,7 +108,10 @@ impl Rules {
         Matches {
             is_root: names(&mut self.roots),
             is_pruned: names(&mut self.pruned),
+            is_hidden_by_default: self.shown == ShownFrames::Usual
+                && tables.frame(frame).interpreter,
             is_hidden: names(&mut self.hidden)
+                | !self.shown.has(frame, tables)
                 | (!modules.is_open() && modules.accepts_module(module, tables)),
         }
     }

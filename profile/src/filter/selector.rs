@@ -5,13 +5,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Range, RangeInclusive};
 
-use perfpipe_formats::named::{FrameId, Sample, State, Switch, Tables, ThreadId};
+use perfpipe_formats::named::{Sample, StackId, State, Switch, Tables, ThreadId};
 use perfpipe_formats::{Event, Header, Lost};
 
 use super::condition::Conditions;
 use super::criteria::{Filter, state_name};
 use super::stack_test::{StackTest, Verdicts};
 use super::time::TimeRange;
+use crate::edit::ShownFrames;
 use crate::names::{Choice, NamePattern, complaint};
 use crate::short_name::without_parameters;
 
@@ -27,6 +28,8 @@ pub(crate) struct Selector {
     events: Choice,
     comms: Choice,
     modules: Choice,
+    /// `modules` is asked about the innermost of these.
+    shown: ShownFrames,
     functions: StackTest,
     ignored: StackTest,
     roots: StackTest,
@@ -64,6 +67,7 @@ impl Selector {
             events: Choice::new("-e ", filter.events.clone()),
             comms: Choice::new("--comm ", filter.comms.clone()),
             modules: Choice::new("--module ", filter.modules.clone()),
+            shown: filter.edits.shown,
             functions: StackTest::new("--function ", &filter.functions),
             ignored: StackTest::new("--ignore ", &filter.ignored),
             roots: StackTest::new("--root ", &filter.edits.roots),
@@ -112,7 +116,7 @@ impl Selector {
         if self.looks_into_samples {
             accepted &= self.wants_thread(sample.thread, tables)
                 & self.wants_cpu(sample.cpu)
-                & self.wants_module(tables.leaf(sample.stack), tables)
+                & self.wants_module(sample.stack, tables)
                 & self.functions.finds(sample, tables).unwrap_or(true)
                 & !self.ignored.finds(sample, tables).unwrap_or(false)
                 & self.roots.finds_function(sample, tables).unwrap_or(true)
@@ -212,7 +216,8 @@ impl Selector {
         cpu.is_some_and(|cpu| self.has_cpu(cpu))
     }
 
-    fn wants_module(&mut self, frame: FrameId, tables: &Tables) -> bool {
+    fn wants_module(&mut self, stack: StackId, tables: &Tables) -> bool {
+        let frame = tables.frames(stack).find(|&id| self.shown.has(id, tables)).unwrap_or(0);
         let id = tables.frame(frame).module;
         *self
             .memos

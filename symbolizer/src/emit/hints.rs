@@ -13,7 +13,7 @@ enum Kind {
     Java,
     Node,
     Dotnet,
-    /// From 3.12 on.
+    /// From 3.12 on, in a recording by perf.
     Python,
 }
 
@@ -46,6 +46,7 @@ impl Runtime {
         if self.kind.is_none() && self.samples.is_power_of_two() {
             self.name = thread.process_name.to_string();
             self.kind = space.modules().find_map(|module| kind_of(&module.name()));
+            self.kind.take_if(|kind| *kind == Kind::Python && space.interpreter.is_some());
         }
     }
 

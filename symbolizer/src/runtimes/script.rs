@@ -42,20 +42,25 @@ impl Interleaver {
         frames: &mut Vec<UnwoundFrame>,
         end: StackEnd,
     ) -> StackEnd {
-        let Some(runtime) = space.interpreter.as_deref() else { return end };
+        let Some(runtime) = space.interpreter.as_deref().filter(|it| it.has_script_frames) else {
+            return end;
+        };
         let script_end = match sample.script_end() {
             ScriptEnd::Root => StackEnd::Root,
             ScriptEnd::Broken => StackEnd::ScriptBroken,
             ScriptEnd::Limit => StackEnd::DepthLimit,
-            ScriptEnd::Unread => {
-                let runs_script = frames.iter().any(|it| within(&runtime.eval_loop, it.address));
-                return if runs_script && end == StackEnd::Root {
-                    StackEnd::ScriptUnread
-                } else {
-                    end
-                };
-            }
+            ScriptEnd::Unread => StackEnd::ScriptUnread,
         };
+        if sample.script.is_empty() {
+            // Outside the eval loop nothing is missing, as while the interpreter starts. One call
+            // of the loop may be yet to link its frame.
+            let calls = frames.iter().filter(|it| within(&runtime.eval_loop, it.address)).count();
+            return match (end, script_end, calls) {
+                (StackEnd::Root, StackEnd::Root, 2..) => StackEnd::ScriptBroken,
+                (StackEnd::Root, _, 1..) => script_end,
+                _ => end,
+            };
+        }
         let pairs = sample.script.as_chunks().0;
         self.split(pairs, script_end == StackEnd::DepthLimit);
         let is_whole = end == StackEnd::Root && script_end == StackEnd::Root;
@@ -99,9 +104,10 @@ impl Interleaver {
             // The innermost call of the loop may be yet to link its frame, or have unlinked it.
             let mut calls = (0..native.len()).filter(is_loop);
             match calls.clone().count().checked_sub(self.groups.len()) {
-                Some(0) => {}
+                // A coroutine library leaves its parent's calls below its own.
+                Some(0 | 2..) => {}
                 Some(1) => next = calls.next().map_or(0, |innermost| innermost + 1),
-                _ => return false,
+                None => return false,
             }
         }
         for group in &mut self.groups {

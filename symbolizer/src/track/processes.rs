@@ -184,7 +184,7 @@ impl Processes {
     }
 
     pub(super) fn load_runtime(&mut self, runtime: Runtime) {
-        if runtime.has_script_frames {
+        if runtime.has_script_frames || !runtime.eval_loop.is_empty() {
             let pid = runtime.pid;
             self.change(pid).interpreter = Some(Arc::new(runtime));
         }

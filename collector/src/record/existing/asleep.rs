@@ -65,9 +65,11 @@ impl Sleepers {
     }
 
     /// The records of those that still sleep. Sampling must have started.
-    pub(crate) fn confirm(self) -> Vec<Record> {
+    /// `complete` may read more of each.
+    pub(crate) fn confirm(self, complete: impl Fn(&mut Sample)) -> Vec<Record> {
         let mut records = Vec::new();
-        for Sleeper { switch, switches_so_far, sample } in self.0 {
+        for Sleeper { switch, switches_so_far, mut sample } in self.0 {
+            sample.iter_mut().for_each(&complete);
             if switches_of_sleeper(switch.tid) == Some(switches_so_far) {
                 records.extend(sample.map(|sample| Record::Sample(Box::new(sample))));
                 records.push(Record::Switch(switch));

@@ -24,7 +24,9 @@ impl Opener {
         self.clock(target).filter(|clock| {
             let event = &self.events[clock.event as usize];
             let highest = setting("max_sample_rate").map_or(u64::MAX, |rate| rate as u64);
+            // The events that stop threads for --pause keep their period.
             clock.is_inherited
+                && !settings.pause
                 && is_clock(&event.description)
                 && event.description.group == 0
                 && (event.rate, settings.period, settings.frequency) == (None, None, None)

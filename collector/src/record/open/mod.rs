@@ -11,6 +11,7 @@ mod opener;
 mod plan;
 mod programs;
 mod rings;
+mod scripts;
 mod stacks;
 mod totals;
 mod whole_cpu;
@@ -75,6 +76,7 @@ impl OpenEvents {
         let mut opener = Opener {
             bpf: None,
             copied_clock: None,
+            scripts: Default::default(),
             cpu_timers: Default::default(),
             anchor,
             anchors: Vec::new(),

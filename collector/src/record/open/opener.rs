@@ -17,6 +17,7 @@ use crate::open_error::explain;
 use crate::privilege::{cure_for_kernel_mode, is_denial, keep_to_user_mode, setting};
 use crate::record::gaps::SampledClock;
 use crate::record::host::ARCH;
+use crate::runtimes::Scripts;
 use crate::sys::perf::{EventFd, attr_bytes};
 use crate::target::Subject;
 use crate::{Clock, Error};
@@ -49,6 +50,7 @@ pub(super) struct Opener {
     pub(super) bpf: Option<LoadedPrograms>,
     /// The clock that has a faster copy.
     pub(super) copied_clock: Option<SampledClock>,
+    pub(super) scripts: Scripts,
     pub(super) cpu_timers: CpuTimers,
     /// See [`Selection::anchor`](crate::events::Selection::anchor).
     pub(super) anchor: Option<perf_event_attr>,

@@ -9,16 +9,19 @@ use crate::bpf::missed::Missed;
 use crate::bpf::records::ThreadRegisters;
 use crate::bpf::{Builder, Programs, Unavailable};
 use crate::capture::{Capture, Shadows};
+use crate::runtimes::{KernelRecipes, TraceEvent};
 use crate::sys::perf::EventFd;
 use crate::target::cpus;
 
 /// What a recording would like BPF to do.
 #[derive(Clone, Copy)]
-pub(super) struct Wanted {
+pub(super) struct Wanted<'a> {
     /// Copy this much of each stack.
     pub(super) stack_bytes: Option<u32>,
     /// Some of those stacks are a uprobe's.
     pub(super) has_probes: bool,
+    /// Follow recipes at these events too, although the kernel copies their stacks.
+    pub(super) traced: &'a [TraceEvent],
     /// Keep the set of the target's threads.
     pub(super) members: bool,
     /// Make room to report the threads of a query that are missed.
@@ -30,6 +33,7 @@ pub(super) struct Wanted {
 pub(super) struct LoadedPrograms {
     pub(super) programs: Programs,
     pub(super) capture: Option<Capture>,
+    pub(super) recipes: Option<KernelRecipes>,
     pub(super) members: Option<Members>,
     pub(super) missed: Option<Missed>,
     /// These keep the programs that report wake-ups on their tracepoints.
@@ -37,12 +41,16 @@ pub(super) struct LoadedPrograms {
 }
 
 impl LoadedPrograms {
-    pub(super) fn new(wanted: Wanted) -> Result<Self, Unavailable> {
+    pub(super) fn new(wanted: Wanted<'_>) -> Result<Self, Unavailable> {
         let mut builder = Builder::new()?;
         builder.set_kernel_offsets()?;
         let cpus = cpus::present()?.last().map_or(1, |last| last + 1);
         let configure = |bytes| Shadows::configure(&mut builder, cpus, bytes, wanted.has_probes);
         let shadows = wanted.stack_bytes.map(configure);
+        if shadows.is_some() {
+            let has_probes = wanted.has_probes || !wanted.traced.is_empty();
+            KernelRecipes::configure(&mut builder, cpus, has_probes);
+        }
         if wanted.members {
             Members::configure(&mut builder);
         }
@@ -62,6 +70,7 @@ impl LoadedPrograms {
         }
         Ok(Self {
             capture: shadows.map(|shadows| Capture::new(&programs, shadows)).transpose()?,
+            recipes: shadows.map(|_| KernelRecipes::new(&programs, wanted.traced)).transpose()?,
             members: wanted.members.then(|| Members::new(&programs)).transpose()?,
             missed: None,
             wakeup_links,
@@ -96,6 +105,7 @@ mod tests {
             let wanted = Wanted {
                 stack_bytes: Some(bytes),
                 has_probes: true,
+                traced: &[false, true].map(|is_probe| TraceEvent { id: 0, is_probe }),
                 members,
                 missed: false,
                 wakeups: true,

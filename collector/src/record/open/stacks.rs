@@ -6,6 +6,7 @@ use super::opener::Opener;
 use super::plan::KERNEL_COPY_BYTES;
 use super::programs::{LoadedPrograms, Wanted};
 use super::rings::memlock_cure;
+use super::scripts::trace_event;
 use crate::StackMethod;
 use crate::bpf::Unavailable;
 use crate::capture::{self, Capture};
@@ -50,8 +51,10 @@ impl Opener {
         let fitting = (ring_bytes / 2).min(capture::DEFAULT_STACK_BYTES as usize) as u32;
         let stack_bytes = settings.stack_bytes.unwrap_or(fitting).next_multiple_of(8);
         let probes = [EventKind::Uprobe, EventKind::Uretprobe];
+        let traced: Vec<_> = self.events.iter().filter_map(trace_event).collect();
         self.bpf = self.load(Wanted {
-            stack_bytes: served().next().map(|_| stack_bytes),
+            stack_bytes: served().next().map(|_| stack_bytes).or(traced.first().map(|_| 0)),
+            traced: &traced,
             has_probes: served().any(|event| probes.contains(&event.description.kind())),
             members: !target.is_cpu_wide()
                 && (settings.off_cpu || self.events.iter().any(prefers_whole_cpus)),
@@ -69,7 +72,7 @@ impl Opener {
     }
 
     /// A kernel that cannot copy stacks safely, or at all, may still run the other programs.
-    fn load(&mut self, wanted: Wanted) -> Option<LoadedPrograms> {
+    fn load(&mut self, wanted: Wanted<'_>) -> Option<LoadedPrograms> {
         let the_rest = || {
             let is_wanted = wanted.members || wanted.wakeups;
             is_wanted.then(|| LoadedPrograms::new(Wanted { stack_bytes: None, ..wanted }))

@@ -5,7 +5,9 @@ use perfpipe_formats::CallGraph;
 
 use super::cpu_events::{CpuEvents, Descriptor, Purpose, Start};
 use super::opener::{Failure, Opener};
+use super::scripts::trace_event;
 use crate::Error;
+use crate::capture::ScriptFrames;
 use crate::events::Scope;
 use crate::record::pipeline::{QueueUpdate, RingKind};
 use crate::sys::perf::EventFd;
@@ -47,9 +49,12 @@ impl Opener {
         let fd = EventFd::open(&attr, &Subject::Everything, Some(cpu), None)?;
         let events = (0..).zip(&self.events);
         let served = events.filter(|(_, it)| it.description.call_graph() == CallGraph::BpfCopy);
-        let served = served.map(|(index, _)| index).collect();
+        let served: Vec<u32> = served.map(|(index, _)| index).collect();
+        let traced = (0..).zip(&self.events).filter(|(_, event)| trace_event(event).is_some());
+        let with_scripts = traced.map(|(index, _)| index).chain(served.clone()).collect();
         let output = cpu_events.add(Descriptor::on_cpu(fd, Purpose::Fragments, Start::Implied))?;
-        let reassembler = capture.connect(&bpf.programs, cpu, (output, &attr), served)?;
+        let mut reassembler = capture.connect(&bpf.programs, cpu, (output, &attr), served)?;
+        reassembler.scripts = ScriptFrames::new(self.scripts.objects.clone(), with_scripts);
         cpu_events.update_queue(RingKind::Samples, QueueUpdate::Reassembler(reassembler));
         Ok(())
     }

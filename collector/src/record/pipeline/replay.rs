@@ -103,6 +103,7 @@ fn the_rings_of_128_cpus_merge_in_order_and_whole() {
         arguments: false,
         command: None,
         clock: settings.clock,
+        scripts: Default::default(),
     };
     let (embedder, backlog) = (Embedder::new(options), Backlog::new(None, CPUS as usize));
     let (sender, messages) = crossbeam_channel::unbounded();
@@ -124,7 +125,7 @@ fn the_rings_of_128_cpus_merge_in_order_and_whole() {
     sender.send(Message::Finish(Ending::default())).unwrap();
     let (filter, sorter) =
         (RecordFilter::new(opened.events(), None, None, false), Sorter::default());
-    let stages = Stages { filter, gap_finder: None, keeps_switches: false, embedder };
+    let stages = Stages { filter, gap_finder: None, keeps_switches: false, embedder, paused: None };
     let (prelude, pipe, mut stream) = (Prelude::default(), None, Vec::new());
     let writer = WriterThread { header, prelude, messages, sorter, stages, backlog, pipe };
     let samples = writer.run(&mut stream, &|_| ()).unwrap().samples;

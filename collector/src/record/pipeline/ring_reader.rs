@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crossbeam_channel::Sender;
 use perf_event_open_sys::bindings::{
-    PERF_RECORD_COMM, PERF_RECORD_EXIT, PERF_RECORD_LOST, PERF_RECORD_MMAP2,
+    PERF_RECORD_COMM, PERF_RECORD_EXIT, PERF_RECORD_FORK, PERF_RECORD_LOST, PERF_RECORD_MMAP2,
 };
 use perfpipe_formats::kernel::{Head, Parsed, Parser};
 use perfpipe_formats::raw::Record;
@@ -113,8 +113,10 @@ impl RingReader {
                 PERF_RECORD_LOST if self.kind != RingKind::Switches => {
                     self.signs.overflowed.store(true, Ordering::Relaxed);
                 }
-                PERF_RECORD_MMAP2 => self.prefetch(&record, prefetcher),
-                PERF_RECORD_COMM | PERF_RECORD_EXIT if prefetcher.arguments.is_some() => {
+                PERF_RECORD_MMAP2 | PERF_RECORD_COMM | PERF_RECORD_FORK => {
+                    self.prefetch(&record, prefetcher)
+                }
+                PERF_RECORD_EXIT if prefetcher.arguments.is_some() => {
                     self.prefetch(&record, prefetcher);
                 }
                 _ => {}
@@ -131,6 +133,7 @@ impl RingReader {
 
     fn prefetch(&self, record: &[u8], prefetcher: &Prefetcher) {
         let Ok(Some(Parsed { record, .. })) = self.parser.parse(record) else { return };
+        prefetcher.scripts.see(&record);
         match (&record, &prefetcher.arguments) {
             (Record::Mapping(mapping), _) => prefetcher.prefetch(mapping),
             (record, Some(arguments)) => arguments.see(record),

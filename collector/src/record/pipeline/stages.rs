@@ -12,6 +12,7 @@ use super::ring_queue::FULL_RING;
 use super::tally::EventTally;
 use crate::embed::Embedder;
 use crate::record::gaps::GapFinder;
+use crate::runtimes::PausedSamples;
 
 /// What stands between the sorter and the stream.
 pub(crate) struct Stages {
@@ -20,6 +21,8 @@ pub(crate) struct Stages {
     /// Context switches go on to the stream.
     pub(crate) keeps_switches: bool,
     pub(crate) embedder: Embedder,
+    /// Present if threads are stopped for their samples.
+    pub(crate) paused: Option<PausedSamples>,
 }
 
 /// The stream, and the user who is told of the notices that arise on the way to it.
@@ -44,6 +47,7 @@ pub(super) struct Stream<'a, W> {
     output: Output<'a, W>,
     /// Records that come from no ring, with the time that they belong at.
     scheduled: VecDeque<(u64, Vec<Record>)>,
+    start_ns: u64,
     latest_ns: u64,
     pub(super) tallies: Vec<EventTally>,
 }
@@ -61,6 +65,7 @@ impl<'a, W: Write> Stream<'a, W> {
             deltas: Deltas::default(),
             output: Output { writer: Writer::new(output, header)?, say },
             scheduled: [(header.start_ns, at_start)].into(),
+            start_ns: header.start_ns,
             latest_ns: header.start_ns,
             tallies: vec![EventTally::default(); header.events.len()],
         })
@@ -79,6 +84,11 @@ impl<'a, W: Write> Stream<'a, W> {
             self.latest_ns = self.latest_ns.max(due_ns);
             records.into_iter().try_for_each(|record| self.write(record, None))?;
         }
+        while let Some(sample) = self.stages.paused.as_mut().and_then(|it| it.next_until(time_ns)) {
+            if sample.time_ns >= self.start_ns {
+                self.write(Record::Sample(sample), None)?;
+            }
+        }
         self.find_gaps(|finder| finder.reach(time_ns))
     }
 
@@ -86,6 +96,9 @@ impl<'a, W: Write> Stream<'a, W> {
     pub(super) fn take(&mut self, mut parsed: Parsed, cpu: u32) -> io::Result<()> {
         self.reach(parsed.time_ns)?;
         if !self.stages.filter.keeps(&mut parsed, cpu) {
+            return Ok(());
+        }
+        if self.stages.paused.as_mut().is_some_and(|paused| paused.replaces(&parsed.record)) {
             return Ok(());
         }
         if let Some(name) = self.stages.filter.introduction(&parsed.record) {

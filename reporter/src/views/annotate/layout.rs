@@ -129,7 +129,7 @@ pub(super) fn heading_row(text: String) -> [Cell; 5] {
 }
 
 /// A row of text that has no address.
-fn remark(share: Cell, text: String) -> [Cell; 5] {
+pub(super) fn remark(share: Cell, text: String) -> [Cell; 5] {
     [share, Cell::Empty, Cell::Empty, Cell::Empty, Cell::Text(text)]
 }
 

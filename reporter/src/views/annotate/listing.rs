@@ -114,8 +114,17 @@ impl<'a> Listing<'a> {
                 }
             }
             let address = holder(&steps, address).unwrap_or(address);
-            let bare =
-                Step { address, weight: Weight::default(), instruction: None, locations: vec![] };
+            let locations = spot.script.iter().map(|(function, file, line)| {
+                let mut at = SourceLocation::default();
+                (at.function, at.file, at.line) = (function.clone(), Some(file.clone()), *line);
+                at
+            });
+            let bare = Step {
+                address,
+                weight: Weight::default(),
+                instruction: None,
+                locations: locations.collect(),
+            };
             steps.entry(address).or_insert(bare).weight += weight;
             total += weight;
         }

@@ -2,6 +2,7 @@
 
 mod layout;
 mod listing;
+mod script;
 mod sources;
 mod spots;
 
@@ -12,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use perfpipe_binary::DebugSearch;
-use perfpipe_formats::named::Tables;
+use perfpipe_formats::named::{ModuleKind, Tables};
 use perfpipe_profile::{Hit, Measure, NamePattern, Summary, Visitor};
 
 use self::layout::{Layout, heading_row};
@@ -88,6 +89,10 @@ impl<'a> Annotation<'a> {
         let (mut listings, mut notes, mut fault) = (Vec::new(), BTreeSet::new(), None);
         for of_file in self.functions.chunk_by(|a, b| a[0].0.origin == b[0].0.origin) {
             let origin = &of_file[0][0].0.origin;
+            if origin.kind == ModuleKind::Script {
+                listings.extend(of_file.iter().map(|spots| Listing::new(spots, None)));
+                continue;
+            }
             let code = Code::open(origin, &options.search);
             if code.is_ok() && origin.build_id.is_empty() {
                 let module = &origin.module;
@@ -139,7 +144,12 @@ impl<'a> Annotation<'a> {
                 table.row([]);
                 table.row(heading_row(heading));
             }
-            layout.write_text(listing, &mut table);
+            match origin.kind {
+                ModuleKind::Script => layout.write_script(listing, &mut table),
+                ModuleKind::User | ModuleKind::Kernel | ModuleKind::Jit => {
+                    layout.write_text(listing, &mut table)
+                }
+            }
         }
         let has_skid = self.spots().any(|(spot, _)| spot.has_skid);
         let notes = notes.into_iter().chain(layout.sources.notes());

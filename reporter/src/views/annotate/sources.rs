@@ -38,6 +38,15 @@ impl Sources {
         line: u32,
         built: Option<SystemTime>,
     ) -> Option<&str> {
+        self.indented_line(file, line, built).map(str::trim_start)
+    }
+
+    pub(super) fn indented_line(
+        &mut self,
+        file: &str,
+        line: u32,
+        built: Option<SystemTime>,
+    ) -> Option<&str> {
         let source = self.files.entry(file.to_owned()).or_insert_with(|| {
             let parts: Vec<_> = file.split('/').filter(|part| !part.is_empty()).collect();
             let moved = |skipped: usize| {
@@ -80,6 +89,6 @@ fn read(path: &Path) -> io::Result<Source> {
     let (file, mut bytes) = (open_regular(path)?, Vec::new());
     (&file).take(SOURCE_BYTES).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
-    let lines = text.lines().map(|line| line.trim().replace('\t', " ")).collect();
+    let lines = text.lines().map(|line| line.trim_end().replace('\t', " ")).collect();
     Ok(Source { lines, modified: file.metadata()?.modified().ok() })
 }

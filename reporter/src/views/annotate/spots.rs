@@ -26,6 +26,8 @@ pub(super) struct Spot {
     pub(super) origin: Origin,
     /// The function, then those inlined there. Never empty.
     pub(super) functions: Vec<String>,
+    /// In a script, each of those with its file and line.
+    pub(super) script: Vec<(String, String, u32)>,
     pub(super) address: u64,
     pub(super) function_offset: u64,
     /// The sample may belong to an instruction a little before it.
@@ -52,12 +54,14 @@ impl Spots {
         if id == 0 || hit.stack.leaf.is_some() {
             return;
         }
-        let spot = self
-            .known
-            .of(tables)
-            .entry((event, id))
-            .or_insert_with(|| spot(event, id, tables).into());
-        *self.weights.entry((hit.measure, Arc::clone(spot))).or_default() += weight;
+        // A line of a script also gets the time of the native code that it calls.
+        let is_script = |&id: &FrameId| tables.frame_kind(id) == ModuleKind::Script;
+        let script = tables.frames(hit.stack.stack).find(is_script).filter(|&it| it != id);
+        for id in script.into_iter().chain([id]) {
+            let known = self.known.of(tables).entry((event, id));
+            let spot = known.or_insert_with(|| spot(event, id, tables).into());
+            *self.weights.entry((hit.measure, Arc::clone(spot))).or_default() += weight;
+        }
     }
 
     /// Multiplies every weight by `factor`, and drops what falls under `least` samples.
@@ -76,7 +80,10 @@ fn spot(event: u32, id: FrameId, tables: &Tables) -> Spot {
     let (frame, event) = (tables.frame(id), tables.event(event));
     let module = tables.module(frame.module);
     let is_kernel = module.kind() == ModuleKind::Kernel;
+    let is_script = module.kind() == ModuleKind::Script;
+    let script = DisplayFrame::at(id, tables).filter(|_| is_script);
     Spot {
+        script: script.map(|it| (it.function.to_owned(), it.file.to_owned(), it.line)).collect(),
         origin: Origin {
             module: tables.module_name(frame.module).to_owned(),
             path: module.path.clone(),
@@ -87,6 +94,6 @@ fn spot(event: u32, id: FrameId, tables: &Tables) -> Spot {
         functions: DisplayFrame::at(id, tables).map(|frame| frame.function.to_owned()).collect(),
         address: frame.address,
         function_offset: frame.function_offset,
-        has_skid: event.kind() == EventKind::Counter && event.precision < 2,
+        has_skid: event.kind() == EventKind::Counter && event.precision < 2 && !is_script,
     }
 }

@@ -1,0 +1,378 @@
+// Reads the frames of an interpreter at the moment of a sample, by following its process's recipe.
+//
+// A recipe is a program for a small register machine, so nothing here knows any runtime.
+// collector/src/runtimes/recipe explains each operation, and has the same machine in Rust.
+//
+// Every loop is a bpf_loop or is unrolled: Linux 6.1 refuses some of the others that clang makes.
+
+#pragma once
+
+#include "fragments.h"
+#include "members.h"
+
+#define RECIPE_STEPS 256
+#define RECIPE_REGISTERS 32
+// The most steps that one sample takes, and the most numbers that it sends.
+#define STEP_BUDGET 100000
+#define SCRIPT_WORDS 7680
+#define WINDOW_BYTES 1024
+#define MEMO_SLOTS 256
+#define SENT_SLOTS 4096
+#define MOST_MACHINES_PER_CPU 4
+#define OBJECT_PARTS 8
+// A part starts within the first of these, and has at most the second.
+#define OBJECT_HEAD_BYTES 8192
+#define PART_BYTES 32768
+// How much of a table goes into its object's id.
+#define TABLE_HASHED_BYTES 64
+#define SPREAD 0x9e3779b97f4a7c15
+
+enum operation {
+    OP_STOP,
+    OP_ADD,
+    OP_SUBTRACT,
+    OP_MULTIPLY,
+    OP_AND,
+    OP_SHIFT_RIGHT,
+    OP_FETCH,
+    OP_LOAD,
+    OP_IF_EQUAL,
+    OP_IF_UNEQUAL,
+    OP_IF_BELOW,
+    OP_IF_BITS,
+    OP_EMIT,
+    OP_RECALL,
+    OP_REMEMBER,
+    OP_BEGIN,
+    OP_TEXT,
+    OP_TABLE,
+    OP_FINISH,
+};
+
+enum { REGISTER_ZERO, REGISTER_BIAS, REGISTER_THREAD_POINTER, REGISTER_SAMPLE };
+
+// The stream's ScriptEnd.
+enum { SCRIPT_BROKEN = 2, SCRIPT_LIMIT = 3 };
+
+struct step {
+    __u8 operation, a, b, c;
+    __u16 target, bytes;
+    __s64 value;
+};
+
+struct recipe {
+    struct step steps[RECIPE_STEPS];
+};
+
+struct interpreter {
+    __u64 recipe;
+    __u64 bias;
+};
+
+struct machine {
+    __u64 is_taken;
+    __u64 samples;
+    __u64 next_step;
+    __u64 registers[RECIPE_REGISTERS];
+    // The memory that was fetched last.
+    __u64 window_address;
+    __u64 window_bytes;
+    __u8 window[WINDOW_BYTES + 8];
+    __u64 loaded;
+    // The object that is being described.
+    __u64 hash;
+    __u64 hashed_address;
+    __u64 hashed_bytes;
+    __u64 part_count;
+    __u64 part_addresses[OBJECT_PARTS];
+    __u64 object_bytes;
+    // Each fragment is sent together with what follows it.
+    struct fragment object;
+    __u16 part_lengths[OBJECT_PARTS];
+    __u8 parts[OBJECT_HEAD_BYTES + PART_BYTES];
+    __u64 word_count;
+    struct fragment script;
+    __u64 words[SCRIPT_WORDS];
+    struct {
+        __u64 key, scope, value;
+    } memo[MEMO_SLOTS];
+    // The ids of the objects that pcollect has got from this machine.
+    __u64 sent[SENT_SLOTS];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct recipe);
+} recipes SEC(".maps");
+
+// By process id in pcollect's pid namespace.
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct interpreter);
+} interpreters SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct machine);
+} machines SEC(".maps");
+
+SETTING __u32 machines_per_cpu = 0;
+// It is random, so that no process can give its functions the ids of another's.
+SETTING __u32 hash_seed = 0;
+
+struct run {
+    void *context;
+    struct machine *machine;
+    struct recipe *recipe;
+};
+
+#define REGISTER(number) machine->registers[(number) % RECIPE_REGISTERS]
+// Keeps the compiler from deriving values that the verifier cannot bound.
+#define OPAQUE(value) asm volatile("" : "+r"(value))
+
+static __always_inline __u64 mix(__u64 hash, __u64 word) {
+    hash = (hash ^ word) * SPREAD;
+    return hash ^ hash >> 32;
+}
+
+static __always_inline bool is_fetched(struct machine *machine, __u64 address, __u64 bytes) {
+    __u64 offset = address - machine->window_address;
+    return offset < machine->window_bytes && offset + bytes <= machine->window_bytes;
+}
+
+static __always_inline bool fetch(struct machine *machine, __u64 address, __u64 bytes) {
+    OPAQUE(bytes);
+    bool is_read =
+        bytes <= WINDOW_BYTES && bpf_probe_read_user(machine->window, bytes, (void *)address) == 0;
+    machine->window_address = address;
+    machine->window_bytes = is_read ? bytes : 0;
+    return is_read;
+}
+
+static __always_inline __u64 fetched_word(struct machine *machine, __u64 address) {
+    __u64 offset = address - machine->window_address;
+    OPAQUE(offset);
+    return *(__u64 *)(machine->window + offset % WINDOW_BYTES);
+}
+
+// The first 1 to 8 `bytes` of `word`.
+static __always_inline __u64 first_bytes(__u64 word, __u64 bytes) {
+    return word & ~0ULL >> ((64 - 8 * bytes) & 63);
+}
+
+static __always_inline bool load(struct machine *machine, __u64 address, __u64 bytes) {
+    OPAQUE(bytes);
+    if (is_fetched(machine, address, bytes))
+        machine->loaded = fetched_word(machine, address);
+    else if (bytes > 8 || bpf_probe_read_user(&machine->loaded, bytes, (void *)address) != 0)
+        return false;
+    machine->loaded = first_bytes(machine->loaded, bytes);
+    return true;
+}
+
+static long hash_word(__u32 index, struct run *run) {
+    struct machine *machine = run->machine;
+    __u64 done = 8 * (__u64)index, left = machine->hashed_bytes - done;
+    __u64 word = fetched_word(machine, machine->hashed_address + done);
+    machine->hash = mix(machine->hash, left < 8 ? first_bytes(word, left) : word);
+    return CONTINUE;
+}
+
+// Adds a part to the object, and its first `hashed` bytes to the object's id.
+static __always_inline bool add_part(struct run *run, __u64 address, __u64 bytes, __u64 hashed) {
+    struct machine *machine = run->machine;
+    if (hashed != 0 && !is_fetched(machine, address, hashed) && !fetch(machine, address, hashed))
+        return false;
+    __u64 index = machine->part_count++ % OBJECT_PARTS;
+    machine->hashed_address = machine->part_addresses[index] = address;
+    machine->hashed_bytes = hashed;
+    machine->part_lengths[index] = bytes;
+    machine->hash = mix(machine->hash, bytes);
+    bpf_loop((hashed + 7) / 8, hash_word, run, 0);
+    return true;
+}
+
+// A part that cannot be read is sent as empty.
+static long copy_part(__u32 index, struct run *run) {
+    struct machine *machine = run->machine;
+    __u64 slot = index % OBJECT_PARTS;
+    OPAQUE(slot);
+    slot %= OBJECT_PARTS;
+    __u64 offset = machine->object_bytes, bytes = machine->part_lengths[slot];
+    OPAQUE(offset);
+    OPAQUE(bytes);
+    if (index < machine->part_count && offset <= OBJECT_HEAD_BYTES && bytes <= PART_BYTES &&
+        bpf_probe_read_user(machine->parts + offset, bytes,
+                            (void *)machine->part_addresses[slot]) == 0)
+        machine->object_bytes = offset + bytes;
+    else
+        machine->part_lengths[slot] = 0;
+    return CONTINUE;
+}
+
+// Sends the object that has been described, with the number `extra`, unless pcollect has it.
+static __always_inline void finish_object(struct run *run, __u64 id, __u64 extra) {
+    struct machine *machine = run->machine;
+    __u64 *slot = &machine->sent[id % SENT_SLOTS];
+    if (*slot == id)
+        return;
+    machine->object_bytes = 0;
+    bpf_loop(OBJECT_PARTS, copy_part, run, 0);
+    __u64 bytes = machine->object_bytes;
+    OPAQUE(bytes);
+    if (bytes > sizeof machine->parts)
+        return;
+    bytes += sizeof machine->part_lengths;
+    machine->object.flags = FRAGMENT_OBJECT;
+    machine->object.address = id;
+    machine->object.low = *slot;
+    machine->object.high = extra;
+    machine->object.fresh = bytes;
+    if (bpf_perf_event_output(run->context, &fragment_outputs, BPF_F_CURRENT_CPU, &machine->object,
+                              sizeof machine->object + bytes) == 0)
+        *slot = id;
+}
+
+static long take_step(__u32 count, struct run *run) {
+    (void)count;
+    struct machine *machine = run->machine;
+    struct step *step = &run->recipe->steps[machine->next_step++ % RECIPE_STEPS];
+    __u64 *a = &REGISTER(step->a), b = REGISTER(step->b), sum = b + step->value;
+    bool jumps = false;
+    switch (step->operation) {
+    case OP_ADD:
+        *a = sum + REGISTER(step->c);
+        break;
+    case OP_SUBTRACT:
+        *a = sum - REGISTER(step->c);
+        break;
+    case OP_MULTIPLY:
+        *a = sum * REGISTER(step->c);
+        break;
+    case OP_AND:
+        *a = b & step->value;
+        break;
+    case OP_SHIFT_RIGHT:
+        *a = b >> (step->value & 63);
+        break;
+    case OP_FETCH:
+        fetch(machine, sum, step->bytes);
+        break;
+    case OP_LOAD:
+        jumps = !load(machine, sum, step->bytes);
+        if (!jumps)
+            *a = machine->loaded;
+        break;
+    case OP_IF_EQUAL:
+        jumps = *a == sum;
+        break;
+    case OP_IF_UNEQUAL:
+        jumps = *a != sum;
+        break;
+    case OP_IF_BELOW:
+        jumps = *a < sum;
+        break;
+    case OP_IF_BITS:
+        jumps = (*a & sum) == sum;
+        break;
+    case OP_EMIT: {
+        __u64 index = machine->word_count;
+        OPAQUE(index);
+        if (index > SCRIPT_WORDS - 2)
+            return STOP;
+        machine->words[index] = *a;
+        machine->words[index + 1] = sum;
+        machine->word_count = index + 2;
+        break;
+    }
+    case OP_RECALL:
+    case OP_REMEMBER: {
+        __u64 index = b * SPREAD >> 56, scope = REGISTER(step->c);
+        typeof(machine->memo[0]) *entry = &machine->memo[index % MEMO_SLOTS];
+        if (step->operation == OP_REMEMBER) {
+            entry->key = b, entry->scope = scope, entry->value = *a;
+        } else {
+            jumps = entry->key == b && entry->scope == scope && entry->value != 0;
+            *a = jumps ? entry->value : 0;
+        }
+        break;
+    }
+    case OP_BEGIN:
+        machine->hash = hash_seed;
+        machine->part_count = 0;
+        break;
+    case OP_TEXT:
+    case OP_TABLE: {
+        __u64 bytes = *a < step->bytes ? *a : step->bytes;
+        bool is_partial = step->operation == OP_TABLE && bytes > TABLE_HASHED_BYTES;
+        jumps = !add_part(run, sum, bytes, is_partial ? TABLE_HASHED_BYTES : bytes);
+        break;
+    }
+    case OP_FINISH:
+        // The top bit keeps ids apart from the small numbers that stand in for them.
+        *a = mix(machine->hash, sum) | 1ULL << 63;
+        finish_object(run, *a, sum);
+        break;
+    default:
+        machine->script.high = step->value;
+        return STOP;
+    }
+    if (jumps)
+        machine->next_step = step->target;
+    return CONTINUE;
+}
+
+static __always_inline struct machine *take_machine(void) {
+#pragma clang loop unroll(full)
+    for (__u32 index = 0; index < MOST_MACHINES_PER_CPU; index++) {
+        if (index >= machines_per_cpu)
+            break;
+        __u32 key = bpf_get_smp_processor_id() * machines_per_cpu + index;
+        struct machine *machine = bpf_map_lookup_elem(&machines, &key);
+        if (!machine || __sync_lock_test_and_set(&machine->is_taken, true) == false)
+            return machine;
+    }
+    return 0;
+}
+
+// Sends the script frames of the current thread, if its process has a recipe. A task outside
+// pcollect's pid namespace has none.
+static __always_inline void send_script(void *context, struct task_struct *task) {
+    void *leader = 0;
+    bpf_probe_read_kernel(&leader, sizeof leader, (void *)task + offset_task_group_leader);
+    __u32 pid = thread_id(leader);
+    struct interpreter *interpreter = pid == 0 ? 0 : bpf_map_lookup_elem(&interpreters, &pid);
+    if (!interpreter)
+        return;
+    __u32 index = interpreter->recipe;
+    __u64 bias = interpreter->bias;
+    struct run run = {context, 0, bpf_map_lookup_elem(&recipes, &index)};
+    if (!run.recipe)
+        return;
+    struct machine *machine = run.machine = take_machine();
+    if (!machine)
+        return;
+    machine->registers[REGISTER_BIAS] = bias;
+    machine->registers[REGISTER_THREAD_POINTER] = MEMBER(__u64, task, offset_task_thread_pointer);
+    machine->registers[REGISTER_SAMPLE] = ++machine->samples;
+    machine->next_step = machine->window_bytes = machine->word_count = 0;
+    machine->script.high = SCRIPT_LIMIT;
+    bpf_loop(STEP_BUDGET, take_step, &run, 0);
+
+    __u64 bytes = 8 * machine->word_count;
+    OPAQUE(bytes);
+    machine->script.flags = FRAGMENT_SCRIPT;
+    machine->script.stack_pointer = ((struct user_registers *)bpf_task_pt_regs(task))->sp;
+    machine->script.fresh = bytes;
+    if (bytes <= sizeof machine->words)
+        bpf_perf_event_output(context, &fragment_outputs, BPF_F_CURRENT_CPU, &machine->script,
+                              sizeof machine->script + bytes);
+    asm volatile("" ::: "memory");
+    machine->is_taken = false;
+}

@@ -1,0 +1,60 @@
+//! The versions that Debian 12 does not have. `scripts/test-matrix` runs these.
+
+use crate::python::{SHAPES, assert_layout, assert_shapes};
+use crate::support::Scratch;
+use crate::{assert_none, assert_sides, profile};
+
+fn python(version: &str) {
+    let (scratch, python) = (Scratch::new(), format!("python{version}"));
+    scratch.ok(&format!("pcollect -- {python} {SHAPES} | psym > named"));
+    assert_shapes(&scratch, !["3.9", "3.10"].contains(&version));
+    assert_sides(&profile(&scratch, &format!("-F 9999 -- {python} sides.py 0.5"), ""));
+    assert_layout(&scratch, &python);
+}
+
+macro_rules! pythons {
+    ($($name:ident: $version:literal,)*) => {$(
+        #[test]
+        fn $name() {
+            python($version);
+        }
+    )*};
+}
+
+pythons! {
+    python_3_9: "3.9",
+    python_3_10: "3.10",
+    python_3_12: "3.12",
+    python_3_13: "3.13",
+    python_3_14: "3.14",
+    python_3_15: "3.15",
+    python_free_threaded_3_13: "3.13t",
+    python_free_threaded_3_14: "3.14t",
+}
+
+#[test]
+fn python_with_x_perf_shows_nothing_twice() {
+    // The stubs of the first keep no frame pointer, and those of the second do.
+    for python in ["python3.12", "python3.15"] {
+        let command =
+            format!("-- unshare --mount sh own_tmp.sh {python} -X perf shapes.py 0.2 method");
+        let folded = profile(&Scratch::new(), &command, "--function spin");
+        folded.assert_share(
+            r";_start;.*;method [^;]*;Shape\.__init__ [^;]*;Shape\.area [^;]*;spin ",
+            1.0,
+        );
+        assert_none(&folded, "py::");
+    }
+}
+
+#[test]
+fn python_in_a_subinterpreter_has_the_frames_of_both() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "outer.py",
+        "from concurrent import interpreters\ndef enter(): interpreters.create().exec(
+            'def inside():\\n for i in range(6000000): i * i\\ninside()')\nenter()",
+    );
+    let folded = profile(&scratch, "-- python3.14 outer.py", "--function inside");
+    folded.assert_share(r";enter \(outer\.py\);Interpreter\.exec .*;inside \(", 1.0);
+}
