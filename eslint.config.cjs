@@ -4,6 +4,6 @@ const globals = require("globals");
 
 module.exports = [
   js.configs.recommended,
-  { files: ["reporter/**"], languageOptions: { globals: globals.browser } },
+  { files: ["folder/**", "reporter/**"], languageOptions: { globals: globals.browser } },
   { files: ["tests/**", "*.cjs"], languageOptions: { globals: globals.node } },
 ];

@@ -4,6 +4,7 @@
 
 pub mod diff;
 pub mod html;
+mod sources;
 pub mod table;
 pub mod trust;
 pub mod views;

@@ -1,4 +1,4 @@
-"""How fast Chromium opens and zooms the page of `preport html` with 100,000 distinct stacks."""
+"""How fast Chromium opens and zooms the page of `preport html` with 100,000 distinct stacks, and opens rustc's SVG."""
 
 import json
 import os
@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from .harness import Bench
+from .programs import RUSTC, repeated
 
 STACKS = 100_000
 FUNCTIONS = 20_000
@@ -42,11 +43,27 @@ ZOOMS = (
         return [Math.max(...times), places.size];
     })();"""
 )
-REVERSE = (
+CHANGES = (
     DRAWN
-    + """const began = performance.now();
-    document.getElementById('reverse').click();
-    return drawn().then(() => performance.now() - began);"""
+    + """
+    const times = [];
+    return (async () => {
+        for (const id of ['reverse', 'reverse', 'collapse']) {
+            const began = performance.now();
+            document.getElementById(id).click();
+            await drawn();
+            times.push(performance.now() - began);
+        }
+        return [times[0], times[2]];
+    })();"""
+)
+# The picture's script gives each frame a class once it has laid the frames out.
+PICTURE_OPENED = (
+    DRAWN
+    + """return (async () => {
+        do await drawn(); while (!document.getElementById('f0').hasAttribute('class'));
+        return drawn().then(() => performance.now());
+    })();"""
 )
 
 
@@ -85,7 +102,21 @@ def browser(bench: Bench) -> Iterator[Callable[[str, object], Any]]:
             os.killpg(driver.pid, signal.SIGKILL)
 
 
+def measure_picture(bench: Bench) -> None:
+    bench.run(f"pcollect -F 9973 -- {repeated(RUSTC, 2)} | psym | pfold | flamegraph > rustc.svg")
+    picture, times = bench.folder / "rustc.svg", []
+    with browser(bench) as send:
+        for _ in range(3):
+            send("/url", {"url": "about:blank"})
+            send("/url", {"url": picture.as_uri()})
+            times.append(send("/execute/sync", {"script": PICTURE_OPENED, "args": []}))
+    opened = statistics.median(times) / 1000
+    size = f"{picture.stat().st_size / 1e6:.1f} MB"
+    bench.row("flamegraph of rustc: opening it", f"{opened:.2f} s, {size}", "", "1 s", opened <= 1)
+
+
 def measure(bench: Bench) -> None:
+    measure_picture(bench)
     write_samples(bench)
     bench.run("pconvert --from jsonl samples.jsonl > stacks.named")
     _, usage = bench.run("preport html stacks.named -o report.html")
@@ -105,8 +136,9 @@ def measure(bench: Bench) -> None:
             (opened, focus), (zoomed, places) = run(OPENED), run(ZOOMS)
             if f"{STACKS:,} samples" not in focus or places < 4:
                 raise SystemExit(f"the page shows {focus!r}, and zoomed to {places} places")
-            visits.append((opened, zoomed, run(REVERSE)))
-    opened, zoomed, reversed_ = (statistics.median(times) for times in zip(*visits, strict=True))
+            visits.append((opened, zoomed, *run(CHANGES)))
+    opened, zoomed, reversed_, edited = (statistics.median(times) for times in zip(*visits, strict=True))
     bench.row("preport html: opening it", f"{opened / 1000:.2f} s", "", "2 s", opened <= 2000)
     bench.row("preport html: the slowest of 20 zooms", f"{zoomed:.0f} ms", "", "100 ms", zoomed <= 100)
     bench.row("preport html: reversing it", f"{reversed_:.0f} ms")
+    bench.row("preport html: a stack edit", f"{edited:.0f} ms")

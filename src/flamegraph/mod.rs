@@ -17,7 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   pcollect -a | psym | pfold | flamegraph > out.svg   the whole machine, until Ctrl-C
   flamegraph --reverse --inverted app.folded > callers.svg
-  pfold --annotate app.named | flamegraph --colors java > app.svg
+  pfold --annotate app.named | flamegraph > app.svg   the kernel in its own colour
   flamegraph --diff before-and-after.folded > change.svg";
 
 /// Draws folded text, from pfold or any other tool, as an SVG that zooms and searches in a browser
@@ -74,7 +74,8 @@ struct Look {
     #[arg(long, value_name = "PIXELS", default_value_t = Options::default().frame_height)]
     #[arg(value_parser = value_parser!(u16).range(2..=1000))]
     height: u16,
-    /// Leave out narrower frames; in pixels, or with % as a share of the whole [default: 0.1]
+    /// Leave out narrower frames; in pixels, or with % as a share of the whole [default: 0.1,
+    /// or up to 3.2 in a picture of many frames]
     #[arg(long, value_name = "WIDTH", value_parser = min_width)]
     minwidth: Option<MinWidth>,
     /// What the weights count
@@ -160,7 +161,7 @@ fn run(args: Args) -> anyhow::Result<Status> {
              filter matched nothing"
         );
     }
-    drawn?;
+    drawn?.into_iter().for_each(|warning| messages.warn(warning));
     output.finish(if is_cut { Status::TROUBLE } else { Status::SUCCESS })
 }
 

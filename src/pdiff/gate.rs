@@ -37,6 +37,9 @@ pub(super) struct GateArgs {
     /// Also write a differential flame graph to this file
     #[arg(long, alias = "svg", value_name = "FILE")]
     flamegraph: Option<PathBuf>,
+    /// Also write the comparison to this file, as a page to explore in a browser
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Print only warnings and errors beside the table
     #[arg(short, long)]
     pub(super) quiet: bool,
@@ -79,6 +82,7 @@ pub(super) struct Gate<'a> {
     format: Format,
     table: Output,
     picture: Option<Output>,
+    page: Option<Output>,
     messages: &'a Messages,
 }
 
@@ -94,7 +98,8 @@ impl<'a> Gate<'a> {
         let open = |path| Output::new(path, Content::Document, messages);
         let table = open(args.output.as_deref())?;
         let picture = args.flamegraph.as_deref().map(|path| open(Some(path))).transpose()?;
-        Ok(Self { limits, format: args.format, table, picture, messages })
+        let page = args.html.as_deref().map(|path| open(Some(path))).transpose()?;
+        Ok(Self { limits, format: args.format, table, picture, page, messages })
     }
 
     /// Compares the runs, writes the outputs, and returns the verdict as a status.
@@ -111,6 +116,10 @@ impl<'a> Gate<'a> {
         if let Some(mut picture) = self.picture {
             comparison.draw(&mut picture)?;
             picture.finish(status)?;
+        }
+        if let Some(mut page) = self.page {
+            comparison.write_page(&mut page)?;
+            page.finish(status)?;
         }
         // A job's log must say why it failed, wherever the table goes.
         let shows_words = self.format == Format::Text && self.table.file().is_some();

@@ -12,6 +12,7 @@ use crate::shell::{Content, Output, Status};
 const EXAMPLES: &str = "\
 Examples:
   pcollect -- ./app | psym | preport html -o report.html
+  preport html --source app.named -o report.html
   preport html --title 'Nightly build' part-*.named > report.html";
 
 #[derive(clap::Args)]
@@ -23,6 +24,12 @@ pub(super) struct Args {
     /// The page's title
     #[arg(long, value_name = "TEXT", default_value = "Profile")]
     title: String,
+    /// Put the hot lines of source in the page, for all who read it to see
+    #[arg(long)]
+    source: bool,
+    /// Also look here for source files
+    #[arg(long, value_name = "DIR", requires = "source")]
+    source_dir: Vec<PathBuf>,
     #[command(flatten)]
     input: InputArgs,
 }
@@ -33,9 +40,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<Status> {
     let inputs = args.input.inputs()?;
     // The page is text, but of no more use on a terminal than a binary file is.
     let mut output = Output::new(args.output.as_deref(), Content::Binary(example), &messages)?;
-    let mut report = Report::default();
+    let mut report =
+        if args.source { Report::with_source(args.source_dir) } else { Report::default() };
     let scan = Scan::new(&args.input.filters.filter());
     let summary = scan_inputs(&inputs, scan, &mut report, &messages)?;
-    report.write(&args.title, &summary, &mut output)?;
+    report.write(&args.title, &summary, &mut output)?.iter().for_each(|note| messages.note(note));
     output.finish(messages.status_of(&summary.ledger))
 }

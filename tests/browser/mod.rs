@@ -1,81 +1,113 @@
-//! Drives headless Chromium over WebDriver, with real clicks and keys.
+//! Drives headless Chromium or Firefox, with real clicks, touches and keys.
 
 // Each test program uses its own part of this module.
 #![allow(dead_code)]
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
+mod chromium;
+mod driver;
+mod firefox;
+
 use std::path::Path;
-use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+use self::chromium::Chromium;
+use self::driver::{Driver, PATIENCE, Request};
+use self::firefox::Firefox;
 
-/// One window of 1,200 by 800 pixels. It closes when this is dropped.
+/// WebDriver's characters for keys.
+pub(crate) mod keys {
+    pub(crate) const TAB: &str = "\u{e004}";
+    pub(crate) const ENTER: &str = "\u{e006}";
+    pub(crate) const SHIFT: &str = "\u{e008}";
+    pub(crate) const ESCAPE: &str = "\u{e00c}";
+    pub(crate) const LEFT: &str = "\u{e012}";
+    pub(crate) const UP: &str = "\u{e013}";
+    pub(crate) const RIGHT: &str = "\u{e014}";
+    pub(crate) const DOWN: &str = "\u{e015}";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Engine {
+    Chromium,
+    Firefox,
+}
+
+/// In the window's pixels.
+pub(crate) type Point = (i64, i64);
+
+/// One window of 1,280 by 800 pixels, in a browser that can reach no host. It closes when this is dropped.
 pub(crate) struct Browser {
-    driver: Child,
-    /// Kept open, since the driver dies if it cannot write.
-    log: BufReader<ChildStdout>,
-    port: u16,
-    session: String,
+    driver: Box<dyn Driver>,
     home: tempfile::TempDir,
 }
 
 impl Browser {
-    /// Starts a browser that can reach no host, and opens `file` in it.
+    /// Opens `file` in Chromium.
     pub(crate) fn open(file: &Path) -> Self {
-        let home = tempfile::tempdir().unwrap();
-        let mut command = Command::new("chromedriver");
-        command.arg("--port=0").env("HOME", home.path()).env("TMPDIR", home.path());
-        let mut driver = command.stdout(Stdio::piped()).spawn().expect("chromedriver");
-        let log = BufReader::new(driver.stdout.take().unwrap());
-        let mut browser = Self { driver, log, port: 0, session: String::new(), home };
-        let port = |line: String| line.split_once("successfully on port ").map(|p| p.1.to_owned());
-        let port = (&mut browser.log).lines().map_while(Result::ok).find_map(port).unwrap();
-        browser.port = port.trim_end_matches('.').parse().unwrap();
-        let flags = [
-            "--headless=new",
-            "--no-sandbox",
-            "--disable-gpu",
-            "--disable-dev-shm-usage",
-            "--no-proxy-server",
-            "--host-resolver-rules=MAP * ~NOTFOUND",
-            "--window-size=1200,800",
-        ];
-        let wanted = json!({"goog:chromeOptions": {"args": flags},
-            "goog:loggingPrefs": {"browser": "SEVERE"}, "unhandledPromptBehavior": "ignore"});
-        let session = browser.send("", json!({"capabilities": {"alwaysMatch": wanted}}));
-        browser.session = format!("/{}", session["sessionId"].as_str().unwrap());
+        let browser = Self::start(Engine::Chromium);
         browser.visit(file);
         browser
     }
 
-    /// Opens another file.
+    pub(crate) fn start(engine: Engine) -> Self {
+        let home = tempfile::tempdir().unwrap();
+        let driver: Box<dyn Driver> = match engine {
+            Engine::Chromium => Box::new(Chromium::start(home.path())),
+            Engine::Firefox => Box::new(Firefox::start(home.path())),
+        };
+        let browser = Self { driver, home };
+        browser.resize(1280, 800);
+        browser
+    }
+
+    /// Neither browser goes under 500 pixels of width.
+    pub(crate) fn resize(&self, width: u32, height: u32) {
+        self.driver.send(Request::SetWindowRect, json!({"width": width, "height": height}));
+    }
+
+    /// Opens a file afresh. Its name may end in a query or a fragment.
     pub(crate) fn visit(&self, file: &Path) {
-        self.send("/url", json!({"url": format!("file://{}", file.display())}));
+        self.driver.send(Request::Navigate, json!({"url": "about:blank"}));
+        self.driver.send(Request::Navigate, json!({"url": format!("file://{}", file.display())}));
+    }
+
+    pub(crate) fn back(&self) {
+        self.driver.send(Request::Back, json!({}));
+    }
+
+    pub(crate) fn reload(&self) {
+        self.driver.send(Request::Refresh, json!({}));
     }
 
     /// Runs the body of a function, and gives what it returns.
-    #[track_caller]
     pub(crate) fn run(&self, script: &str) -> Value {
-        self.send("/execute/sync", json!({"script": script, "args": []}))
+        self.driver.send(Request::ExecuteScript, json!({"script": script, "args": []}))
     }
 
     /// Waits until the expression `condition` is true.
     #[track_caller]
     pub(crate) fn wait_for(&self, condition: &str) {
-        let deadline = Instant::now() + PATIENCE / 4;
-        while self.run(&format!("return Boolean({condition})")) != true {
-            assert!(Instant::now() < deadline, "never true: {condition}");
-            std::thread::sleep(Duration::from_millis(50));
+        self.wait_until(&format!("Boolean({condition})"), true);
+    }
+
+    /// Waits until `expression` has the value `wanted`.
+    #[track_caller]
+    pub(crate) fn wait_until(&self, expression: &str, wanted: impl Into<Value>) {
+        let (deadline, wanted) = (Instant::now() + PATIENCE / 4, wanted.into());
+        loop {
+            let value = self.run(&format!("return {expression}"));
+            if value == wanted {
+                return;
+            }
+            assert!(Instant::now() < deadline, "{expression} stays {value}, not {wanted}");
+            std::thread::sleep(Duration::from_millis(20));
         }
     }
 
-    /// The middle of the element that the expression `element` gives, in the window's pixels.
-    #[track_caller]
-    pub(crate) fn middle(&self, element: &str) -> (i64, i64) {
+    /// The middle of the element that the expression `element` gives, once it is scrolled into view.
+    pub(crate) fn middle(&self, element: &str) -> Point {
         let point = self.run(&format!(
             "const e = {element}; e.scrollIntoView({{block: 'nearest'}});
              const r = e.getBoundingClientRect(); return [r.x + r.width / 2, r.y + r.height / 2]"
@@ -84,90 +116,90 @@ impl Browser {
     }
 
     /// Clicks that element with the mouse.
-    #[track_caller]
     pub(crate) fn click(&self, element: &str) {
         let point = self.middle(element);
         self.drag(point, point);
     }
 
-    /// Presses the mouse's button at one point, and lets go at another.
-    pub(crate) fn drag(&self, from: (i64, i64), to: (i64, i64)) {
-        let go = |(x, y)| json!({"type": "pointerMove", "x": x, "y": y, "duration": 0});
-        let button = |action| json!({"type": action, "button": 0});
-        let actions = [go(from), button("pointerDown"), go(to), button("pointerUp")];
-        self.act(json!({"type": "pointer", "id": "mouse", "actions": actions}));
+    pub(crate) fn hover(&self, point: Point) {
+        self.point("mouse", vec![move_to(point)]);
     }
 
-    /// Types into whatever has the focus. Enter is `\u{e007}`, and Escape `\u{e00c}`.
+    /// Presses the mouse's button at one point, and lets go at another.
+    pub(crate) fn drag(&self, from: Point, to: Point) {
+        self.point("mouse", stroke(from, to, 1));
+    }
+
+    /// The same with a finger.
+    pub(crate) fn swipe(&self, from: Point, to: Point) {
+        self.point("touch", stroke(from, to, if from == to { 0 } else { 5 }));
+    }
+
+    /// Types into whatever has the focus. After [`keys::SHIFT`], that key stays down to the end.
     pub(crate) fn type_text(&self, text: &str) {
+        let action = |kind, key: char| json!({"type": kind, "value": key});
+        let is_held = |key: &char| keys::SHIFT.contains(*key);
         let press =
-            |key: char| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
-        let actions: Vec<_> = text.chars().flat_map(press).collect();
+            |key| [Some(action("keyDown", key)), (!is_held(&key)).then(|| action("keyUp", key))];
+        let releases = text.chars().filter(is_held).map(|key| action("keyUp", key));
+        let actions: Vec<_> = text.chars().flat_map(press).flatten().chain(releases).collect();
         self.act(json!({"type": "key", "id": "keyboard", "actions": actions}));
     }
 
     /// Answers the page's `prompt()`.
     pub(crate) fn answer(&self, text: &str) {
-        self.send("/alert/text", json!({"text": text}));
-        self.send("/alert/accept", json!({}));
+        self.driver.send(Request::SendAlertText, json!({"text": text}));
+        self.driver.send(Request::AcceptAlert, json!({}));
     }
 
     /// Makes the page prefer a dark or a light colour scheme.
     pub(crate) fn prefer_dark(&self, is_dark: bool) {
-        let scheme = if is_dark { "dark" } else { "light" };
-        let params = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
-        let command = json!({"cmd": "Emulation.setEmulatedMedia", "params": params});
-        self.send("/goog/cdp/execute", command);
+        self.driver.prefer_scheme(if is_dark { "dark" } else { "light" });
     }
 
     /// The errors that pages have logged since the last call.
     pub(crate) fn errors(&self) -> Vec<String> {
-        let log = self.send("/se/log", json!({"type": "browser"}));
-        log.as_array().unwrap().iter().map(|entry| entry["message"].to_string()).collect()
+        self.driver.errors()
     }
 
-    /// Saves the window as a PNG file.
-    pub(crate) fn screenshot(&self, file: &Path) {
-        let encoded = self.home.path().join("screenshot");
-        let reply = self.request("GET", "/screenshot", "").unwrap();
-        std::fs::write(&encoded, reply["value"].as_str().unwrap()).unwrap();
-        let png = Command::new("base64").arg("-d").arg(encoded).output().unwrap().stdout;
-        std::fs::write(file, png).unwrap();
+    /// Waits until a page logs an error that holds `text`.
+    pub(crate) fn wait_for_error(&self, text: &str) {
+        let deadline = Instant::now() + PATIENCE / 4;
+        while !self.errors().iter().any(|error| error.contains(text)) {
+            assert!(Instant::now() < deadline, "no error has {text}");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+
+    fn point(&self, kind: &str, actions: Vec<Value>) {
+        let parameters = json!({"pointerType": kind});
+        self.act(
+            json!({"type": "pointer", "id": kind, "parameters": parameters, "actions": actions}),
+        );
     }
 
     fn act(&self, source: Value) {
-        self.send("/actions", json!({"actions": [source]}));
-    }
-
-    #[track_caller]
-    fn send(&self, path: &str, body: Value) -> Value {
-        let value = self.request("POST", path, &body.to_string()).unwrap()["value"].take();
-        assert!(value["stacktrace"].is_null(), "{path} {body}: {}", value["message"]);
-        value
-    }
-
-    fn request(&self, method: &str, path: &str, body: &str) -> std::io::Result<Value> {
-        let mut stream = TcpStream::connect(("127.0.0.1", self.port))?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        let (session, length) = (&self.session, body.len());
-        let head = format!("{method} /session{session}{path} HTTP/1.1\r\nHost: localhost");
-        stream.write_all(format!("{head}\r\nContent-Length: {length}\r\n\r\n{body}").as_bytes())?;
-        let (mut reply, mut line, mut length) = (BufReader::new(stream), String::new(), 0);
-        while reply.read_line(&mut line)? > "\r\n".len() {
-            if let Some(value) = line.to_ascii_lowercase().strip_prefix("content-length:") {
-                length = value.trim().parse().map_err(std::io::Error::other)?;
-            }
-            line.clear();
-        }
-        Ok(serde_json::from_reader(reply.take(length))?)
+        self.driver.send(Request::PerformActions, json!({"actions": [source]}));
     }
 }
 
-impl Drop for Browser {
-    fn drop(&mut self) {
-        // A test that is failing already has the error to report.
-        let _ = self.request("DELETE", "", "");
-        let _ = self.driver.kill();
-        let _ = self.driver.wait();
-    }
+/// The expression for the element with this id.
+pub(crate) fn by_id(id: &str) -> String {
+    format!("document.getElementById('{id}')")
+}
+
+fn move_to((x, y): Point) -> Value {
+    json!({"type": "pointerMove", "x": x, "y": y, "duration": 0})
+}
+
+fn stroke(from: Point, to: Point, steps: i64) -> Vec<Value> {
+    let between = |a: i64, b: i64, step| a + (b - a) * step / steps;
+    let moves =
+        (1..=steps).map(|step| move_to((between(from.0, to.0, step), between(from.1, to.1, step))));
+    let button = |action| json!({"type": action, "button": 0});
+    [move_to(from), button("pointerDown")]
+        .into_iter()
+        .chain(moves)
+        .chain([button("pointerUp")])
+        .collect()
 }

@@ -1,6 +1,5 @@
-//! What `flamegraph` draws, as an XML parser and a browser see it.
+//! What `flamegraph` draws, as an XML parser sees it. `tests/browser` tests its script.
 
-use crate::browser::Browser;
 use crate::support::Scratch;
 
 /// Prints each frame's title, start, height, width and colour. Malformed XML fails.
@@ -187,30 +186,54 @@ fn text_as_people_save_it_gives_the_same_bytes() {
 }
 
 #[test]
-fn a_click_zooms_and_a_search_highlights() {
-    let scratch = Scratch::new();
-    scratch.write("in", "app;main;large 60\napp;main;medium;spin 30\napp;main;small;spin 10\n");
-    scratch.ok("flamegraph -o out.svg in");
-    let browser = Browser::open(&scratch.path("out.svg"));
-    let rect = |name: &str| {
-        let titles = "[...document.querySelectorAll('#frames title')]";
-        format!("{titles}.find(t => t.textContent.startsWith('{name} (')).nextSibling")
+#[ignore = "needs Python"]
+fn kinds_of_code_differ_in_colour() {
+    let text = "m;copy 1\nm;copy_[k] 1\nm;run (app.py:3) 1\nm;Hot.spin_[j] 1\nm;f (app.c:3) 1\n";
+    let picture = Picture::of("", text);
+    let channels = |frame: &Frame| -> Vec<u32> {
+        frame.fill[4..frame.fill.len() - 1].split(',').map(|it| it.parse().unwrap()).collect()
     };
-    let width = |name| browser.run(&format!("return {}.getBoundingClientRect().width", rect(name)));
-    let share = |name| width(name).as_f64().unwrap() / width("all").as_f64().unwrap();
-    let element = |id: &str| format!("document.getElementById('{id}')");
-    browser.wait_for(&format!("{}.getAttribute('width') == innerWidth - 20", element("frames")));
-    assert!((share("medium") - 0.3).abs() < 0.01);
+    let hue = |frame: &Frame| match channels(frame)[..] {
+        [200..256, _, 0..100] => "warm",
+        [0..120, 200..256, 0..120] => "green",
+        [0..120, _, 160..256] => "blue",
+        _ => "other",
+    };
+    assert_eq!(picture.frames("copy").into_iter().map(hue).collect::<Vec<_>>(), ["warm", "blue"]);
+    let others = ["run (app.py:3)", "Hot.spin", "f (app.c:3)"];
+    assert_eq!(others.map(|name| hue(picture.frame(name))), ["green", "green", "warm"]);
+    assert!(Picture::of("--colors red", text).0.iter().all(|frame| channels(frame)[0] >= 200));
+}
 
-    browser.click(&rect("medium"));
-    assert!((share("medium") - 1.0).abs() < 0.01 && share("large") == 0.0);
-    browser.click(&element("unzoom"));
-    assert!((share("large") - 0.6).abs() < 0.01);
+#[test]
+fn a_plain_image_has_short_labels_and_a_legend() {
+    let scratch = Scratch::new();
+    scratch
+        .write("in", "m;outer::inner::Map<int, long>::find(int const&) const 9 10\nm;rest 0 90\n");
+    let picture = scratch.ok("flamegraph --diff in");
+    assert!(
+        picture.contains(">Map::find</text>") && picture.contains("grew (fullest: 90 samples)")
+    );
+}
 
-    browser.click(&element("search"));
-    browser.answer("^spin");
-    browser.wait_for(&format!("{}.textContent == 'Matched: 40.0%'", element("matched")));
-    let fill = |name| browser.run(&format!("return {}.getAttribute('fill')", rect(name)));
-    assert!(fill("spin") == "rgb(230,0,230)" && fill("large") != fill("spin"));
-    assert_eq!(browser.errors(), [""; 0]);
+#[test]
+fn a_picture_without_a_wide_frame_says_so() {
+    let scratch = Scratch::new();
+    for (text, is_said) in [("a 1\nb 1\n", true), ("m;a 1\nm;b 1\n", true), ("a 9\nb 1\n", false)] {
+        scratch.write("in", text);
+        let outcome = scratch.run("flamegraph --minwidth 60% in");
+        let says = |text: &str| text.contains("is narrower than --minwidth");
+        assert_eq!(
+            (outcome.status, says(&outcome.stdout), says(&outcome.stderr)),
+            (0, is_said, is_said)
+        );
+    }
+}
+
+#[test]
+fn only_the_default_width_gives_way_to_many_frames() {
+    let scratch = Scratch::new();
+    scratch.write("in", (0..5000).map(|n| format!("m;g{};f{n} 1\n", n % 10)).collect::<String>());
+    let frames = |flags| scratch.ok(&format!("flamegraph {flags} in | grep -o '<title>' | wc -l"));
+    assert_eq!([frames(""), frames("--minwidth 0.1")], ["12\n", "5012\n"]);
 }

@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 
 use perfpipe_formats::text::counted;
+use perfpipe_profile::fit_name;
 use serde_json::{Map, Value};
 
 use super::comparison::Comparison;
@@ -57,10 +58,16 @@ impl Comparison {
 
     /// The verdict in one line, which names the largest absolute growth first.
     pub fn headline(&self) -> String {
+        self.headline_with_names_of(usize::MAX)
+    }
+
+    /// The same with each name shortened to about `room` characters.
+    pub(super) fn headline_with_names_of(&self, room: usize) -> String {
         let verdict = self.verdict();
         let mut culprits: Vec<_> = self.checked().filter(|row| row.verdict == verdict).collect();
         self.sort_by_growth(&mut culprits);
-        let mut names: Vec<_> = culprits.iter().take(NAMES_IN_VERDICT).map(|r| brief(r)).collect();
+        let mut names: Vec<_> =
+            culprits.iter().take(NAMES_IN_VERDICT).map(|r| brief(r, room)).collect();
         if culprits.len() > names.len() {
             names.push(format!("{} more", culprits.len() - names.len()));
         }
@@ -79,11 +86,11 @@ impl Comparison {
             (_, Some(runs)) => {
                 format!("Inconclusive: {names}. About {runs} runs a side would settle it.")
             }
-            _ => format!("No regression: {}.", brief(&self.program)),
+            _ => format!("No regression: {}.", brief(&self.program, room)),
         }
     }
 
-    fn setting(&self) -> String {
+    pub(super) fn setting(&self) -> String {
         let [base, new] = self.design.runs.map(|runs| counted(runs as u64, "run"));
         let turns = if self.design.is_paired { ", in turns" } else { "" };
         format!(
@@ -216,11 +223,11 @@ impl Comparison {
     }
 }
 
-fn brief(row: &Row) -> String {
+fn brief(row: &Row, room: usize) -> String {
     let name = match row.subject {
         Subject::Program => "the whole program",
         Subject::Elapsed => "elapsed time",
-        Subject::Function => row.name(),
+        Subject::Function => &fit_name(row.name(), |form| form.len() <= room),
     };
     match row.budget {
         Some(Budget::Time(_)) => format!("{name} {}", duration(row.absolute.new as u64)),

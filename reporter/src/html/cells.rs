@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use perfpipe_formats::named::State;
 use perfpipe_profile::{CallTree, Detail, Edit, NodeId};
 use rustc_hash::FxHashMap;
 
@@ -44,6 +45,8 @@ pub(super) struct Cell {
     pub(super) lane: u32,
     pub(super) node: NodeId,
     pub(super) bin: i64,
+    /// Its place in `STATES` of `page/time-sums.js`.
+    pub(super) state: u8,
 }
 
 pub(super) struct Profile {
@@ -81,13 +84,26 @@ impl Profile {
     }
 
     /// Spreads `weight` evenly over `time`, or puts it at the start of an empty one.
-    pub(super) fn add(&mut self, lane: u32, node: NodeId, time: Range<i128>, weight: f64) {
+    pub(super) fn add(
+        &mut self,
+        lane: u32,
+        node: NodeId,
+        state: State,
+        time: Range<i128>,
+        weight: f64,
+    ) {
+        let state = match state {
+            State::Cpu => 0,
+            State::Runnable => 1,
+            State::Blocked => 2,
+            State::OffCpu => 3,
+        };
         let time = time.start..time.end.max(time.start + 1);
         for bin in self.make_room(&time) {
             let start = i128::from(bin) * self.bin_ns();
             let overlap = time.end.min(start + self.bin_ns()) - time.start.max(start);
             let part = overlap as f64 / (time.end - time.start) as f64;
-            *self.cells.entry(Cell { lane, node, bin }).or_default() += weight * part;
+            *self.cells.entry(Cell { lane, node, bin, state }).or_default() += weight * part;
         }
     }
 
@@ -162,7 +178,7 @@ impl Profile {
     }
 
     /// By node, its share with all that it calls, added up over the measures.
-    fn shares(&self) -> Vec<f32> {
+    pub(super) fn shares(&self) -> Vec<f32> {
         let mut measures = vec![0; self.lanes.len()];
         self.lanes.iter().for_each(|((measure, _), lane)| measures[*lane as usize] = *measure);
         let mut totals: FxHashMap<usize, f64> = FxHashMap::default();

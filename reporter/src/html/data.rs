@@ -5,6 +5,7 @@
 
 use std::borrow::Cow;
 
+use perfpipe_folder::flame::name_parts;
 use perfpipe_formats::Header;
 use perfpipe_formats::named::ModuleKind;
 use perfpipe_formats::text::printable;
@@ -30,25 +31,33 @@ impl Numbers {
     }
 }
 
-pub(super) fn pack(profile: Profile, first: &Header, summary: &Summary) -> Value {
-    let outline = Outline::of(&profile.tree);
+/// The stacks and their weights, as `outline` orders them.
+pub(super) fn stacks(profile: &Profile, outline: &Outline<'_>, shows_hosts: bool) -> Value {
+    let with_parts =
+        |[name, module, kind]: &Function<'_>| json!([name, module, kind, name_parts(name)]);
     json!({
-        "recording": recording(first, summary),
-        "ledger": ledger_json(&summary.ledger),
-        "poor": FLAWS.iter().filter(|flaw| summary.ledger.is_poor(flaw.0)).map(|flaw| flaw.1).collect::<Value>(),
-        "advice": summary.ledger.advice(),
-        "filtered": summary.filtered,
         "pruned": profile.is_pruned,
-        "measures": summary.measures.iter().map(measure).collect::<Value>(),
-        "mainMeasure": summary.main_measure().unwrap_or(0),
         "binNs": profile.bin_ns() as f64,
         "firstBin": profile.bins.start,
         "binCount": profile.bins.end - profile.bins.start,
-        "functions": outline.functions,
+        "functions": outline.functions.iter().map(with_parts).collect::<Value>(),
         "nodeCount": profile.tree.node_count(),
         "nodes": outline.nodes.0,
-        "lanes": lanes(&profile, &outline.places, summary.hosts.len() > 1),
+        "lanes": lanes(profile, &outline.places, shows_hosts),
     })
+}
+
+/// Adds what was recorded, and where its samples went.
+pub(super) fn add_summary(data: &mut Value, first: &Header, summary: &Summary) {
+    let poor = FLAWS.iter().filter(|flaw| summary.ledger.is_poor(flaw.0));
+    data["recording"] = recording(first, summary);
+    data["ledger"] = json!(ledger_json(&summary.ledger));
+    data["poor"] = poor.map(|flaw| flaw.1).collect();
+    data["advice"] = summary.ledger.advice().into();
+    data["filtered"] = summary.filtered.into();
+    data["edited"] = summary.edited.into();
+    data["measures"] = summary.measures.iter().map(measure).collect();
+    data["mainMeasure"] = summary.main_measure().unwrap_or(0).into();
 }
 
 fn recording(first: &Header, summary: &Summary) -> Value {
@@ -65,47 +74,64 @@ fn measure(measure: &Measure) -> Value {
         "name": printable(&measure.name()),
         "unit": printable(&measure.unit),
         "meanPeriod": measure.mean_period(),
+        "hasWaits": measure.has_waits,
+        "scale": 1,
     })
 }
 
-/// A label as the page takes it: the name, the module, and the kind that decides the colour.
-fn function(label: Label<'_>) -> [Cow<'_, str>; 3] {
+/// A function as the page takes it: the name, the module, and the kind that decides the colour.
+pub(super) type Function<'a> = [Cow<'a, str>; 3];
+
+fn function(label: Label<'_>) -> Function<'_> {
     let kind = match label {
         Label::Root | Label::Partition(_) | Label::Name(_) => "",
-        Label::Marker(marker) => marker.wait().map_or("", |_| "wait"),
+        Label::Marker(marker) => marker.wait().map_or("marker", |_| "wait"),
         Label::Code(frame) => match frame.kind {
             FrameKind::Code(ModuleKind::User) => "user",
             FrameKind::Code(ModuleKind::Kernel) => "kernel",
             FrameKind::Code(ModuleKind::Jit) => "jit",
             FrameKind::Code(ModuleKind::Script) => "script",
-            FrameKind::Marker(_) => "",
+            FrameKind::Marker(_) => "marker",
         },
     };
     [printable(label.name()), printable(label.frame().module), kind.into()]
 }
 
 /// The tree in depth-first order, with siblings in the order of their names.
-struct Outline<'a> {
+pub(super) struct Outline<'a> {
     /// Sorted, so that the root's empty name comes first.
-    functions: Vec<[Cow<'a, str>; 3]>,
+    pub(super) functions: Vec<Function<'a>>,
+    /// The same, in a tree that has no lines. Otherwise each line of each function.
+    pub(super) sites: Vec<Site<'a>>,
     /// For each node but the root: how many levels it lies above a child of the node before it,
-    /// and the place of its name.
+    /// and the place of its site.
     nodes: Numbers,
     /// By node of the tree, its place here.
     places: Vec<NodeId>,
+    /// By label of the tree, the place of its site.
+    pub(super) ranks: Vec<u32>,
 }
 
+/// A place in [`Outline::functions`], a file and a line.
+pub(super) type Site<'a> = (usize, &'a str, u32);
+
 impl<'a> Outline<'a> {
-    fn of(tree: &'a CallTree) -> Self {
-        let mut sorted: Vec<_> = tree.labels().map(function).zip(0..).collect();
+    pub(super) fn of(tree: &'a CallTree) -> Self {
+        let site = |label: Label<'a>| (function(label), label.frame().file, label.frame().line);
+        let mut sorted: Vec<_> = tree.labels().map(site).zip(0..).collect();
         sorted.sort_unstable();
-        let (mut functions, mut ranks) = (Vec::new(), vec![0u32; tree.label_count()]);
-        for (function, label) in sorted {
+        let (mut functions, mut sites) = (Vec::new(), Vec::new());
+        let mut ranks = vec![0u32; tree.label_count()];
+        for ((function, file, line), label) in sorted {
             // Labels that the page cannot tell apart are one function.
             if functions.last() != Some(&function) {
                 functions.push(function);
             }
-            ranks[label] = functions.len() as u32 - 1;
+            let site = (functions.len() - 1, file, line);
+            if sites.last() != Some(&site) {
+                sites.push(site);
+            }
+            ranks[label] = sites.len() as u32 - 1;
         }
         let entry = |node| (tree.parent(node), ranks[tree.label_id(node) as usize], node);
         let mut by_parent: Vec<_> = tree.nodes().map(entry).collect();
@@ -128,12 +154,12 @@ impl<'a> Outline<'a> {
             nodes.push(rank.into());
             path.push(children(node));
         }
-        Self { functions, nodes, places }
+        Self { functions, sites, nodes, places, ranks }
     }
 }
 
-/// Each lane's cells are in the order of their nodes: the step from the last node, the bin, and
-/// the weight.
+/// Each lane's cells are in the order of their nodes: the step from the last node, the bin, the
+/// state and the weight.
 fn lanes(profile: &Profile, places: &[NodeId], shows_hosts: bool) -> Value {
     let placed = |cell: &Cell| Cell { node: places[cell.node as usize], ..*cell };
     let mut cells: Vec<_> = profile.cells.iter().map(|(cell, w)| (placed(cell), *w)).collect();
@@ -145,6 +171,7 @@ fn lanes(profile: &Profile, places: &[NodeId], shows_hosts: bool) -> Value {
         for (cell, weight) in cells {
             numbers.push((cell.node - std::mem::replace(&mut last, cell.node)).into());
             numbers.push(cell.bin.abs_diff(profile.bins.start));
+            numbers.push(cell.state.into());
             numbers.push(weight.round() as u64);
         }
         let thread = label(thread, shows_hosts);

@@ -1,5 +1,6 @@
-//! The bounds of a page. What it shows is tested in a browser, by `tests/gate`.
+//! The bounds of a page. What it shows is tested in a browser, by `tests/browser`.
 
+use perfpipe_formats::named::State;
 use perfpipe_profile::{CallTree, NodeId};
 
 use super::cells::{Bounds, Profile, Thread};
@@ -23,7 +24,7 @@ fn a_long_recording_stays_bounded_and_keeps_its_weight_and_its_hot_stacks() {
     for second in 0..20_000 {
         for leaf in ["hot", &format!("rare{second}")] {
             let node = stack(&mut profile, &["main", leaf]);
-            profile.add(lane, node, second * SECOND..second * SECOND, 1.0);
+            profile.add(lane, node, State::Cpu, second * SECOND..second * SECOND, 1.0);
             if profile.is_full() {
                 profile.shrink();
             }
@@ -40,7 +41,7 @@ fn a_long_recording_stays_bounded_and_keeps_its_weight_and_its_hot_stacks() {
 fn a_wait_is_spread_over_its_time() {
     let mut profile = Profile::default();
     let node = stack(&mut profile, &["sleep"]);
-    profile.add(0, node, -500_000..2_500_000, 30.0);
+    profile.add(0, node, State::Cpu, -500_000..2_500_000, 30.0);
     let mut cells: Vec<_> = profile.cells.iter().map(|(c, w)| (c.bin, w.round() as u32)).collect();
     cells.sort_unstable();
     assert_eq!(cells, [(-1, 5), (0, 10), (1, 10), (2, 5)]);
@@ -50,8 +51,8 @@ fn a_wait_is_spread_over_its_time() {
 fn the_farthest_times_fit() {
     let mut profile = Profile::default();
     let end = i128::from(u64::MAX);
-    profile.add(0, CallTree::ROOT, -2 * end..-2 * end, 1.0);
-    profile.add(0, CallTree::ROOT, 2 * end..3 * end, 1.0);
+    profile.add(0, CallTree::ROOT, State::Cpu, -2 * end..-2 * end, 1.0);
+    profile.add(0, CallTree::ROOT, State::Cpu, 2 * end..3 * end, 1.0);
     assert!(profile.bins.end - profile.bins.start <= 512);
 }
 

@@ -1,4 +1,4 @@
-// What the views share: elements, canvases and the tooltip. Strings only ever become text nodes.
+// What the views share: elements and canvases. Strings only ever become text nodes.
 
 export function byId(id) {
   return document.getElementById(id);
@@ -29,35 +29,8 @@ export function freshContext(canvas, height) {
   return context;
 }
 
-/** Writes as much of `text` as fits in `width`, if that is enough to read. */
-export function fillFitted(context, text, x, y, width) {
-  const room = Math.floor(width / context.letterWidth);
-  if (room >= Math.min(3, text.length)) {
-    const fitted = text.length <= room ? text : `${text.slice(0, room - 1).replace(/\p{Cs}$/u, "")}…`;
-    context.fillText(fitted, x, y, width);
-  }
-}
-
 /** Where a pointer's event lies in the element that listens to it. */
 export function placeOf(event) {
   const { left, top } = event.currentTarget.getBoundingClientRect();
   return { x: event.clientX - left, y: event.clientY - top };
-}
-
-/** Follows the pointer over `target` with the name and the lines that `describe` gives, if any. */
-export function attachTooltip(target, describe) {
-  const tooltip = byId("tooltip");
-  const gap = 14;
-  target.addEventListener("pointerleave", () => (tooltip.hidden = true));
-  target.addEventListener("pointermove", (event) => {
-    const [name, ...lines] = describe(placeOf(event)) ?? [];
-    tooltip.hidden = name === undefined;
-    if (tooltip.hidden) return;
-    const details = lines.filter(Boolean).map((line) => element("div", "muted", line));
-    tooltip.replaceChildren(element("div", "name", name), ...details);
-    const { offsetWidth: width, offsetHeight: height } = tooltip;
-    const fitsBelow = event.clientY + gap + height < innerHeight;
-    tooltip.style.left = `${Math.max(0, Math.min(event.clientX + gap, innerWidth - width - 2 * gap))}px`;
-    tooltip.style.top = `${Math.max(0, event.clientY + (fitsBelow ? gap : -gap - height))}px`;
-  });
 }

@@ -24,7 +24,7 @@ function tile(title, count, detail, isPoor = false) {
 }
 
 /** A count stands out from the share at which the ledger starts to give advice. */
-function tiles({ ledger, poor, filtered }) {
+function tiles({ ledger, poor, filtered, edited }) {
   const split = ["user", "kernel", "guest", "idle"].map((part) => `${grouped(ledger[part])} ${part}`);
   const flawTile = (title, flaw, amount) => tile(title, amount, percent(ledger[`${flaw}_percent`], 100), poor.includes(flaw));
   return [
@@ -34,6 +34,7 @@ function tiles({ ledger, poor, filtered }) {
     flawTile("Unnamed", "unnamed", ledger.unnamed),
     tile("Throttled", ledger.throttled, "times"),
     tile("Filtered out", filtered, percent(filtered, ledger.samples)),
+    ...(edited > 0 ? [tile("Edited", edited, percent(edited, ledger.samples))] : []),
     ...(ledger.unsampled_ns > 0 ? [flawTile("Unsampled", "unsampled", duration(ledger.unsampled_ns))] : []),
   ];
 }

@@ -42,27 +42,29 @@ function unpackTree(count, text) {
   return { count, parent, callee, end };
 }
 
-function unpackLane({ measure, thread, count, cells }) {
+function unpackLane({ count, cells, ...owner }) {
   const numbers = new Numbers(cells);
   const nodes = new Int32Array(count);
   const bins = new Uint16Array(count);
+  const states = new Uint8Array(count);
   const weights = new Float64Array(count);
   let total = 0;
   for (let cell = 0, node = 0; cell < count; cell++) {
     nodes[cell] = node += numbers.next();
     bins[cell] = numbers.next();
+    states[cell] = numbers.next();
     total += weights[cell] = numbers.next();
   }
-  return { measure, thread, nodes, bins, weights, total };
+  return { ...owner, nodes, bins, states, weights, total };
 }
 
-/** `tree.callee` gives each node's place in `functions`, which are sorted by name. */
+/** `tree.callee` gives each node's place in `functions`, which are sorted by name, or in `source.sites`. */
 export function unpack(json) {
   const { nodeCount, nodes, functions, lanes, ...rest } = JSON.parse(json);
   return {
     ...rest,
     tree: unpackTree(nodeCount, nodes),
-    functions: functions.map(([name, module, kind]) => ({ name, module, kind })),
+    functions: functions.map(([name, module, kind, parts], id) => ({ id, name, module, kind, parts })),
     lanes: lanes.map(unpackLane).sort((a, b) => b.total - a.total),
   };
 }

@@ -9,7 +9,7 @@ use perfpipe_profile::Measure;
 use serde_json::{Value, json};
 
 use super::listing::{Listing, Step};
-use super::sources::Sources;
+use crate::sources::Sources;
 use crate::table::{Cell, Column, Table};
 use crate::views::calls::Weight;
 use crate::views::view::percent;

@@ -3,7 +3,6 @@
 mod layout;
 mod listing;
 mod script;
-mod sources;
 mod spots;
 
 use std::cmp::Reverse;
@@ -18,12 +17,12 @@ use perfpipe_profile::{Hit, Measure, NamePattern, Summary, Visitor};
 
 use self::layout::{Layout, heading_row};
 use self::listing::{Code, Listing, NoCode};
-use self::sources::Sources;
 use self::spots::Spot;
 pub(super) use self::spots::Spots;
 use super::Coverage;
 use super::calls::Weight;
 use super::view::{Unanswerable, View, percent};
+use crate::sources::Sources;
 use crate::table::{Column, Format, Table};
 
 const SKID: &str = "The event is not precise: a sample can land some instructions after the one \

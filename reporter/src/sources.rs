@@ -17,7 +17,7 @@ struct Source {
 }
 
 #[derive(Default)]
-pub(super) struct Sources {
+pub(crate) struct Sources {
     folders: Vec<PathBuf>,
     files: FxHashMap<String, Option<Source>>,
     missing: BTreeSet<String>,
@@ -27,12 +27,12 @@ pub(super) struct Sources {
 impl Sources {
     /// A file is looked for by its whole path under `folders`; at that path, unless it has changed
     /// there; and then in `folders` by ever shorter ends of the path, which other files may share.
-    pub(super) fn new(folders: &[PathBuf]) -> Self {
+    pub(crate) fn new(folders: &[PathBuf]) -> Self {
         Self { folders: folders.to_vec(), ..Self::default() }
     }
 
     /// The text of a line of `file`, which went into a binary at `built`.
-    pub(super) fn line(
+    pub(crate) fn line(
         &mut self,
         file: &str,
         line: u32,
@@ -41,7 +41,7 @@ impl Sources {
         self.indented_line(file, line, built).map(str::trim_start)
     }
 
-    pub(super) fn indented_line(
+    pub(crate) fn indented_line(
         &mut self,
         file: &str,
         line: u32,
@@ -70,7 +70,7 @@ impl Sources {
     }
 
     /// What the user must know of the files that were asked for.
-    pub(super) fn notes(&self) -> impl Iterator<Item = String> {
+    pub(crate) fn notes(&self) -> impl Iterator<Item = String> {
         let list = |files: &BTreeSet<String>| {
             let more = files.len().checked_sub(2).map(|n| format!(" (and {} more)", n + 1));
             files.first().map(|first| format!("{first}{}", more.unwrap_or_default()))
@@ -89,6 +89,10 @@ fn read(path: &Path) -> io::Result<Source> {
     let (file, mut bytes) = (open_regular(path)?, Vec::new());
     (&file).take(SOURCE_BYTES).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
-    let lines = text.lines().map(|line| line.trim_end().replace('\t', " ")).collect();
+    let without_tabs = |line: &str| {
+        let code = line.trim_start_matches('\t');
+        "    ".repeat(line.len() - code.len()) + &code.replace('\t', " ")
+    };
+    let lines = text.lines().map(|line| without_tabs(line.trim_end())).collect();
     Ok(Source { lines, modified: file.metadata()?.modified().ok() })
 }
