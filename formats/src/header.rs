@@ -2,6 +2,12 @@
 
 use crate::{ASSUMED_GIGAHERTZ, Field};
 
+/// Whether `name` is what Linux calls the PMU of a processor's cores, or of one kind of them.
+pub(crate) fn is_core_pmu(name: &str) -> bool {
+    let families = ["cpu_", "armv7_", "armv8_", "armv9_", "apple_"];
+    name == "cpu" || families.iter().any(|family| name.starts_with(family))
+}
+
 /// Describes one recording. `psym` copies it from the raw stream to the named one.
 #[derive(Clone, PartialEq, prost::Message)]
 pub struct Header {
@@ -233,8 +239,8 @@ impl Event {
     /// The name without the kind of core. perf records one event for each kind of core of a hybrid
     /// CPU, and they count the same thing.
     pub fn counter(&self) -> &str {
-        let pmus = ["cpu_core/", "cpu_atom/"];
-        pmus.iter().find_map(|pmu| self.name.strip_prefix(pmu)).unwrap_or(&self.name)
+        let on_cores = self.name.split_once('/').filter(|(pmu, _)| is_core_pmu(pmu));
+        on_cores.map_or(&self.name, |(_, counter)| counter)
     }
 
     /// The time between samples that was asked for, if the event is a CPU clock. Single samples

@@ -115,11 +115,16 @@ fn of_several_events_the_folded_one_is_said() {
 
 #[test]
 fn the_cycles_of_both_kinds_of_core_add_up() {
-    let events =
-        ["cpu_atom/cycles/", "cpu_core/cycles/"].map(|name| event(name, Event::CYCLES, 1000));
-    let mut recording = Recording::new(&events);
-    recording.add(2, "app;f").add_with(3, "app;f", |sample| sample.event = 1);
-    assert_eq!(recording.saved().ok("pfold p"), "app;f 5\n");
+    for pmus in [
+        ["cpu_atom", "cpu_core"],
+        ["armv8_cortex_a53", "armv9_cortex_x2"],
+        ["apple_icestorm_pmu", "apple_firestorm_pmu"],
+    ] {
+        let events = pmus.map(|pmu| event(&format!("{pmu}/cycles/"), Event::CYCLES, 1000));
+        let mut recording = Recording::new(&events);
+        recording.add(2, "app;f").add_with(3, "app;f", |sample| sample.event = 1);
+        assert_eq!(recording.saved().ok("pfold p"), "app;f 5\n");
+    }
 }
 
 #[test]

@@ -231,11 +231,11 @@ fn tables_choose_a_slice_of_amd_s_cache_and_a_node_of_arm_s_mesh() {
         ("arm_cmn_1", &format!("{mesh} identifier=99900")),
     ]);
     let table = r#"[{"EventName": "SLICE", "EventCode": "0xac", "SliceId": "0x3", "Unit": "L3PMC"},
-        {"EventName": "NODE", "EventidCode": "0x1", "NodeType": "0x5", "Unit": "arm_cmn",
+        {"EventName": "HNF_MISS", "EventidCode": "0x1", "NodeType": "0x5", "Unit": "arm_cmn",
          "Compat": "(434|436).*"}]"#;
     machine.write("tables/mapfile.csv", "");
     machine.write("tables/arm/cmn/sys/all.json", table);
-    assert_eq!(machine.codes("slice,node"), [(11, 3 << 48 | 0xac), (12, 1 << 16 | 5)]);
+    assert_eq!(machine.codes("slice,hnf_miss"), [(11, 3 << 48 | 0xac), (12, 1 << 16 | 5)]);
 }
 
 #[test]

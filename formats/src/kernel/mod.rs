@@ -22,12 +22,6 @@ pub use layout::Layout;
 /// The `PERF_RECORD_SAMPLE` kind.
 const SAMPLE: u32 = 9;
 
-/// Whether `name` is what Linux calls the PMU of a processor's cores, or of one kind of them.
-pub fn is_core_pmu(name: &str) -> bool {
-    let families = ["cpu_", "armv7_", "armv8_", "armv9_", "apple_"];
-    name == "cpu" || families.iter().any(|family| name.starts_with(family))
-}
-
 /// The eight bytes that start every record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Head {

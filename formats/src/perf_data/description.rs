@@ -6,7 +6,8 @@ use super::attr::{self, Attr};
 use super::build_ids::BuildIds;
 use super::fields::{Fields, text};
 use super::{off_cpu, tracing_data};
-use crate::kernel::{Parser, is_core_pmu};
+use crate::header::is_core_pmu;
+use crate::kernel::Parser;
 use crate::limits::NESTED_MESSAGES;
 use crate::{Event, EventKind, Header};
 
