@@ -22,12 +22,13 @@ fn a_landing_exception_gives_no_false_root_or_caller() {
     for flags in ["", "-fno-omit-frame-pointer"] {
         let folded =
             profile_with("-F 9999", &format!("g++ -O2 -g {flags} landing.cpp -o w"), "./w");
-        assert_whole(&folded, ";main;catcher", 0.85);
+        assert_whole(&folded, ";main;catcher", if flags.is_empty() { 0.9 } else { 0.8 });
         // Only `guarded` resumes an exception, and only `thrower` raises one.
-        let callers = r";main;catcher[^;]*;guarded[^;]*";
+        let callers = r"(;main;catcher[^;]*|^w;\[truncated\]);guarded[^;]*";
         let whole = folded.weight(&format!("{callers}(;Guard::~Guard..)?;_Unwind_Resume"))
             + folded.weight(&format!("{callers};thrower[^;]*;__cxa_throw;_Unwind_Raise"));
-        let cut = folded.weight(r"^w;\[truncated\];_Unwind_(Resume|Raise)");
+        let cut = folded.weight(r"^w;\[truncated\];_Unwind_(Resume|Raise)")
+            + folded.weight(r"^w;\[truncated\];(thrower[^;]*;)?__cxa_throw;_Unwind_Raise");
         assert_eq!(whole + cut, folded.weight(";_Unwind_(Resume|Raise)"), "{folded:?}");
     }
 }

@@ -12,18 +12,22 @@ use crate::support::Scratch;
 const BASE: u64 = 0xffff_ffff_9000_0000;
 
 fn write(scratch: &Scratch, event: Event, records: Vec<Record>) {
-    let header = Header { arch: "x86_64".into(), events: vec![event], ..Header::default() };
+    write_for("x86_64", scratch, event, records);
+}
+
+pub(crate) fn write_for(arch: &str, scratch: &Scratch, event: Event, records: Vec<Record>) {
+    let header = Header { arch: arch.into(), events: vec![event], ..Header::default() };
     let mut writer = Writer::new(Vec::new(), &header).unwrap();
     records.into_iter().for_each(|record| writer.write(record).unwrap());
     scratch.write("made.raw", writer.finish(&End { time_ns: 1000, ..End::default() }).unwrap());
 }
 
-fn event(call_graph: CallGraph) -> Event {
+pub(crate) fn event(call_graph: CallGraph) -> Event {
     let (name, unit) = ("cpu-clock".into(), Event::NANOSECONDS.into());
     Event { name, unit, period: 1, call_graph: call_graph.into(), ..Event::default() }
 }
 
-fn sample(pid: u32, mode: Mode, ip: u64) -> Sample {
+pub(crate) fn sample(pid: u32, mode: Mode, ip: u64) -> Sample {
     Sample { pid, tid: pid, mode: mode.into(), ip, period: 1, ..Sample::default() }
 }
 

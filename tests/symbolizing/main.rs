@@ -7,6 +7,7 @@ mod contract;
 mod edited;
 mod events;
 mod files;
+mod generated;
 
 use support::Scratch;
 

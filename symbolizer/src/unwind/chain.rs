@@ -21,7 +21,8 @@ impl<'a> Walk<'a> {
         let is_generated = *self.code.rule(site.rule) == Rule::Generated;
         let traced = is_generated.then(|| self.code.traced(pc, Arrival::Stopped, &site)).flatten();
         let table = traced.and_then(|(traced, _)| self.code.rule(traced.rule).first_table());
-        let is_unlinked = table.is_some_and(|table| table.of(self.abi.fp).is_none());
+        let is_unlinked = table.is_some_and(|table| table.of(self.abi.fp).is_none())
+            || is_generated && self.code.is_unlinked(pc);
         if is_unlinked || self.code.rule(site.rule).keeps_frame_pointer() == Some(false) {
             // A leaf often has no frame, and the chain then lacks only the leaf's own caller.
             let mut thread = Thread::new(self.abi, self.sample);

@@ -49,6 +49,11 @@ impl Walk<'_> {
             let (caller, _) = thread.by_table(frame, &Table::frameless(self.abi, 0))?;
             return self.land(caller);
         }
+        if frame.arrival == Arrival::Stopped && self.code.is_unlinked(frame.pc) {
+            let (caller, _) = thread.by_table(frame, &Table::frameless(self.abi, 0))?;
+            self.leave_registers(thread);
+            return self.land(Frame { knows_sp: false, ..caller });
+        }
         let knows_sp = thread.sp_by_generated_fp != Some(frame.sp);
         let step = match knows_sp.then(|| self.by_trace(thread, frame, site, false)).flatten() {
             Some(step) => step,

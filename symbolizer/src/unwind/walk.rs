@@ -8,7 +8,7 @@ use super::cache::{ProcessCode, Site};
 use super::frame::{Frame, Thread};
 use super::probed_call::ProbedCall;
 use super::rules::{Abi, Landing, Rule, Trait};
-use crate::address::{ModuleKey, RunAddress, UnwoundFrame};
+use crate::address::{Arrival, ModuleKey, RunAddress, UnwoundFrame};
 
 /// Leaves room for the kernel's frames.
 pub(super) const USER_DEPTH: usize = STACK_DEPTH - STACK_DEPTH / 8;
@@ -82,8 +82,7 @@ impl Walk<'_> {
         frame: &Frame,
         site: &Site,
     ) -> Option<(Frame, Site)> {
-        let has_table =
-            matches!(self.code.rule(site.rule), Rule::Table(table) if !table.interrupts);
+        let has_table = matches!(self.code.rule(site.rule), Rule::Table(table) if !table.interrupts && !table.is_landing);
         let site = has_table.then(|| self.code.by_instructions(RunAddress(frame.pc), site))??;
         let step = self.by_table(thread, frame, &site, 0).ok();
         step.filter(|(_, caller_site)| caller_site.landing == Landing::Confirmed)
@@ -111,9 +110,20 @@ impl Walk<'_> {
         if is_inferred && caller.pc == 0 {
             return Err(StackEnd::NoUnwindInfo);
         }
+        if table.is_landing && !self.raises_exception(RunAddress(caller.pc)) {
+            return Err(StackEnd::BadUnwindInfo);
+        }
         let step = self.land(caller)?;
         thread.registers = Some(registers);
         Ok(step)
+    }
+
+    /// Whether the call that returns to `address` is one that raises or resumes an exception.
+    fn raises_exception(&mut self, address: RunAddress) -> bool {
+        self.code.callee(address).is_some_and(|callee| {
+            let instruction = self.code.site(callee, Arrival::Stopped).instruction;
+            self.code.has(UnwoundFrame::at(instruction, callee), Trait::RaisesExceptions)
+        })
     }
 
     /// Reads the saved registers that quick steps have left out.
@@ -141,7 +151,7 @@ impl Walk<'_> {
     }
 
     /// Nothing says where a frame without a table has put its caller's registers.
-    fn leave_registers(&mut self, thread: &mut Thread<'_>) {
+    pub(super) fn leave_registers(&mut self, thread: &mut Thread<'_>) {
         self.skipped.clear();
         thread.registers = Some(Default::default());
     }

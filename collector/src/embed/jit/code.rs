@@ -100,7 +100,7 @@ impl Code {
         };
         let own = (sample.mode() == Mode::User).then_some(&sample.ip);
         own.into_iter().chain(sample.user_chain.first()).for_each(|&pc| consider(Wanted::Leaf(pc)));
-        // Only x86 code is followed. Elsewhere, pages serve just to notice that code is replaced.
+        // On aarch64, callers are found by their frame pointers.
         if cfg!(target_arch = "x86_64") {
             for_each_word(sample, |word| consider(Wanted::IfReturnedTo(word)));
         }

@@ -74,6 +74,14 @@ impl ProcessCode<'_> {
         self.rule(site.rule).first_table().filter(|table| !table.interrupts).cloned()
     }
 
+    /// Whether the generated code at `pc` has its return address in the link register.
+    pub(in crate::unwind) fn is_unlinked(&self, pc: u64) -> bool {
+        let fetch = |address| {
+            Some(u32::from_le_bytes(self.space.code.read(address, &mut [0; 4]).try_into().ok()?))
+        };
+        self.abi.has_link_register() && rules::is_unlinked(pc, fetch)
+    }
+
     /// Whether a call in generated code ends at `pc`.
     pub(in crate::unwind) fn follows_generated_call(&self, pc: u64) -> bool {
         let mut buffer = [0; 7];

@@ -1,5 +1,6 @@
 //! Chooses the rule for an address from the best source that covers it.
 
+mod aarch64;
 mod cfi;
 mod generated;
 mod go;
@@ -10,6 +11,7 @@ mod rule;
 mod sframe;
 mod trace;
 
+pub(crate) use aarch64::is_unlinked;
 pub(crate) use cfi::Scratch;
 pub(crate) use generated::{Confidence, Target};
 pub(crate) use idioms::{callee, follows_call, php_dispatch};
@@ -38,6 +40,8 @@ pub(crate) enum Trait {
     LeavesGoroutine,
     /// It is about to link the frame of its caller, which has none yet.
     LinksCallersFrame,
+    /// It is one that raises or resumes an exception, or a stub for one.
+    RaisesExceptions,
 }
 
 /// What a file says about a frame at one of its addresses.
@@ -78,13 +82,18 @@ impl FileRules<'_> {
             .or_else(|| cfi::rule(self.binary, self.abi, address, scratch))
             .or_else(|| sframe::rule(self.binary, self.abi, address))
             .unwrap_or_else(|| self.infer(pc, address));
-        // A landing exception overwrites the return address. The frame pointer is restored last.
-        if let Rule::Table(table) = &rule
+        // A landing exception overwrites the saved registers and then the return address. The frame
+        // pointer is restored last.
+        if let Rule::Table(table) = &mut rule
             && idioms::passes_exceptions(table, self.abi)
             && !self.abi.has_link_register()
-            && (table.of(self.abi.fp).is_none() || self.with_code(|code| code.is_landing(pc.0)))
         {
-            rule = Rule::Stop(StackEnd::BadUnwindInfo);
+            if table.of(self.abi.fp).is_none() {
+                rule = Rule::Stop(StackEnd::BadUnwindInfo);
+            } else if self.with_code(|code| code.is_landing(pc.0)) {
+                table.saved.iter_mut().for_each(|(_, recover)| *recover = Recover::Lost);
+                (table.is_landing, table.keeps_frame_pointer) = (true, false);
+            }
         }
         let before = |length: usize| {
             image.bytes_at(LinkAddress(pc.0.wrapping_sub(length as u64))).get(..length)
@@ -111,6 +120,9 @@ impl FileRules<'_> {
             Trait::StartsThreads => idioms::is_named(self.binary, address, idioms::THREAD_STARTERS),
             Trait::LeavesGoroutine => idioms::is_named(self.binary, address, go::YIELDS),
             Trait::LinksCallersFrame => idioms::links_callers_frame(self.binary.image(), address),
+            Trait::RaisesExceptions => {
+                self.binary.symbol(address).is_some_and(|it| it.name.starts_with("_Unwind_"))
+            }
             Trait::NeverReturns => self.binary.disassemble(address).is_some_and(|code| {
                 let body = code[0].address..=code[code.len() - 1].address;
                 let stays = |it: &perfpipe_binary::Instruction| match it.flow {

@@ -72,6 +72,8 @@ pub(crate) struct Table {
     /// The frame pointer is known to be the caller's, so that a chain passes over that caller
     /// alone.
     pub(crate) has_callers_frame_pointer: bool,
+    /// An exception is landing, and may have overwritten the return address with another frame's.
+    pub(crate) is_landing: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -106,6 +108,7 @@ impl Table {
             interrupts: false,
             keeps_frame_pointer: false,
             has_callers_frame_pointer: false,
+            is_landing: false,
         };
         let word = i32::from(abi.word);
         table.keeps_frame_pointer = match (&table.cfa, &table.return_address, table.of(abi.fp)) {
@@ -155,6 +158,7 @@ impl Quick {
             _ => None,
         };
         let is_plain = !table.interrupts
+            && !table.is_landing
             && (base == abi.sp || base == abi.fp)
             && table.saved.iter().all(|(saved, at)| *saved != abi.sp && slot(at).is_some());
         is_plain.then_some(Self {
