@@ -1,12 +1,14 @@
 //! ELF, DWARF, Go's tables and machine code.
 
+use std::fs::{self, File};
 use std::path::Path;
 
-use perfpipe_binary::{Binary, Image, LinkAddress};
+use perfpipe_binary::{Binary, Image, LinkAddress, archive};
 use perfpipe_formats::Bytes;
 
 /// Asks a binary everything that can be asked.
 pub fn everything(input: &[u8]) {
+    in_archive(input);
     let Ok(image) = Image::from_bytes(Bytes::copy_from_slice(input)) else { return };
     let binary = Binary::new(image, Path::new("/app"), crate::search());
     let addresses = addresses(binary.image());
@@ -24,6 +26,15 @@ pub fn everything(input: &[u8]) {
     }
     binary.debug_files();
     let _ = (binary.function_sites("main"), binary.line_sites("variables.c", 13));
+}
+
+/// Looks for a file that starts as `input` does, a page into an archive.
+fn in_archive(input: &[u8]) {
+    let path = crate::sandbox().join(format!("archive-{}", std::process::id()));
+    fs::write(&path, [&[0; 4096], &input[..input.len().min(1 << 16)]].concat()).unwrap();
+    let file = File::open(&path).unwrap();
+    fs::remove_file(&path).unwrap();
+    archive::member_at(&file, 4096);
 }
 
 /// Addresses spread over code and data, and the extremes.

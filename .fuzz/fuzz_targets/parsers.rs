@@ -27,6 +27,7 @@ const TARGETS: &[Target] = &[
     Target { name: "raw", run: recordings::raw, mutate: mutate::records },
     Target { name: "perf_data", run: recordings::perf_data, mutate: mutate::words },
     Target { name: "unwind", run: recordings::unwind, mutate: mutate::words },
+    Target { name: "generated", run: recordings::generated_code, mutate: mutate::words },
     Target { name: "perf_map", run: recordings::perf_map, mutate: mutate::numbers },
     Target { name: "jitdump", run: recordings::jitdump, mutate: mutate::words },
     Target { name: "elf", run: elf::everything, mutate: mutate::words },

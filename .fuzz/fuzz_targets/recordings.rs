@@ -7,7 +7,7 @@ use std::num::NonZeroUsize;
 
 use perfpipe_binary::Image;
 use perfpipe_formats::raw::{
-    self, FileChunk, JitData, JitFormat, Mapping, Record, Region, Sample, Source, Step,
+    self, CodePage, FileChunk, JitData, JitFormat, Mapping, Record, Region, Sample, Source, Step,
 };
 use perfpipe_formats::{Arch, Bytes, CallGraph, End, Error, Event, Header, named, perf_data};
 use perfpipe_symbolizer::{Options, symbolize};
@@ -38,12 +38,7 @@ pub fn unwind(input: &[u8]) {
     let (Some(arch), Some(text)) = (image.arch(), image.section(".text")) else { return };
     let start = image.file_offset(text.address).map_or(0, |offset| offset.0).wrapping_add(CODE);
     let code = |at: u64| start.wrapping_add(at % (text.bytes.len() as u64 + 1));
-    let word = |&pair: &[u8; 2]| match u64::from(u16::from_le_bytes(pair)) {
-        number if number % 8 < 4 => code(number / 8),
-        number if number % 8 < 7 => STACK + number / 8 % 256 * 8,
-        number => (number / 8 % 64).wrapping_sub(32),
-    };
-    let mut words: Vec<_> = state.as_chunks().0.iter().map(word).collect();
+    let mut words = words_of(state, code);
 
     let (size, path) = (elf.len() as u64, b"/app".to_vec());
     let mapping =
@@ -57,6 +52,50 @@ pub fn unwind(input: &[u8]) {
         words[..64].rotate_left(1);
     }
     name(Made::new(if arch == Arch::Aarch64 { "aarch64" } else { "x86_64" }, records));
+}
+
+/// The input is registers and stack words, two bytes each, followed by machine code. That code is
+/// sent twice, the second time shifted, with a perf map in between.
+pub fn generated_code(input: &[u8]) {
+    let Some((state, machine_code)) = input.split_at_checked(STATE_BYTES) else { return };
+    let code = |at: u64| CODE + at % (machine_code.len() as u64 + 1);
+    let mut words = words_of(state, code);
+    let arch = [Arch::X86_64, Arch::X86, Arch::Aarch64][usize::from(state[0]) % 3];
+    let mapping = Mapping { pid: 1, start: CODE, length: 1 << 20, ..Mapping::default() };
+    let mut records = vec![Record::Mapping(mapping)];
+    for shift in 0..2 {
+        let bytes = machine_code.iter().copied().skip(shift).chain(std::iter::repeat(0));
+        let (address, bytes) = (CODE, bytes.take(CodePage::BYTES).collect());
+        records.push(Record::CodePage(CodePage {
+            pid: 1,
+            address,
+            bytes,
+            read_ns: 2,
+            unchanged_ns: 1,
+        }));
+        for _ in 0..8 {
+            records.push(stack_sample(arch, code(words[0].wrapping_mul(7)), &words));
+            words[..64].rotate_left(1);
+        }
+        let bytes = format!("{:x} {:x} f{shift}\n", words[0], words[1] % 512).into();
+        records.push(Record::JitData(JitData {
+            pid: 1,
+            bytes,
+            written_by_ns: 1,
+            ..JitData::default()
+        }));
+    }
+    name(Made::new(if arch == Arch::Aarch64 { "aarch64" } else { "x86_64" }, records));
+}
+
+/// Addresses of code and of the stack, and small numbers.
+fn words_of(state: &[u8], code: impl Fn(u64) -> u64) -> Vec<u64> {
+    let word = |&pair: &[u8; 2]| match u64::from(u16::from_le_bytes(pair)) {
+        number if number % 8 < 4 => code(number / 8),
+        number if number % 8 < 7 => STACK + number / 8 % 256 * 8,
+        number => (number / 8 % 64).wrapping_sub(32),
+    };
+    state.as_chunks().0.iter().map(word).collect()
 }
 
 fn stack_sample(arch: Arch, ip: u64, words: &[u64]) -> Record {

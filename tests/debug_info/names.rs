@@ -85,3 +85,18 @@ fn d_s_standard_library_is_spelt_as_by_cxxfilt() {
     let library = "$(gdc -print-file-name=libgphobos.so)";
     assert!(compare(library, "c++filt --format=dlang", is_comparable) > 5_000);
 }
+
+#[test]
+fn no_function_of_node_stays_mangled_that_llvm_can_read() {
+    let scratch = Scratch::new();
+    let listed = scratch.ok(
+        "ln -s $(ldd $(command -v node) | grep -o '/.*/libnode[^ ]*' || command -v node) node
+         nm -D --defined-only node | awk '$2 == \"T\" && $3 ~ /^_Z/' | llvm-cxxfilt | grep -v ' _Z' | cut -c 1-16",
+    );
+    let path = scratch.path("node").canonicalize().unwrap();
+    let binary = Binary::new(Image::open(&path).unwrap(), &path, Default::default());
+    let name =
+        |line| binary.symbol(LinkAddress(u64::from_str_radix(line, 16).unwrap())).unwrap().name;
+    let mangled: Vec<_> = listed.lines().map(name).filter(|name| name.starts_with("_Z")).collect();
+    assert!(listed.lines().count() > 10_000 && mangled.is_empty(), "{mangled:?}");
+}
