@@ -6,7 +6,7 @@ use super::description::{Description, feature};
 use super::fields::Fields;
 use super::losses::Losses;
 use super::off_cpu;
-use super::records::{RecordBytes, StackExtent, kind, wrong_length};
+use super::records::{RecordBytes, StackExtent, holds_its_tracing_data, kind, wrong_length};
 use super::simpleperf::{self, SplitRecord};
 use super::sorter::Sorter;
 use crate::kernel::{DeferredChain, Head, Malformed, Parsed, Parser};
@@ -67,7 +67,7 @@ impl Intake {
                 let mut fields = Fields(body);
                 description.add_feature(fields.u64().ok_or_else(wrong_length)?, fields.0);
             }
-            kind::TRACING_DATA if !simpleperf::holds_its_tracing_data(unit.head) => {
+            kind::TRACING_DATA if !holds_its_tracing_data(unit.head) => {
                 description.add_feature(feature::TRACING_DATA, body);
             }
             kind::TRACING_DATA | simpleperf::FIRST_KIND.. => {

@@ -7,7 +7,6 @@ use super::MAGIC;
 use super::fields::Fields;
 use super::file::SECTION_BYTES;
 use super::input::Input;
-use super::simpleperf;
 use crate::kernel::{Head, Parser};
 use crate::raw::{DeferredStack, Sample};
 
@@ -25,6 +24,12 @@ pub(super) mod kind {
     pub(crate) const FEATURE: u32 = 80;
     pub(crate) const COMPRESSED: u32 = 81;
     pub(crate) const COMPRESSED2: u32 = 83;
+}
+
+/// perf's `PERF_RECORD_HEADER_TRACING_DATA` has only the length of the data that follows it. Early
+/// versions of simpleperf use the same kind for a record that includes the data.
+pub(super) fn holds_its_tracing_data(head: Head) -> bool {
+    head.size > 16
 }
 
 /// A shorter sample is cheaper to read whole than to jump through.
@@ -90,7 +95,7 @@ impl Records {
             match head.kind {
                 kind::COMPRESSED | kind::COMPRESSED2 => self.unpack(head)?,
                 kind::AUXTRACE => return self.with_payload(head).map(Some),
-                kind::TRACING_DATA if !simpleperf::holds_its_tracing_data(head) => {
+                kind::TRACING_DATA if !holds_its_tracing_data(head) => {
                     return self.with_payload(head).map(Some);
                 }
                 _ => {

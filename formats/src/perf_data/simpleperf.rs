@@ -13,12 +13,6 @@ const SPLIT_END: u32 = FIRST_KIND + 5;
 pub(super) const EVENT_ID: u32 = FIRST_KIND + 6;
 const TRACING_DATA: u32 = FIRST_KIND + 9;
 
-/// perf's `PERF_RECORD_HEADER_TRACING_DATA` has only the length of the data that follows it. Early
-/// versions of simpleperf use the same kind for a record that includes the data.
-pub(super) fn holds_its_tracing_data(head: Head) -> bool {
-    head.size > 16
-}
-
 /// The ids, each with the index of its event, of the counters that were opened during a recording.
 pub(super) fn event_ids(body: &[u8]) -> impl Iterator<Item = (u64, u32)> {
     let mut fields = Fields(body.get(8..).unwrap_or_default());
