@@ -1,4 +1,4 @@
-//! Generated aarch64 code, from a real assembler, in a made-up sample at each of its instructions.
+//! Generated code, in made-up samples.
 
 use perfpipe_formats::CallGraph;
 use perfpipe_formats::raw::{CodePage, JitData, Mapping, Mode, Record, Region, Sample};
@@ -64,4 +64,31 @@ fn each_instruction_of_an_aarch64_function_has_the_right_caller() {
     write_for("aarch64", &scratch, event(CallGraph::BpfCopy), records);
     let expected = format!(":1;[truncated];outer;caller;leaf {}\n", FUNCTION.len());
     assert_eq!(scratch.ok("psym made.raw | pfold"), expected);
+}
+
+#[test]
+fn a_java_map_that_lacks_sampled_code_is_said_to_be_in_doubt() {
+    let scratch = Scratch::new();
+    for (ip, is_in_doubt) in [(CODE, false), (CODE + 0x200, true)] {
+        let mapping = |start, path: &str| Mapping {
+            pid: 1,
+            start,
+            length: 4096,
+            path: path.into(),
+            ..Mapping::default()
+        };
+        let records = vec![
+            Record::Mapping(mapping(STACK, "/made-up/libjvm.so")),
+            Record::Mapping(mapping(CODE, "//anon")),
+            Record::JitData(JitData {
+                pid: 1,
+                bytes: "100000 100 kept\n".into(),
+                ..JitData::default()
+            }),
+            Record::Sample(Box::new(sample(1, Mode::User, ip))),
+        ];
+        write_for("x86_64", &scratch, event(CallGraph::None), records);
+        let said = scratch.run("psym made.raw > named").stderr;
+        assert_eq!(said.contains("has freed compiled code"), is_in_doubt, "{said}");
+    }
 }

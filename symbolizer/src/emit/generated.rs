@@ -191,7 +191,9 @@ impl Generated {
         stream: &mut Stream<'_, '_>,
         process: ProcessKey,
     ) -> io::Result<()> {
-        let advice = self.processes.remove(&process).and_then(|process| process.runtime.advice());
+        let Some(process) = self.processes.remove(&process) else { return Ok(()) };
+        let has_unlisted_code = process.known_until_ns.is_none() && !process.waiting.is_empty();
+        let advice = process.runtime.advice(has_unlisted_code);
         advice.map_or(Ok(()), |advice| stream.warn(advice))
     }
 

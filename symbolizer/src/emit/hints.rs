@@ -55,7 +55,8 @@ impl Runtime {
         self.kind == Some(Kind::Java) && !self.has_names
     }
 
-    pub(super) fn advice(&self) -> Option<String> {
+    /// `has_unlisted_code` says that some samples are in code that no line of a perf map covers.
+    pub(super) fn advice(&self, has_unlisted_code: bool) -> Option<String> {
         let name = &self.name;
         if let Some(trouble) = &self.trouble {
             return Some(format!("some generated code of {name} may lack names: {trouble}"));
@@ -73,6 +74,10 @@ impl Runtime {
             Some(Kind::Java) if lacks_frames => {
                 format!("to see whole Java stacks, run {name} with `-XX:+PreserveFramePointer`")
             }
+            Some(Kind::Java) if self.has_names && has_unlisted_code => format!(
+                "{name} has freed compiled code that was sampled, and its perf map lists only what \
+                 was left, so a frame may have the name of a later method; record with pcollect"
+            ),
             Some(Kind::Node) if lacks_names => format!(
                 "to see JavaScript's function names, run {name} with `--perf-basic-prof \
                  --interpreted-frames-native-stack`"
