@@ -30,6 +30,7 @@ const TARGETS: &[Target] = &[
     Target { name: "generated", run: recordings::generated_code, mutate: mutate::words },
     Target { name: "perf_map", run: recordings::perf_map, mutate: mutate::numbers },
     Target { name: "jitdump", run: recordings::jitdump, mutate: mutate::words },
+    Target { name: "vm", run: recordings::vm, mutate: mutate::words },
     Target { name: "elf", run: elf::everything, mutate: mutate::words },
     Target { name: "go", run: elf::everything, mutate: mutate::words },
     Target { name: "named", run: profiles::named, mutate: mutate::records },

@@ -110,6 +110,49 @@ fn stack_sample(arch: Arch, ip: u64, words: &[u64]) -> Record {
     Record::Sample(Box::new(Sample { register_mask, registers, is_32_bit, stack, ..sample(ip, 0) }))
 }
 
+/// The input is registers and stack words, two bytes each, followed by a virtual machine's code.
+pub fn vm(input: &[u8]) {
+    let Some((state, code)) = input.split_at_checked(STATE_BYTES) else { return };
+    let length = code.len() as u64 + 1;
+    let word = |&pair: &[u8; 2]| match u64::from(u16::from_le_bytes(pair)) {
+        number if number % 2 == 0 => CODE + number / 2 % length,
+        number => STACK + number / 2 % 256 * 8,
+    };
+    let words: Vec<_> = state.as_chunks().0.iter().map(word).collect();
+    let (pid, function) = (1, Some(raw::VmLocation::default()));
+    let start = raw::VmStart {
+        pid,
+        kind: 2 + i32::from(state[0] % 8 == 0),
+        code_start: CODE,
+        code_end: CODE + length,
+        call_stub_return: words[2],
+        ..Default::default()
+    };
+    let mapping = Mapping { pid, start: CODE, length, ..Mapping::default() };
+    let method = raw::VmBytecodes { pid, address: words[3], function, ..Default::default() };
+    let mut records = vec![Record::Mapping(mapping), Record::VmStart(start)];
+    let piece_bytes = code.len() / 4 + 1;
+    for (index, piece) in code.chunks(piece_bytes).enumerate() {
+        records.push(Record::VmCode(raw::VmCode {
+            pid,
+            start: CODE + (index * piece_bytes) as u64,
+            length: piece.len() as u32,
+            kind: (state[8 + index] % 8).into(),
+            function: method.function.clone(),
+            bytes: Bytes::copy_from_slice(piece),
+            frame_bytes: (state[12 + index] % 64).into(),
+            positions: (0..piece.len() as u32).step_by(usize::from(state[16]) + 1).collect(),
+            deopt_handlers: vec![words[9]],
+            original_pc_offset: state[20].into(),
+            stubs_offset: state[21].into(),
+        }));
+    }
+    records.push(Record::VmBytecodes(method));
+    let arch = if state[1] % 2 == 0 { Arch::X86_64 } else { Arch::Aarch64 };
+    records.extend(words[..8].iter().map(|&ip| stack_sample(arch, ip, &words)));
+    name(Made::new(if arch == Arch::Aarch64 { "aarch64" } else { "x86_64" }, records));
+}
+
 pub fn perf_map(input: &[u8]) {
     let text = String::from_utf8_lossy(input);
     let numbers = text.split_whitespace().filter_map(|word| u64::from_str_radix(word, 16).ok());

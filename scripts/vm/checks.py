@@ -217,6 +217,22 @@ def cpu_offline_at_first(results: Results) -> None:
     expect(folded.weight(rf";worker;{FRAMES}spin\b") >= 10, f"too few whole stacks:\n{folded}")
 
 
+JAVA = "/java/bin/java -XX:+UseSerialGC -XX:-Inline -XX:CompileThresholdScaling=0.1 -cp /classes"
+
+
+@check("java", f"cp /classes/jni.so .; pcollect -o raw -F 1999 -e cpu-clock -- {JAVA} Shapes all 0.15", only="arm64")
+def java(results: Results) -> None:
+    folded, main = results.folded(), r"^java;[^\[]*;JavaMain;.*;Shapes\.main;.*"
+    folded.expect_whole("Shapes$Green.green", rf"{main}Shapes\.calls;Shapes\$Green\.outer;Shapes\$Green\.green")
+    folded.expect_whole("in_c", rf"{main}Shapes\.jni;Shapes\.down;Java_Shapes_down;in_c")
+    folded.expect_whole("Shapes.up", rf"{main}Shapes\.down;Java_Shapes_down;Shapes\.up")
+    folded.expect_whole("Shapes.large", rf"{main}Shapes\.shares;Shapes\.large")
+    expect(not folded.weight("Red.*(Green|Blue)|Green.*(Red|Blue)|Blue.*(Red|Green)"), "a stack is impossible")
+    # Starting the machine is mostly the interpreter's work.
+    cut, total = folded.weight(r"\[truncated\]|\[script\]"), folded.weight("")
+    expect(cut <= 0.03 * total, f"{cut} of {total} stacks are truncated or unnamed")
+
+
 @check("kernel-log", "dmesg")
 def kernel_log(results: Results) -> None:
     complaints = [line for line in results.text("stdout").splitlines() if "BUG:" in line or "WARNING: CPU" in line]

@@ -35,6 +35,8 @@ pub(crate) enum ModuleKey {
     Interpreter(u32),
     /// This position in a script's function, whose id stands in for the address.
     Script(u32),
+    /// A routine that a virtual machine has generated, with the id of its name as the address.
+    Stub { is_hidden: bool },
 }
 
 /// An instruction, named so that it is equal in every process that maps its file.

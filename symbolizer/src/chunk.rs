@@ -53,6 +53,8 @@ pub(crate) enum Entry {
     Exit(raw::Exit),
     Jit(ProcessKey, jit::Update),
     Rewrite(ProcessKey, Box<jit::Rewrite>),
+    /// The process's generated code is named from its virtual machine, so it needs no flag.
+    VmStart(ProcessKey),
     /// A forked process starts with its parent's generated code.
     Inherit {
         parent: ProcessKey,

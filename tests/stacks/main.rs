@@ -4,14 +4,17 @@
 mod support;
 
 mod generated;
+mod java;
 mod known;
 mod mapped;
 mod matrix;
 mod native;
+mod node;
 mod oracle;
 mod programs;
 mod roots;
 mod runtimes;
+mod scripts;
 
 use support::{Folded, Scratch};
 

@@ -1,6 +1,6 @@
 //! Versions of runtimes that Debian 12 does not have. `scripts/test-matrix` runs these.
 
-use crate::support::Scratch;
+use crate::support::{Folded, Scratch};
 use crate::{OWN_TMP, assert_whole, profile};
 
 #[test]
@@ -48,4 +48,18 @@ fn a_dotnet_method_keeps_its_caller_in_its_prologue_and_after_on_stack_replaceme
         assert_whole(&folded, &format!("{callers};[^;]*::Leaf"), 0.1);
         assert_eq!(folded.weight("::Caller[^;]*;[^;]*::Leaf"), 0, "{folded:?}");
     }
+}
+
+#[test]
+fn dotnet_s_precompiled_code_is_named_only_with_its_flag() {
+    let scratch = Scratch::new();
+    let root = "root=$(dirname $(realpath $(command -v dotnet8))); \
+                export DOTNET_SYSTEM_GLOBALIZATION_INVARIANT=1";
+    let compiler = format!("{OWN_TMP} $root/dotnet $root/sdk/*/Roslyn/bincore/csc.dll -help");
+    let record = format!("pcollect -F 4999 -- {compiler} | psym | pfold");
+    let plain = scratch.run(&format!("{root}; {record}"));
+    assert!(plain.stderr.contains("with DOTNET_PerfMapEnabled=1"), "{}", plain.stderr);
+    assert_whole(&Folded::parse(&plain.stdout), r";\[csc\.dll\];", 0.1);
+    let named = scratch.folded(&format!("{root}; DOTNET_PerfMapEnabled=1 {record}"));
+    assert_whole(&named, r"CommandLine\.Program::Main\(", 0.1);
 }

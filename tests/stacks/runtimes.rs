@@ -24,26 +24,28 @@ fn node_with_a_jitdump() {
 #[test]
 fn short_javascript_functions_keep_their_callers() {
     let folded = profile("true", &format!("{OWN_TMP} {NODE} --perf-basic-prof calls.js 400"));
-    let (all, right) = (folded.weight(r"\Wleaf "), folded.weight(r"\Wmiddle [^;]*;[^;]*\Wleaf "));
+    let (all, right) = (folded.weight(r"\Wleaf "), folded.weight(r";middle [^;]*;leaf "));
     assert!(all > 20 && right * 100 >= all * 95, "{right} of {all}");
 }
 
 #[test]
-fn java_is_named_by_the_map_that_it_writes_at_exit() {
-    let folded =
-        profile("javac Hot.java", &format!("{OWN_TMP} {JAVA} -XX:+PreserveFramePointer Hot"));
-    assert_whole(&folded, r";JavaMain;.*Hot\.hotLoop", 0.7);
+fn java_in_perf_data_is_named_by_the_map_that_it_writes_at_exit() {
+    let record =
+        format!("perf record -q -e cpu-clock -g -o perf.data {JAVA} -XX:+PreserveFramePointer Hot");
+    let script = format!("javac Hot.java && {OWN_TMP} sh -c '{record} && psym perf.data' | pfold");
+    Scratch::new().folded(&script).assert_share(r";JavaMain;.*Hot\.hotLoop", 0.7);
 }
 
 #[test]
-fn a_runtime_without_its_flag_is_told_the_flag() {
+fn a_runtime_in_perf_data_is_told_its_flag() {
     let scratch = Scratch::new();
     scratch.ok("javac Hot.java");
     for (command, flag) in [
         ("node calls.js 150", "`--perf-basic-prof"),
         ("timeout 2 java Hot", "`-XX:+PreserveFramePointer -XX:+Unlock"),
     ] {
-        let said = scratch.run(&format!("pcollect -- {command} | psym > /dev/null")).stderr;
+        let record = format!("perf record -q -e cpu-clock -g -o perf.data {command}");
+        let said = scratch.run(&format!("{record}; psym perf.data > /dev/null")).stderr;
         assert!(said.contains(flag), "{said}");
     }
 }

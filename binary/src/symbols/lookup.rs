@@ -15,6 +15,15 @@ impl Image {
         self.symbols_starting_with(name).find(|(found, _)| *found == name.as_bytes()).map(|it| it.1)
     }
 
+    /// The exported functions and variables whose names start with `prefix`. It reads only the start
+    /// of each name, and so is quick even in the largest files.
+    pub fn exports_starting_with<'a>(
+        &'a self,
+        prefix: &'a str,
+    ) -> impl Iterator<Item = (&'a [u8], Range<LinkAddress>)> {
+        self.entries_starting_with(TableKind::Dynamic, prefix)
+    }
+
     /// The functions and variables of this file whose names start with `prefix`, exported ones
     /// first. One that is in both tables comes twice.
     pub fn symbols_starting_with<'a>(
@@ -27,13 +36,20 @@ impl Image {
             (kind == TableKind::Dynamic || strings.len() <= LARGEST_STRINGS)
                 && memchr::memmem::find(strings, prefix.as_bytes()).is_some()
         };
-        tables.into_iter().filter(may_have_it).flat_map(move |(kind, _)| {
-            let table = Table::new(self, kind);
-            let is_wanted = move |it: &_| table.starts_with(it, prefix.as_bytes());
-            table.entries().filter(|it| it.role != Role::Other).filter(is_wanted).map(move |it| {
-                let end = it.start.saturating_add(it.size);
-                (table.name(&it), LinkAddress(it.start)..LinkAddress(end))
-            })
+        let tables = tables.into_iter().filter(may_have_it);
+        tables.flat_map(move |(kind, _)| self.entries_starting_with(kind, prefix))
+    }
+
+    fn entries_starting_with<'a>(
+        &'a self,
+        kind: TableKind,
+        prefix: &'a str,
+    ) -> impl Iterator<Item = (&'a [u8], Range<LinkAddress>)> {
+        let table = Table::new(self, kind);
+        let is_wanted = move |it: &_| table.starts_with(it, prefix.as_bytes());
+        table.entries().filter(|it| it.role != Role::Other).filter(is_wanted).map(move |it| {
+            let end = it.start.saturating_add(it.size);
+            (table.name(&it), LinkAddress(it.start)..LinkAddress(end))
         })
     }
 }

@@ -79,7 +79,7 @@ impl Embedder {
             processes: Processes::default(),
             table: FileTable::new(policy, options.self_contained, options.clock.now_ns()),
             jit: JitProcesses::live(options.clock),
-            runtimes: Runtimes::new(options.scripts),
+            runtimes: Runtimes::new(options.scripts, options.clock),
             kernel: None,
             hung_files: FxHashSet::default(),
             clock: options.clock,
@@ -101,7 +101,8 @@ impl Embedder {
     pub(crate) fn pass(&mut self, mut record: Record, emit: Emit<'_>) -> io::Result<()> {
         self.stream_ns = self.stream_ns.max(record.time_ns().unwrap_or(0));
         self.jit.before(&record, emit)?;
-        self.runtimes.before(&mut record, emit)?;
+        let is_generated = self.jit.generated_code_of(&record);
+        self.runtimes.before(&mut record, &is_generated, emit)?;
         match &mut record {
             Record::Sample(sample) => {
                 if ksyms::is_needed_by(sample) {
@@ -110,7 +111,9 @@ impl Embedder {
                 for pinned in self.processes.unsent_files_in(sample, &self.table) {
                     self.table.send(&pinned, emit)?;
                 }
-                self.jit.send_code(sample, emit)?;
+                if !self.runtimes.sends_code_of(sample.pid) {
+                    self.jit.send_code(sample, emit)?;
+                }
             }
             Record::Mapping(mapping) => self.map(mapping, emit)?,
             Record::Fork(fork) => self.processes.fork(fork),

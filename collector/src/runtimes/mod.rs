@@ -6,7 +6,9 @@
 //! An interpreter's frames are read by a `recipe`. `scripts` gets that to BPF (`kernel`) or to a
 //! tracer (`pause`), and `objects` puts the functions that it finds into the stream.
 
+mod hotspot;
 mod kernel;
+mod node;
 mod objects;
 mod pause;
 mod processes;
@@ -17,6 +19,7 @@ mod registry;
 mod runtime;
 mod scripts;
 mod unread;
+mod vm;
 
 pub(crate) use kernel::{KernelRecipes, TraceEvent};
 pub(crate) use objects::Objects;

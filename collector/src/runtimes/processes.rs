@@ -6,8 +6,9 @@ use perfpipe_formats::Notice;
 use perfpipe_formats::raw::{self, Record, RuntimeKind, Sample, ScriptEnd};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::runtime::{Emit, Loaded, Reader};
+use super::runtime::{Emit, IsGenerated, Loaded, Reader};
 use super::scripts::Scripts;
+use crate::Clock;
 use crate::sys::memory::ProcessMemory;
 
 /// An interpreter whose frames are not read is worth a line after this many samples in its code.
@@ -18,6 +19,7 @@ pub(crate) struct Runtimes {
     scripts: Scripts,
     by_pid: FxHashMap<u32, Vec<Instance>>,
     said: FxHashSet<String>,
+    clock: Clock,
 }
 
 /// One runtime of one process.
@@ -35,8 +37,8 @@ impl Instance {
 }
 
 impl Runtimes {
-    pub(crate) fn new(scripts: Scripts) -> Self {
-        Self { scripts, by_pid: FxHashMap::default(), said: FxHashSet::default() }
+    pub(crate) fn new(scripts: Scripts, clock: Clock) -> Self {
+        Self { scripts, by_pid: FxHashMap::default(), said: FxHashSet::default(), clock }
     }
 
     /// Notes that a process has loaded a runtime, and gives the record that says so if it is news.
@@ -57,9 +59,14 @@ impl Runtimes {
     }
 
     /// Emits what has to precede `record`.
-    pub(crate) fn before(&mut self, record: &mut Record, emit: Emit<'_>) -> io::Result<()> {
+    pub(crate) fn before(
+        &mut self,
+        record: &mut Record,
+        is_generated: IsGenerated<'_>,
+        emit: Emit<'_>,
+    ) -> io::Result<()> {
         match record {
-            Record::Sample(sample) => return self.sample(sample, emit),
+            Record::Sample(sample) => return self.sample(sample, is_generated, emit),
             Record::Fork(fork) if fork.pid != fork.parent_pid => {
                 self.by_pid.remove(&fork.pid);
                 if let Some(parent) = self.by_pid.get(&fork.parent_pid).filter(|_| fork.pid != 0) {
@@ -74,6 +81,12 @@ impl Runtimes {
             _ => {}
         }
         Ok(())
+    }
+
+    /// See [`Reader::sends_code`].
+    pub(crate) fn sends_code_of(&self, pid: u32) -> bool {
+        let instances = self.by_pid.get(&pid).into_iter().flatten();
+        instances.filter_map(|it| it.reader.as_ref()).any(|reader| reader.sends_code())
     }
 
     /// Drops a process of which no record can follow.
@@ -101,17 +114,22 @@ impl Runtimes {
         self.scripts.objects.define(&sample.script, &*loaded.runtime).into_iter().try_for_each(emit)
     }
 
-    fn sample(&mut self, sample: &mut Sample, emit: Emit<'_>) -> io::Result<()> {
+    fn sample(
+        &mut self,
+        sample: &mut Sample,
+        is_generated: IsGenerated<'_>,
+        emit: Emit<'_>,
+    ) -> io::Result<()> {
         if sample.script_end() != ScriptEnd::Unread {
             self.define_functions(sample, emit)?;
         }
         for instance in self.by_pid.get_mut(&sample.pid).into_iter().flatten() {
             let Loaded { runtime, bias, code } = &instance.loaded;
             if !std::mem::replace(&mut instance.is_sampled, true) {
-                instance.reader = runtime.reader(ProcessMemory::new(sample.pid), *bias);
+                instance.reader = runtime.reader(ProcessMemory::new(sample.pid), *bias, self.clock);
             }
             if let Some(reader) = &mut instance.reader {
-                reader.before(sample, emit)?;
+                reader.before(sample, is_generated, emit)?;
             }
             if instance.samples_in_code < SAMPLES_BEFORE_NOTICE
                 && (code.0..code.1).contains(&sample.ip)

@@ -7,16 +7,16 @@ use perfpipe_binary::{FileOffset, Image};
 use perfpipe_formats::Arch;
 use perfpipe_formats::raw::Mapping;
 
-use super::python;
 use super::runtime::{Loaded, Runtime};
-use super::unread;
+use super::{hotspot, node, python, unread};
 
 const ARCH: Option<Arch> =
     Some(if cfg!(target_arch = "aarch64") { Arch::Aarch64 } else { Arch::X86_64 });
 
 type Recogniser = fn(&Image) -> Option<Arc<dyn Runtime>>;
 
-const RECOGNISERS: &[Recogniser] = &[python::recognise, unread::recognise];
+const RECOGNISERS: &[Recogniser] =
+    &[hotspot::recognise, node::recognise, python::recognise, unread::recognise];
 
 /// The runtime in a file.
 #[derive(Clone)]

@@ -7,10 +7,14 @@ use perfpipe_binary::{Image, LinkAddress};
 use perfpipe_formats::raw::{self, Record, Sample, ScriptFunction};
 
 use super::recipe::{Object, Recipe};
+use crate::Clock;
 use crate::sys::memory::ProcessMemory;
 
 /// Takes the records that go into the stream.
 pub(crate) type Emit<'a> = &'a mut dyn FnMut(Record) -> io::Result<()>;
+
+/// Says whether an address is in code that the sampled process has generated.
+pub(crate) type IsGenerated<'a> = &'a dyn Fn(u64) -> bool;
 
 /// One file that holds a runtime. `bias` is a run-time address less its link-time address.
 pub(crate) trait Runtime: Send + Sync {
@@ -41,7 +45,7 @@ pub(crate) trait Runtime: Send + Sync {
     }
 
     /// Called at the first sample of each process.
-    fn reader(&self, _memory: ProcessMemory, _bias: u64) -> Option<Box<dyn Reader>> {
+    fn reader(&self, _memory: ProcessMemory, _bias: u64, _clock: Clock) -> Option<Box<dyn Reader>> {
         None
     }
 }
@@ -49,7 +53,15 @@ pub(crate) trait Runtime: Send + Sync {
 /// Reads from one process what `psym` needs to know about its samples.
 pub(crate) trait Reader: Send {
     /// Emits the records that must precede `sample`.
-    fn before(&mut self, sample: &mut Sample, emit: Emit<'_>) -> io::Result<()>;
+    fn before(
+        &mut self,
+        sample: &Sample,
+        is_generated: IsGenerated<'_>,
+        emit: Emit<'_>,
+    ) -> io::Result<()>;
+
+    /// Whether those records include the instructions of the generated code.
+    fn sends_code(&self) -> bool;
 }
 
 /// A runtime in a process.

@@ -170,6 +170,10 @@ stack_ends! {
     ScriptUnread = 13, "script_unread";
     /// The interpreter's chain of frames was being changed, or is damaged.
     ScriptBroken = 14, "script_broken";
+    /// A virtual machine's code was gone before the collector could read it.
+    UnknownCode = 15, "unknown_code";
+    /// The older frames of a virtual thread are in the heap.
+    VirtualThread = 16, "virtual_thread";
 }
 
 /// An access to memory.

@@ -9,6 +9,7 @@ mod reader;
 mod runtimes;
 mod sample;
 mod scheduling;
+mod vm;
 mod writer;
 
 pub use deferred::DeferredStack;
@@ -18,6 +19,7 @@ pub use reader::Reader;
 pub use runtimes::{Runtime, RuntimeKind, ScriptEnd, ScriptFunction, ScriptRelease};
 pub use sample::{Branch, Mode, Reading, Region, Sample};
 pub use scheduling::{Gap, LossWindows, SwitchesLost, Wakeup};
+pub use vm::{CodeKind, VmBytecodes, VmCode, VmLocation, VmSite, VmStart};
 pub use writer::Writer;
 
 use crate::framing::{Damage, Unit, UnitWriter, decode, kind};
@@ -76,6 +78,10 @@ records! {
     Wakeup = 40,
     SwitchesLost = 41,
     Gap = 42,
+    VmStart = 48,
+    VmCode = 49,
+    VmSite = 50,
+    VmBytecodes = 51,
     CodePage = 56,
 }
 

@@ -65,6 +65,9 @@ pub struct ScriptFunction {
     /// Its frames give their line in place of a position.
     #[prost(bool, tag = "6")]
     pub has_lines_as_positions: bool,
+    /// Its name is shown without that of its file.
+    #[prost(bool, tag = "7")]
+    pub is_bare: bool,
 }
 
 impl ScriptFunction {

@@ -87,6 +87,14 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// The eight bytes at `address`, if the copy of the stack has them.
+    pub fn stack_word(&self, address: u64) -> Option<u64> {
+        let word = self.stack.iter().find_map(|region| {
+            region.bytes.get(address.wrapping_sub(region.address) as usize..)?.first_chunk()
+        });
+        word.map(|&word| u64::from_le_bytes(word))
+    }
+
     /// The user register with the kernel's number `number`, if it was sampled.
     #[inline]
     pub fn register(&self, number: u32) -> Option<u64> {

@@ -103,6 +103,11 @@ impl Frames {
                 let id = stream.writer.frame(frame)?;
                 Ok(*self.ids.entry(unwound.instruction).or_insert(id))
             }
+            (None, ModuleKey::Stub { is_hidden }) => {
+                let frame = script::stub(stream, self.scripts.get(unwound.instruction.address))?;
+                let id = stream.writer.frame(Frame { interpreter: is_hidden, ..frame })?;
+                Ok(*self.ids.entry(unwound.instruction).or_insert(id))
+            }
             (None, ModuleKey::Script(position)) => {
                 let function = self.scripts.get(unwound.instruction.address);
                 let frame = script::frame(stream, function, position)?;

@@ -83,7 +83,10 @@ impl Runtime {
                  --interpreted-frames-native-stack`"
             ),
             Some(Kind::Dotnet) if lacks_names => {
-                format!("to see .NET's method names, run {name} with DOTNET_PerfMapEnabled=1")
+                format!(
+                    "perfpipe does not read .NET's methods from its memory: to see their names, run \
+                     {name} with DOTNET_PerfMapEnabled=1"
+                )
             }
             _ if lacks_names => {
                 format!("{name} runs generated code, and wrote no perf map or jitdump to name it")

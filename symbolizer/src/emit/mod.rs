@@ -143,6 +143,9 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
                 &mut Entry::Inherit { parent, child } => {
                     self.samples.frames.generated.inherit(parent, child)
                 }
+                &mut Entry::VmStart(process) => {
+                    self.samples.frames.generated.runtime(process).has_names = true
+                }
                 &mut Entry::Retire(process) => {
                     self.samples.frames.generated.retire(&mut self.stream, process)?;
                 }
@@ -192,6 +195,10 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             | Record::Release(_)
             | Record::Runtime(_)
             | Record::CodePage(_)
+            | Record::VmStart(_)
+            | Record::VmCode(_)
+            | Record::VmSite(_)
+            | Record::VmBytecodes(_)
             | Record::JitData(_) => {}
         }
         Ok(())

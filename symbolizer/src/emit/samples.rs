@@ -244,6 +244,7 @@ impl Samples {
                 && match frame.instruction.module {
                     module @ (ModuleKey::File(_)
                     | ModuleKey::Interpreter(_)
+                    | ModuleKey::Stub { .. }
                     | ModuleKey::Script(_)) => previous.module == module,
                     // The same address in generated code may have become another function.
                     ModuleKey::Generated => {

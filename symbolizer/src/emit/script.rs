@@ -24,6 +24,7 @@ pub(super) fn frame(
     let (writer, line) = (&mut stream.writer, function.line(position));
     let (name, module) = match path.rsplit('/').next().unwrap_or_default() {
         "" => (writer.string(name)?, writer.string(SCRIPT)?),
+        base if function.is_bare => (writer.string(name)?, writer.string(base)?),
         base => (writer.string(&format!("{name} ({base})"))?, writer.string(base)?),
     };
     let module = writer.module(&Module {
@@ -34,4 +35,14 @@ pub(super) fn frame(
     })?;
     let locations = vec![Location { function: name, file: writer.string(path)?, line }];
     Ok(Frame { module, address: line.into(), locations, ..Frame::default() })
+}
+
+/// The frame of a routine that a virtual machine has generated for its own use.
+pub(super) fn stub(
+    stream: &mut Stream<'_, '_>,
+    routine: Option<&ScriptFunction>,
+) -> io::Result<Frame> {
+    const JIT: &str = "[jit]";
+    let module = stream.virtual_module(JIT, ModuleKind::Jit)?;
+    stream.plain_frame(module, 0, 0, routine.map_or(JIT, |routine| &routine.name))
 }

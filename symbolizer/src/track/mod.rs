@@ -4,6 +4,7 @@ mod areas;
 mod catalog;
 mod embedded;
 mod handover;
+mod machines;
 mod processes;
 
 use std::sync::Arc;
@@ -11,13 +12,16 @@ use std::sync::Arc;
 use crossbeam_channel::Receiver;
 use perfpipe_binary::DebugSearch;
 use perfpipe_formats::named::StackEnd;
-use perfpipe_formats::raw::{self, DeferredStack, Record, Source, Step};
+use perfpipe_formats::raw::{
+    self, DeferredStack, Record, Source, Step, VmBytecodes, VmCode, VmSite, VmStart,
+};
 use perfpipe_formats::{EventKind, Header};
 
 use crate::chunk::{Chunk, Entry};
 use crate::unwind::{Abi, ProbedCall, TrackedSample, Unwinder};
 use catalog::ModuleCatalog;
 use embedded::Assembly;
+use machines::Machines;
 use processes::Processes;
 
 const CHUNK_STACK_BYTES: usize = 2 << 20;
@@ -28,6 +32,7 @@ pub(crate) struct Tracker {
     catalog: ModuleCatalog,
     processes: Processes,
     assembly: Assembly,
+    machines: Machines,
     header: Arc<Header>,
     /// For each event, whether it marks the entry of a function that has a return probe.
     guards_return: Vec<bool>,
@@ -46,6 +51,7 @@ impl Tracker {
             catalog,
             processes,
             assembly,
+            machines: Machines::default(),
             header,
             guards_return,
             unwinder,
@@ -69,6 +75,7 @@ impl Tracker {
         self.catalog.begin(&header);
         self.processes.clear();
         self.assembly = Assembly::default();
+        self.machines = Machines::default();
         self.header = Arc::new(header);
         let mut is_over = false;
         std::iter::from_fn(move || {
@@ -146,9 +153,19 @@ impl Tracker {
                 let entry = |(process, rewrite)| Entry::Rewrite(process, Box::new(rewrite));
                 self.chunk.entries.extend(rewrite.map(entry));
             }
+            Record::VmStart(VmStart { pid, .. })
+            | Record::VmCode(VmCode { pid, .. })
+            | Record::VmSite(VmSite { pid, .. })
+            | Record::VmBytecodes(VmBytecodes { pid, .. }) => {
+                let process = self.processes.key(pid);
+                self.machines.apply(process, record, &mut self.chunk.entries);
+            }
             other => self.chunk.entries.push(Entry::Other(Box::new(other))),
         }
-        self.chunk.entries.extend(self.processes.retire(time_ns.unwrap_or(0)).map(Entry::Retire));
+        let retired = self.processes.retire(time_ns.unwrap_or(0));
+        self.chunk
+            .entries
+            .extend(retired.inspect(|it| self.machines.retire(it)).map(Entry::Retire));
     }
 
     fn sample(&mut self, sample: raw::Sample, deferred: Option<DeferredStack>) {
@@ -169,6 +186,7 @@ impl Tracker {
         let (frames, end, possible_caller, estimate) = (0..0, StackEnd::NotRecorded, None, None);
         let mut tracked = TrackedSample {
             sample,
+            vm: self.machines.lend(space.process()),
             thread: identity,
             space,
             probed_calls,
@@ -177,13 +195,14 @@ impl Tracker {
             possible_caller,
             estimate,
         };
-        if deferred.is_some() || thread.handover.pays(stack_bytes) {
+        if tracked.vm.is_none() && (deferred.is_some() || thread.handover.pays(stack_bytes)) {
             self.stack_bytes += stack_bytes;
             self.chunk.unwalked.push((self.chunk.entries.len(), deferred));
         } else {
             self.unwinder.unwind(&mut tracked, &self.header, &mut self.chunk.frames);
             thread.handover.note_walk(stack_bytes, tracked.frames.len());
         }
+        self.machines.take_back(tracked.space.process(), tracked.vm.take());
         self.chunk.entries.push(Entry::Sample(tracked));
     }
 

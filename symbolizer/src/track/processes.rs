@@ -85,6 +85,10 @@ impl Processes {
         (thread, space)
     }
 
+    pub(super) fn key(&mut self, pid: u32) -> ProcessKey {
+        self.process(pid).space.process
+    }
+
     /// The thread whose time a gap is. A gap that states its names may outlive its process.
     pub(super) fn owner_of(&mut self, gap: &Gap) -> Arc<ThreadInfo> {
         if gap.name.is_empty() {

@@ -168,6 +168,7 @@ impl ProcessCode<'_> {
                 ModuleKey::Unmapped
                 | ModuleKey::File(_)
                 | ModuleKey::Interpreter(_)
+                | ModuleKey::Stub { .. }
                 | ModuleKey::Script(_) => {
                     (Landing::Unmapped, Rule::Stop(StackEnd::UnmappedAddress))
                 }

@@ -44,6 +44,13 @@ impl Walk<'_> {
             if self.frames.len() >= USER_DEPTH {
                 return StackEnd::DepthLimit;
             }
+            if let Some(vm) = self.vm.filter(|vm| vm.unwinds(frame.pc)) {
+                match self.through_java(vm, &mut thread, &frame) {
+                    Ok(step) => (frame, site) = step,
+                    Err(end) => return end,
+                }
+                continue;
+            }
             if let Rule::SwitchesStackUnlinked(end) = *self.code.rule(site.rule) {
                 return self.past_unlinked(&mut thread, &frame, end);
             }

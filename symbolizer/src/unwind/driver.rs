@@ -15,10 +15,10 @@ use perfpipe_formats::{Arch, CallGraph, Header};
 use super::cache::SiteCache;
 use super::rules::Abi;
 use super::sample::TrackedSample;
-use super::walk::Walk;
+use super::walk::{USER_DEPTH, Walk};
 use crate::address::UnwoundFrame;
 use crate::module::Module;
-use crate::runtimes::Interleaver;
+use crate::runtimes::{self, Interleaver};
 
 /// The kernel's default, for recordings that do not state theirs.
 const CHAIN_LIMIT: usize = 127;
@@ -53,6 +53,15 @@ impl Unwinder {
         }
         let TrackedSample { sample, space, end, .. } = tracked;
         *end = self.interleaver.interleave(sample, space, &mut self.frames, *end);
+        if let Some(vm) = &mut tracked.vm {
+            let sample = (&tracked.sample, header.architecture());
+            runtimes::name_frames(vm, sample, &tracked.space, &mut self.frames);
+            if self.frames.len() > USER_DEPTH {
+                self.frames.truncate(USER_DEPTH);
+                tracked.end = StackEnd::DepthLimit;
+            }
+            tracked.possible_caller = None;
+        }
         tracked.frames = frames.len()..frames.len() + self.frames.len();
         frames.extend_from_slice(&self.frames);
         let sample = &mut tracked.sample;
@@ -83,6 +92,7 @@ impl Unwinder {
             sample,
             abi,
             probed_calls: &tracked.probed_calls,
+            vm: tracked.vm.as_deref(),
             address_mask: address_mask(header, arch),
             frames: &mut self.frames,
             skipped: &mut self.skipped,

@@ -9,6 +9,7 @@ use perfpipe_formats::raw;
 
 use super::probed_call::ProbedCall;
 use crate::address::UnwoundFrame;
+use crate::runtimes::Vm;
 use crate::space::AddressSpace;
 use crate::thread::ThreadInfo;
 
@@ -19,6 +20,8 @@ pub(crate) struct TrackedSample {
     pub(crate) thread: Arc<ThreadInfo>,
     pub(crate) space: Arc<AddressSpace>,
     pub(crate) probed_calls: Vec<ProbedCall>,
+    /// Its process's virtual machine, on loan for the walk.
+    pub(crate) vm: Option<Box<Vm>>,
     /// The rest is the unwinder's to fill in. These index the chunk's frames, innermost first.
     pub(crate) frames: Range<usize>,
     pub(crate) end: StackEnd,

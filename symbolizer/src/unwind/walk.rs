@@ -9,6 +9,7 @@ use super::frame::{Frame, Thread};
 use super::probed_call::ProbedCall;
 use super::rules::{Abi, Landing, Rule, Trait};
 use crate::address::{Arrival, ModuleKey, RunAddress, UnwoundFrame};
+use crate::runtimes::Vm;
 
 /// Leaves room for the kernel's frames.
 pub(super) const USER_DEPTH: usize = STACK_DEPTH - STACK_DEPTH / 8;
@@ -19,6 +20,7 @@ pub(crate) struct Walk<'a> {
     pub(crate) sample: &'a Sample,
     pub(crate) abi: &'static Abi,
     pub(crate) probed_calls: &'a [ProbedCall],
+    pub(crate) vm: Option<&'a Vm>,
     /// The bits of a return address that are not a pointer authentication code.
     pub(crate) address_mask: u64,
     /// Receives the frames, innermost first. It starts empty.

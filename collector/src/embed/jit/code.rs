@@ -26,7 +26,7 @@ const MOST_WANTED: usize = 64;
 /// The generated code of one process.
 #[derive(Default)]
 pub(super) struct Code {
-    areas: Arc<Areas>,
+    pub(super) areas: Arc<Areas>,
     /// `None` until the process is sampled in its generated code.
     pages: Option<Pages>,
     /// The memory cannot be read: the process has gone, or belongs to another user, or hangs.

@@ -74,6 +74,17 @@ impl JitProcesses {
         }
     }
 
+    /// Says whether an address is in the generated code of the process that `record` is a sample of.
+    pub(super) fn generated_code_of(&self, record: &Record) -> impl Fn(u64) -> bool + use<> {
+        let process = if let Record::Sample(it) = record { self.by_pid.get(&it.pid) } else { None };
+        let areas = process.map(|it| (it.code.areas.bounds(), Arc::clone(&it.code.areas)));
+        move |address| {
+            areas
+                .as_ref()
+                .is_some_and(|(bounds, it)| bounds.contains(&address) && it.contains(address))
+        }
+    }
+
     /// Sends the generated code that `sample` points into.
     pub(super) fn send_code(&mut self, sample: &Sample, emit: Emit<'_>) -> io::Result<()> {
         match (self.by_pid.get_mut(&sample.pid), self.clock) {

@@ -249,6 +249,8 @@ impl Ledger {
             | StackEnd::ProbeTrampoline
             | StackEnd::ScriptUnread
             | StackEnd::ScriptBroken
+            | StackEnd::UnknownCode
+            | StackEnd::VirtualThread
             | StackEnd::Unknown => {
                 format!("{share} has truncated stacks ({reason}): docs/languages.md explains why")
             }

@@ -1,0 +1,172 @@
+//! Finds what a stack copy refers to in HotSpot, and describes it.
+
+use std::ops::Range;
+
+use perfpipe_formats::Arch;
+use perfpipe_formats::raw::{Sample, VmBytecodes, VmCode, VmLocation, VmSite};
+use rustc_hash::FxHashMap;
+
+use super::blobs::{Blob, Body, Compiled};
+use super::compressed::Stream;
+use super::layout::Layout;
+use super::methods::{self, Method};
+use crate::runtimes::runtime::IsGenerated;
+use crate::runtimes::vm::{self, Hints, Inspector, MOST_INLINED, Memory, Reference};
+
+/// An interpreted frame's slots, in words below its return address.
+const CALLER_SP_SLOT: usize = 2;
+const METHOD_SLOT: usize = 4;
+/// Only local variables or operands lie between a return address and the caller's stack pointer.
+const MOST_LOCAL_BYTES: u64 = 1 << 19;
+const MOST_STUBS: usize = 4096;
+
+pub(super) struct HotSpot<M> {
+    memory: M,
+    layout: Layout,
+    /// The kernel's numbers of the instruction pointer, of the register that passes a method to the
+    /// interpreter, and of those that may hold a return address.
+    registers: (u32, u32, &'static [u32]),
+    /// The address of `StubCodeDesc::_list`, which only a symbol table has.
+    stub_list: Option<u64>,
+    /// The methods that have been read in this round.
+    methods: FxHashMap<u64, Option<VmBytecodes>>,
+}
+
+impl<M: Memory> HotSpot<M> {
+    pub(super) fn new(memory: M, layout: Layout, arch: Arch, stub_list: Option<u64>) -> Self {
+        let registers: (_, _, &[u32]) =
+            if arch == Arch::Aarch64 { (32, 12, &[30]) } else { (8, 1, &[0, 3, 21]) };
+        Self { memory, layout, registers, stub_list, methods: FxHashMap::default() }
+    }
+
+    fn locate(&mut self, method: u64, offset: Option<u32>) -> Option<VmLocation> {
+        let Self { memory, layout, methods, .. } = self;
+        let read = || Method::read(memory, layout, method)?.describe(memory, layout);
+        methods::locate(methods.entry(method).or_insert_with(read).as_ref()?, offset)
+    }
+
+    /// The instructions up to a position have the scope of that position.
+    fn scope_site(&mut self, start: u64, compiled: &Compiled, offset: u32) -> Option<VmSite> {
+        let index = compiled.positions.partition_point(|&[pc, _]| pc <= offset);
+        let &[end, mut scope] = compiled.positions.get(index)?;
+        let previous = index.checked_sub(1).map_or(0, |index| compiled.positions[index][0]);
+        let first = Some(previous.max(compiled.prologue_bytes)).filter(|&first| first <= offset)?;
+        let (mut locations, mut outermost) = (Vec::new(), None);
+        while scope != 0 && locations.len() < MOST_INLINED {
+            // Three numbers: the caller's scope, the method's index from 1, and its bytecode from 1.
+            let bytes = self.memory.block(compiled.scopes.checked_add(scope.into())?, 15, 15)?;
+            let mut stream = Stream::new(&bytes.0, self.layout.version);
+            scope = stream.unsigned()?;
+            let index = u64::from(stream.unsigned()?.checked_sub(1)?);
+            let method = *outermost.insert(self.memory.word(compiled.metadata, 8 * index)?);
+            locations.push(self.locate(method, stream.unsigned()?.checked_sub(1))?);
+        }
+        locations.reverse();
+        let (start, length) = (start + u64::from(first), end - first);
+        (outermost == Some(compiled.method)).then_some(VmSite { pid: 0, start, length, locations })
+    }
+
+    /// The routine that holds `address`, in a blob of many.
+    fn stub_site(&self, address: u64) -> Option<VmSite> {
+        let mut next = self.memory.word(self.stub_list?, 0)?;
+        for _ in 0..MOST_STUBS {
+            // A `StubCodeDesc` starts with the next one, a group, a name, a start and an end.
+            let fields = self.memory.block(next, 40, 40)?;
+            let range: Range<u64> = fields.field(24, 8)?..fields.field(32, 8)?;
+            if range.contains(&address) {
+                let name = self.memory.c_string(fields.field(16, 8)?)?;
+                return Some(VmSite {
+                    pid: 0,
+                    start: range.start,
+                    length: (range.end - range.start).try_into().ok()?,
+                    locations: vec![VmLocation { name, ..VmLocation::default() }],
+                });
+            }
+            next = fields.field(0, 8)?;
+        }
+        None
+    }
+}
+
+impl<M: Memory> Inspector for HotSpot<M> {
+    type Code = Blob;
+    type Function = Method;
+    const SENDS_CODE: bool = true;
+
+    fn scan(&mut self, sample: &Sample, _: IsGenerated<'_>, found: &mut Vec<Reference>) {
+        let cache = &self.layout.code_cache;
+        let returning = |pc: u64| Reference::Code(pc.wrapping_sub(1), Hints::default());
+        let (pc, method, links) = self.registers;
+        let pc = sample.register(pc).unwrap_or(sample.ip);
+        // The threads that compile and collect have pointers to code too, but run none.
+        let mut runs_java = cache.contains(&pc) || sample.stack_full;
+        for region in &sample.stack {
+            let (start, words) = vm::words(region);
+            let word = |index: usize| u64::from_le_bytes(words[index]);
+            for index in 0..words.len() {
+                let value = word(index) & vm::ADDRESS_BITS;
+                if !cache.contains(&value) {
+                    continue;
+                }
+                runs_java |= value == self.layout.call_stub_return;
+                found.push(returning(value));
+                let slot = start.wrapping_add(8 * index as u64);
+                if index >= METHOD_SLOT
+                    && word(index - CALLER_SP_SLOT).abs_diff(slot) < MOST_LOCAL_BYTES
+                {
+                    found.push(Reference::Bytecodes(word(index - METHOD_SLOT), Hints::default()));
+                }
+            }
+        }
+        let chain = sample.user_chain.iter().skip(1).map(|pc| pc & vm::ADDRESS_BITS);
+        let mut chain = chain.filter(|pc| cache.contains(pc)).peekable();
+        if !runs_java && chain.peek().is_none() {
+            return found.clear();
+        }
+        let links = links.iter().filter_map(|&it| Some(sample.register(it)? & vm::ADDRESS_BITS));
+        found.extend(chain.chain(links.filter(|pc| cache.contains(pc))).map(returning));
+        if cache.contains(&pc) {
+            found.push(Reference::Code(pc, Hints::default()));
+            let method = sample.register(method).filter(|_| self.layout.interpreter.contains(&pc));
+            found.extend(method.map(|it| Reference::Bytecodes(it, Hints::default())));
+        }
+    }
+
+    fn code_at(&mut self, address: u64, _: Hints) -> Option<(VmCode, Blob)> {
+        let (mut code, blob) = Blob::at(&self.memory, &self.layout, address)?;
+        if let Body::Method(compiled) = &blob.body {
+            code.function = Some(self.locate(compiled.method, None)?);
+        }
+        // The blob may have been freed while it was read.
+        blob.is_there(&self.memory, &self.layout, address).then_some((code, blob))
+    }
+
+    fn still_has_code(&mut self, blob: &Blob, address: u64) -> bool {
+        blob.is_there(&self.memory, &self.layout, address)
+    }
+
+    fn site(&mut self, blob: &Blob, address: u64) -> Option<VmSite> {
+        match &blob.body {
+            Body::Method(it) => self.scope_site(blob.start, it, (address - blob.start) as u32),
+            Body::Stub(..) if blob.has_routines => self.stub_site(address),
+            Body::Stub(..) => None,
+        }
+    }
+
+    fn function_at(&mut self, address: u64, _: Hints) -> Option<(VmBytecodes, Method)> {
+        let method = Method::read(&self.memory, &self.layout, address)?;
+        Some((method.describe(&self.memory, &self.layout)?, method))
+    }
+
+    fn still_has_function(&mut self, method: &Method) -> bool {
+        Method::read(&self.memory, &self.layout, method.address).as_ref() == Some(method)
+    }
+
+    fn start_round(&mut self, _: u64) {
+        self.methods.clear();
+    }
+
+    fn is_alive(&self) -> bool {
+        self.layout.heaps.first().is_some_and(|it| self.memory.word(it.range.start, 0).is_some())
+    }
+}

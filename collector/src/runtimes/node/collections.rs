@@ -1,0 +1,120 @@
+//! Notices V8's major garbage collections, which free and move code and bytecodes.
+//!
+//! After one, an address from an earlier sample may belong to another function. V8 exports no count
+//! of them, but it stamps every live `DescriptorArray` with the last two bits of that count as it
+//! marks, before it frees anything. Each thread that runs JavaScript has a heap of its own.
+
+use super::heap::Heap;
+use super::layout::Types;
+use crate::runtimes::vm::Memory;
+
+const MAP_DESCRIPTORS: u64 = 40;
+const STAMP: u64 = 12;
+/// Marking may go on beside the program for this long before anything is freed.
+const MARKING_NS: u64 = 2_000_000_000;
+/// Collections that are closer together than this can free a function within a few rounds of its
+/// making, and give its addresses to the next one that is made in the same way.
+const RAPID_NS: u64 = 300_000_000;
+
+/// What it takes to believe that an object which is read now is the one that a sample had.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Proof {
+    #[default]
+    Nothing,
+    /// The sampled frame's closure or feedback leads to the same function.
+    Frame,
+    /// The same object was at that address before the sample too.
+    EarlierRead,
+}
+
+#[derive(Default)]
+pub(super) struct Collections {
+    descriptors: Option<u64>,
+    /// The latest stamp, if there has been a collection.
+    count: Option<u64>,
+    has_looked: bool,
+    /// When the latest collection was noticed.
+    noticed_ns: Option<u64>,
+    rapid_until_ns: u64,
+}
+
+impl Collections {
+    /// Looks at the stamp, through one of the `closures` of a sample if need be.
+    pub(super) fn look(
+        &mut self,
+        (heap, types): (&mut Heap<impl Memory>, &Types),
+        closures: impl IntoIterator<Item = u64>,
+        (sample_ns, now_ns): (u64, u64),
+    ) {
+        let known = self.descriptors.and_then(|array| heap.typed(array, types.descriptors));
+        let of_closure = |closure| {
+            heap.typed(closure, types.closure)?;
+            heap.typed(heap.field(heap.field(closure, 0)?, MAP_DESCRIPTORS)?, types.descriptors)
+        };
+        let array = known.or_else(|| closures.into_iter().find_map(of_closure));
+        let found = array.and_then(|array| Some((array, heap.number(array, STAMP, 4)?)));
+        if let Some((_, stamp)) = found {
+            self.note(stamp, sample_ns, now_ns);
+        }
+        let before = std::mem::replace(&mut self.descriptors, found.map(|it| it.0));
+        if before.is_some() && before != self.descriptors {
+            self.noticed_ns = Some(now_ns);
+        }
+    }
+
+    /// An array that no collection has marked yet has the stamp 0.
+    fn note(&mut self, stamp: u64, sample_ns: u64, now_ns: u64) {
+        let is_first_look = !std::mem::replace(&mut self.has_looked, true);
+        let further = stamp.wrapping_sub(self.count.unwrap_or(3)) % 4;
+        if stamp == 0 || further == 0 && self.count.is_some() {
+            return;
+        }
+        let follows_closely =
+            self.noticed_ns.is_some_and(|ns| now_ns.saturating_sub(ns) < RAPID_NS);
+        // A process that was running before the recording has had any number of them.
+        if is_first_look && now_ns.saturating_sub(sample_ns) > RAPID_NS / 2 && further != 1 {
+            self.rapid_until_ns = now_ns;
+        } else if !is_first_look && (further != 1 || follows_closely) {
+            self.rapid_until_ns = now_ns + RAPID_NS / 4;
+        }
+        (self.count, self.noticed_ns) = (Some(stamp % 4), Some(now_ns));
+    }
+
+    pub(super) fn proof_for(&self, sample_ns: u64) -> Proof {
+        match self.noticed_ns {
+            _ if sample_ns <= self.rapid_until_ns => Proof::EarlierRead,
+            Some(ns) if sample_ns <= ns + MARKING_NS => Proof::Frame,
+            _ => Proof::Nothing,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each stamp is read at its time in milliseconds. Gives the proof for a sample 30 ms earlier.
+    fn proofs<const N: usize>(stamps: [(u64, u64); N]) -> [Proof; N] {
+        let mut collections = Collections::default();
+        stamps.map(|(ms, stamp)| {
+            collections.note(stamp, (ms - 30) * 1_000_000, ms * 1_000_000);
+            collections.proof_for((ms - 30) * 1_000_000)
+        })
+    }
+
+    #[test]
+    fn a_collection_calls_for_proof_for_a_while() {
+        let found = proofs([(100, 0), (1000, 0x14), (2000, 0x14), (9000, 0x14), (9010, 0x15)]);
+        assert_eq!(
+            found,
+            [Proof::Nothing, Proof::Frame, Proof::Frame, Proof::Nothing, Proof::Frame]
+        );
+    }
+
+    #[test]
+    fn rapid_collections_call_for_more() {
+        let found = proofs([(100, 0x17), (1000, 0x14), (1020, 0x15), (2000, 0x15), (2010, 0x17)]);
+        let (frame, read) = (Proof::Frame, Proof::EarlierRead);
+        assert_eq!(found, [frame, frame, read, frame, read]);
+    }
+}

@@ -1,0 +1,219 @@
+//! Finds what a stack copy refers to in V8, and describes it.
+
+use perfpipe_formats::Arch;
+use perfpipe_formats::raw::{Sample, VmBytecodes, VmCode, VmSite};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::code::Code;
+use super::collections::{Collections, Proof};
+use super::functions::{Functions, Identity};
+use super::heap::{is_pointer, small};
+use crate::runtimes::runtime::IsGenerated;
+use crate::runtimes::vm::{self, Hints, Inspector, Memory, Reference};
+
+/// The slots of a JavaScript frame, in words below its frame pointer. Only the interpreter has the
+/// position. Baseline code has feedback there, and newer versions have more in the next slot.
+const CONTEXT: usize = 1;
+const CLOSURE: usize = 2;
+const ARGUMENT_COUNT: usize = 3;
+const BYTECODES: usize = 4;
+const POSITION: usize = 5;
+const FEEDBACK: usize = 6;
+const MOST_ARGUMENTS: u64 = 1 << 20;
+/// V8's pages have this many bits.
+const PAGE_BITS: u32 = 18;
+/// A page that holds no objects, as those of WebAssembly do, is left alone for this many rounds.
+const ROUNDS_OF_REST: u32 = 100;
+
+/// Past this many threads or doubted objects, they are forgotten.
+const MOST_REMEMBERED: usize = 1 << 14;
+
+#[derive(PartialEq, Eq, Hash)]
+enum Object {
+    Code(Code),
+    Bytecodes(u64, Identity),
+}
+
+pub(super) struct V8<M> {
+    functions: Functions<M>,
+    landmark: u64,
+    /// The kernel's numbers of the instruction pointer, the frame pointer, and the register that
+    /// passes a closure.
+    registers: [u32; 3],
+    foreign_pages: FxHashSet<u64>,
+    rounds: u32,
+    round_ns: u64,
+    /// By thread.
+    collections: FxHashMap<u32, Collections>,
+    /// The thread and the time of the current sample, and the closures in its frames.
+    sample: (u32, u64),
+    closures: Vec<u64>,
+    /// The objects that could not be believed when they were read, each with the end of that round.
+    doubted: FxHashMap<Object, u64>,
+    newly_doubted: Vec<Object>,
+}
+
+impl<M: Memory> V8<M> {
+    pub(super) fn new(functions: Functions<M>, landmark: u64, arch: Arch) -> Self {
+        let registers = if arch == Arch::Aarch64 { [32, 29, 1] } else { [8, 6, 5] };
+        let (foreign_pages, rounds, round_ns, collections, sample, closures, doubted) =
+            Default::default();
+        Self {
+            functions,
+            landmark,
+            registers,
+            foreign_pages,
+            rounds,
+            round_ns,
+            collections,
+            sample,
+            closures,
+            doubted,
+            newly_doubted: Vec::new(),
+        }
+    }
+
+    /// What the current sample needs, in view of the collections up to now.
+    fn proof(&mut self) -> Proof {
+        let (Functions { heap, layout, .. }, (tid, sample_ns)) = (&mut self.functions, self.sample);
+        let collections = self.collections.entry(tid).or_default();
+        collections.look(
+            (heap, &layout.types),
+            self.closures.iter().copied(),
+            (sample_ns, self.round_ns),
+        );
+        collections.proof_for(sample_ns)
+    }
+
+    /// Runs `read`, and gives its result if that can be taken for what the current sample had.
+    fn believe<T>(
+        &mut self,
+        read: impl FnOnce(&mut Functions<M>) -> Option<(Object, T)>,
+    ) -> Option<T> {
+        let before = self.proof();
+        self.functions.needs_proof = before == Proof::Frame;
+        let found = read(&mut self.functions);
+        self.functions.needs_proof = false;
+        let ((object, found), after) = (found?, self.proof());
+        if after == before && after != Proof::EarlierRead {
+            return Some(found);
+        }
+        let was_there = self.doubted.get(&object).is_some_and(|&ns| ns < self.sample.1);
+        self.newly_doubted.push(object);
+        was_there.then_some(found)
+    }
+}
+
+impl<M: Memory> Inspector for V8<M> {
+    type Code = Code;
+    type Function = (u64, Identity);
+
+    fn scan(&mut self, sample: &Sample, is_generated: IsGenerated<'_>, found: &mut Vec<Reference>) {
+        let [pc, fp, closure] = self.registers.map(|it| sample.register(it).unwrap_or(0));
+        let pc = if pc == 0 { sample.ip } else { pc };
+        let hints_at = |fp: u64| {
+            [CLOSURE, POSITION, FEEDBACK].map(|slot| {
+                let word = sample.stack_word(fp.wrapping_sub(8 * slot as u64));
+                word.filter(|&word| is_pointer(word)).unwrap_or(0)
+            })
+        };
+        let returning = |pc: u64, hints| Reference::Code(pc.wrapping_sub(1), hints);
+        for region in &sample.stack {
+            let (start, words) = vm::words(region);
+            let word = |index: usize| u64::from_le_bytes(words[index]);
+            for index in 0..words.len() {
+                let value = word(index) & vm::ADDRESS_BITS;
+                if is_generated(value) {
+                    // The callee has pushed this frame's pointer, unless it has pushed nothing.
+                    let pushed = index.checked_sub(1).map(word);
+                    let is_near = |it: &u64| it.wrapping_sub(start) < 8 * words.len() as u64;
+                    found.push(returning(value, hints_at(pushed.filter(is_near).unwrap_or(fp))));
+                }
+                if index >= POSITION
+                    && is_pointer(word(index - BYTECODES))
+                    && small(word(index - POSITION)).is_some_and(|position| position > 0)
+                    && word(index - ARGUMENT_COUNT) < MOST_ARGUMENTS
+                    && is_pointer(word(index - CONTEXT))
+                {
+                    let hints = hints_at(start.wrapping_add(8 * index as u64));
+                    found.push(Reference::Bytecodes(word(index - BYTECODES), hints));
+                }
+            }
+        }
+        let link = sample.register(30).into_iter();
+        let chain = sample.user_chain.iter().skip(1).copied().chain(link);
+        let chain = chain.map(|pc| pc & vm::ADDRESS_BITS).filter(|&pc| is_generated(pc));
+        found.extend(chain.map(|pc| returning(pc, Hints::default())));
+        if is_generated(pc) {
+            let [own, first, second] = hints_at(fp);
+            let feedback = if first == 0 { second } else { first };
+            found.push(Reference::Code(pc, [own, feedback, closure]));
+        }
+        self.sample = (sample.tid, sample.time_ns);
+        self.closures.clear();
+        let hints =
+            found.iter().map(|(Reference::Code(_, it) | Reference::Bytecodes(_, it))| it[0]);
+        // The outermost closures are the oldest.
+        self.closures.extend(hints.rev().filter(|&closure| closure != 0).take(8));
+        if !self.closures.is_empty() {
+            self.proof();
+        }
+    }
+
+    fn code_at(&mut self, address: u64, hints: Hints) -> Option<(VmCode, Code)> {
+        if self.foreign_pages.contains(&(address >> PAGE_BITS)) {
+            return None;
+        }
+        match self.functions.find_code(address) {
+            Ok(start) => self.believe(|functions| {
+                let found = functions.read_code(start, address, hints)?;
+                Some((Object::Code(found.1), found))
+            }),
+            Err(searched) => {
+                self.foreign_pages
+                    .extend((searched >> PAGE_BITS > 0).then_some(address >> PAGE_BITS));
+                None
+            }
+        }
+    }
+
+    fn still_has_code(&mut self, code: &Code, _: u64) -> bool {
+        self.functions.has_code(code)
+    }
+
+    fn site(&mut self, code: &Code, address: u64) -> Option<VmSite> {
+        self.functions.site(code, address)
+    }
+
+    fn function_at(&mut self, address: u64, hints: Hints) -> Option<(VmBytecodes, Self::Function)> {
+        self.functions.heap.typed(address, self.functions.layout.types.bytecodes)?;
+        self.believe(|functions| {
+            let owner = functions.owner(address, hints)?;
+            let found = (functions.describe(address, owner)?, (address, owner));
+            Some((Object::Bytecodes(address, owner), found))
+        })
+    }
+
+    fn still_has_function(&mut self, &(bytecodes, owner): &Self::Function) -> bool {
+        self.functions.owns(owner, bytecodes)
+    }
+
+    fn start_round(&mut self, now_ns: u64) {
+        self.round_ns = now_ns;
+        self.functions.start_round();
+        if self.collections.len().max(self.doubted.len()) > MOST_REMEMBERED {
+            (self.collections, self.doubted) = Default::default();
+        }
+        for object in self.newly_doubted.drain(..) {
+            self.doubted.entry(object).or_insert(now_ns);
+        }
+        self.rounds = (self.rounds + 1) % ROUNDS_OF_REST;
+        if self.rounds == 0 {
+            self.foreign_pages.clear();
+        }
+    }
+
+    fn is_alive(&self) -> bool {
+        self.functions.heap.memory.word(self.landmark, 0).is_some()
+    }
+}

@@ -1,0 +1,231 @@
+//! Keeps what the stream says about one process true.
+//!
+//! Addresses are reused, so a description is checked against the process again after every sample
+//! that needs it. One check serves all the samples taken before it, which make up a round. If an
+//! address has changed hands since a recent check, nothing says which side of the change a sample is
+//! on, and the address has no description for that round.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::ops::Range;
+
+use perfpipe_formats::raw::{Record, Sample, VmBytecodes, VmCode, VmSite};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::runtimes::runtime::{Emit, IsGenerated};
+
+/// Code that was in use this shortly before a sample may still have been in use at the sample.
+const RECENT_NS: u64 = 100_000_000;
+/// Descriptions that no sample has needed for this long are dropped, here and in `psym`.
+const KEPT_NS: u64 = 20_000_000_000;
+
+/// Something that a sample seems to refer to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(in crate::runtimes) enum Reference {
+    /// An instruction.
+    Code(u64, Hints),
+    /// An interpreted function.
+    Bytecodes(u64, Hints),
+}
+
+/// Other words of the same frame, which may lead to the function's name.
+pub(in crate::runtimes) type Hints = [u64; 3];
+
+/// Reads one kind of virtual machine. It leaves the `pid` of its records to the caller.
+pub(in crate::runtimes) trait Inspector {
+    /// What it takes to recognise a piece of code again, and to read its sites.
+    type Code;
+    /// What it takes to recognise a function again.
+    type Function;
+    /// Its descriptions of code have the instructions too.
+    const SENDS_CODE: bool = false;
+
+    fn scan(&mut self, sample: &Sample, is_generated: IsGenerated<'_>, found: &mut Vec<Reference>);
+    fn code_at(&mut self, address: u64, hints: Hints) -> Option<(VmCode, Self::Code)>;
+    fn still_has_code(&mut self, code: &Self::Code, address: u64) -> bool;
+    fn site(&mut self, code: &Self::Code, address: u64) -> Option<VmSite>;
+    fn function_at(&mut self, address: u64, hints: Hints) -> Option<(VmBytecodes, Self::Function)>;
+    fn still_has_function(&mut self, function: &Self::Function) -> bool;
+    /// Drops what it has remembered for the round that is over.
+    fn start_round(&mut self, now_ns: u64);
+    /// Whether the process still has its memory.
+    fn is_alive(&self) -> bool;
+}
+
+struct CodeEntry<T> {
+    end: u64,
+    checked_ns: u64,
+    /// The starts and ends of the sites that have been sent.
+    sites: BTreeMap<u64, u64>,
+    code: T,
+}
+
+/// Keeps the stream's descriptions of one process up to date.
+pub(super) struct Describer<I: Inspector> {
+    pid: u32,
+    inspector: I,
+    code: BTreeMap<u64, CodeEntry<I::Code>>,
+    functions: FxHashMap<u64, (u64, I::Function)>,
+    /// When this round's reading began.
+    round_ns: u64,
+    tidied_ns: u64,
+    seen: FxHashSet<Reference>,
+    /// The addresses that have changed hands during this round.
+    contested: Vec<Range<u64>>,
+    references: Vec<Reference>,
+}
+
+impl<I: Inspector> Describer<I> {
+    pub(super) fn new(pid: u32, inspector: I) -> Self {
+        let (code, functions, seen, contested, references) = Default::default();
+        let (round_ns, tidied_ns) = (0, 0);
+        Self { pid, inspector, code, functions, round_ns, tidied_ns, seen, contested, references }
+    }
+
+    /// Emits what `sample` needs and the stream lacks. `now_ns` is on the samples' clock.
+    pub(super) fn before(
+        &mut self,
+        sample: &Sample,
+        is_generated: IsGenerated<'_>,
+        now_ns: u64,
+        emit: Emit<'_>,
+    ) -> io::Result<()> {
+        if sample.time_ns > self.round_ns {
+            self.round_ns = now_ns;
+            self.seen.clear();
+            self.contested.clear();
+            self.inspector.start_round(now_ns);
+            self.tidy(emit)?;
+        }
+        let mut references = std::mem::take(&mut self.references);
+        self.inspector.scan(sample, is_generated, &mut references);
+        let recent_ns = sample.time_ns.saturating_sub(RECENT_NS);
+        for reference in references.drain(..) {
+            let (Reference::Code(address, _) | Reference::Bytecodes(address, _)) = reference;
+            if !self.seen.insert(reference) || self.contested.iter().any(|it| it.contains(&address))
+            {
+                continue;
+            }
+            match reference {
+                Reference::Code(_, hints) => self.code(address, hints, recent_ns, emit)?,
+                Reference::Bytecodes(_, hints) => self.function(address, hints, recent_ns, emit)?,
+            }
+        }
+        self.references = references;
+        Ok(())
+    }
+
+    fn code(
+        &mut self,
+        address: u64,
+        hints: Hints,
+        recent_ns: u64,
+        emit: Emit<'_>,
+    ) -> io::Result<()> {
+        if !self.confirm_code(address) && !self.replace_code(address, hints, recent_ns, emit)? {
+            return Ok(());
+        }
+        let Some((_, entry)) = self.code.range_mut(..=address).next_back() else { return Ok(()) };
+        if entry.sites.range(..=address).next_back().is_some_and(|(_, &end)| address < end) {
+            return Ok(());
+        }
+        let Some(site) = self.inspector.site(&entry.code, address) else { return Ok(()) };
+        entry.sites.insert(site.start, site.start.saturating_add(site.length.into()));
+        emit(Record::VmSite(VmSite { pid: self.pid, ..site }))
+    }
+
+    fn confirm_code(&mut self, address: u64) -> bool {
+        let entry = self.code.range_mut(..=address).next_back();
+        let Some((_, entry)) = entry.filter(|(_, entry)| address < entry.end) else { return false };
+        if entry.checked_ns < self.round_ns && self.inspector.still_has_code(&entry.code, address) {
+            entry.checked_ns = self.round_ns;
+        }
+        entry.checked_ns == self.round_ns
+    }
+
+    /// Gives `true` if it has described the code that is at `address` now.
+    fn replace_code(
+        &mut self,
+        address: u64,
+        hints: Hints,
+        recent_ns: u64,
+        emit: Emit<'_>,
+    ) -> io::Result<bool> {
+        let range_of = |it: &VmCode| it.start..it.start.saturating_add(it.length.into());
+        let new = self.inspector.code_at(address, hints);
+        let new = new.filter(|(record, _)| range_of(record).contains(&address));
+        let range = new.as_ref().map_or(address..address.saturating_add(1), |it| range_of(&it.0));
+        let below = self.code.range(..range.end).rev();
+        let old: Vec<_> = (below.take_while(|(_, entry)| entry.end > range.start))
+            .map(|(&start, entry)| (start..entry.end, entry.checked_ns >= recent_ns))
+            .collect();
+        let is_recent = old.iter().any(|&(_, is_recent)| is_recent);
+        // Code that has only just gone, and that nothing has replaced, is what the sample ran.
+        if new.is_none() && (old.is_empty() || is_recent || !self.inspector.is_alive()) {
+            return Ok(false);
+        }
+        for (range, _) in old {
+            self.code.remove(&range.start);
+            self.forget_code(range, emit)?;
+        }
+        let Some((record, code)) = new else { return Ok(false) };
+        if is_recent {
+            self.contested.push(range);
+            return Ok(false);
+        }
+        let (end, checked_ns) = (range.end, self.round_ns);
+        self.code.insert(range.start, CodeEntry { end, checked_ns, sites: BTreeMap::new(), code });
+        emit(Record::VmCode(VmCode { pid: self.pid, ..record })).map(|()| true)
+    }
+
+    fn function(
+        &mut self,
+        address: u64,
+        hints: Hints,
+        recent_ns: u64,
+        emit: Emit<'_>,
+    ) -> io::Result<()> {
+        let mut old_ns = None;
+        if let Some((checked_ns, function)) = self.functions.get_mut(&address) {
+            if *checked_ns == self.round_ns || self.inspector.still_has_function(function) {
+                *checked_ns = self.round_ns;
+                return Ok(());
+            }
+            old_ns = Some(*checked_ns);
+        }
+        let is_recent = old_ns >= Some(recent_ns);
+        match self.inspector.function_at(address, hints) {
+            None if old_ns.is_none() || is_recent || !self.inspector.is_alive() => Ok(()),
+            Some((record, function)) if !is_recent => {
+                self.functions.insert(address, (self.round_ns, function));
+                emit(Record::VmBytecodes(VmBytecodes { pid: self.pid, address, ..record }))
+            }
+            new => {
+                self.contested.extend(new.map(|_| address..address.saturating_add(1)));
+                self.functions.remove(&address);
+                self.forget_function(address, emit)
+            }
+        }
+    }
+
+    fn tidy(&mut self, emit: Emit<'_>) -> io::Result<()> {
+        let past_ns = self.round_ns.saturating_sub(KEPT_NS);
+        if self.round_ns.saturating_sub(self.tidied_ns) < KEPT_NS / 4 {
+            return Ok(());
+        }
+        self.tidied_ns = self.round_ns;
+        let code: Vec<_> = self.code.extract_if(.., |_, it| it.checked_ns < past_ns).collect();
+        code.into_iter().try_for_each(|(start, entry)| self.forget_code(start..entry.end, emit))?;
+        let functions: Vec<_> = self.functions.extract_if(|_, (ns, _)| *ns < past_ns).collect();
+        functions.into_iter().try_for_each(|(address, _)| self.forget_function(address, emit))
+    }
+
+    fn forget_code(&self, Range { start, end }: Range<u64>, emit: Emit<'_>) -> io::Result<()> {
+        let length = (end - start) as u32;
+        emit(Record::VmCode(VmCode { pid: self.pid, start, length, ..VmCode::default() }))
+    }
+
+    fn forget_function(&self, address: u64, emit: Emit<'_>) -> io::Result<()> {
+        emit(Record::VmBytecodes(VmBytecodes { pid: self.pid, address, ..VmBytecodes::default() }))
+    }
+}

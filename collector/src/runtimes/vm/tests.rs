@@ -1,0 +1,104 @@
+//! The describer, against a machine whose code the test replaces at will.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use perfpipe_formats::raw::{Record, Sample, VmBytecodes, VmCode, VmLocation, VmSite};
+
+use super::describer::Describer;
+use super::{Hints, Inspector, Reference};
+use crate::runtimes::runtime::IsGenerated;
+
+const MS: u64 = 1_000_000;
+
+/// The name of what is at every address, both as code and as a function.
+#[derive(Clone, Default)]
+struct Machine(Rc<RefCell<Option<&'static str>>>);
+
+impl Machine {
+    fn read(&self) -> Option<(Option<VmLocation>, &'static str)> {
+        let name = (*self.0.borrow())?;
+        Some((Some(VmLocation { name: name.into(), ..VmLocation::default() }), name))
+    }
+}
+
+impl Inspector for Machine {
+    type Code = &'static str;
+    type Function = &'static str;
+
+    fn scan(&mut self, sample: &Sample, _: IsGenerated<'_>, found: &mut Vec<Reference>) {
+        let hints = Hints::default();
+        found.extend([Reference::Code(sample.ip, hints), Reference::Bytecodes(1, hints)]);
+    }
+
+    fn code_at(&mut self, _: u64, _: Hints) -> Option<(VmCode, Self::Code)> {
+        self.read().map(|(function, it)| (VmCode { length: 64, function, ..VmCode::default() }, it))
+    }
+
+    fn still_has_code(&mut self, code: &Self::Code, _: u64) -> bool {
+        *self.0.borrow() == Some(code)
+    }
+
+    fn site(&mut self, _: &Self::Code, _: u64) -> Option<VmSite> {
+        None
+    }
+
+    fn function_at(&mut self, _: u64, _: Hints) -> Option<(VmBytecodes, Self::Function)> {
+        self.read().map(|(function, it)| (VmBytecodes { function, ..VmBytecodes::default() }, it))
+    }
+
+    fn still_has_function(&mut self, function: &Self::Function) -> bool {
+        *self.0.borrow() == Some(function)
+    }
+
+    fn start_round(&mut self, _: u64) {}
+
+    fn is_alive(&self) -> bool {
+        self.0.borrow().is_some()
+    }
+}
+
+/// Each step is the time of a sample, and what the machine holds 30 ms later, when it is read. Gives
+/// the name that the stream has for each sample.
+fn names(steps: &[(u64, Option<&'static str>)]) -> Vec<String> {
+    let machine = Machine::default();
+    let mut describer = Describer::new(1, machine.clone());
+    let mut known = [None, None];
+    let name = |(index, &(ms, held)): (usize, &(u64, _))| {
+        machine.0.replace(held);
+        let sample = Sample { time_ns: ms * MS, ip: index as u64, ..Sample::default() };
+        let mut emit = |record| {
+            match record {
+                Record::VmCode(code) => known[0] = code.function,
+                Record::VmBytecodes(bytecodes) => known[1] = bytecodes.function,
+                other => panic!("{other:?}"),
+            }
+            Ok(())
+        };
+        describer.before(&sample, &|_| true, (ms + 30) * MS, &mut emit).unwrap();
+        assert_eq!(known[0], known[1]);
+        known[0].clone().unwrap_or_default().name
+    };
+    steps.iter().enumerate().map(name).collect()
+}
+
+#[test]
+fn samples_around_a_change_get_neither_name() {
+    let steps = [(10, Some("old")), (50, Some("new")), (60, Some("new")), (90, Some("new"))];
+    assert_eq!(names(&steps), ["old", "", "", "new"]);
+}
+
+#[test]
+fn an_address_that_was_long_unused_gets_its_new_name_at_once() {
+    assert_eq!(names(&[(10, Some("old")), (5000, Some("new"))]), ["old", "new"]);
+}
+
+#[test]
+fn a_process_that_has_exited_keeps_its_names() {
+    assert_eq!(names(&[(10, Some("old")), (5000, None)]), ["old", "old"]);
+}
+
+#[test]
+fn what_no_sample_needs_is_dropped() {
+    assert_eq!(names(&[(10, Some("old")), (60_000, None)]), ["old", ""]);
+}

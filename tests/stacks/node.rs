@@ -1,0 +1,172 @@
+//! JavaScript's own frames, from a Node that was started with no flag for them.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use crate::scripts::{assert_shares_agree, assert_sides_apart, for_versions, having, line_of};
+use crate::support::{Folded, Scratch};
+use crate::{OWN_TMP, assert_whole};
+
+const SHAPES: &str = include_str!("../workloads/shapes.js");
+const NO_INLINING: &str = "--no-turbo-inlining";
+const BASELINE: &str = "--no-opt --sparkplug --always-sparkplug";
+
+fn profile(command: &str) -> Folded {
+    Scratch::new().folded(&format!("pcollect -F 1999 -- {command} | psym | pfold"))
+}
+
+/// A pattern for the frames of these functions of shapes.js, each calling the next.
+fn chain(functions: &str) -> String {
+    functions.split(' ').map(|name| format!(r";{name} \(shapes\.js\)")).collect()
+}
+
+#[track_caller]
+fn assert_sides(folded: &Folded) {
+    assert_sides_apart(folded);
+    let in_driver = having(folded, r";driver \(|_inner|_outer");
+    let stack =
+        r";node::Start.*;driver \(sides\.js\);\w+_outer \(sides\.js\);\w+_inner \(sides\.js\)";
+    assert_whole(&in_driver, stack, 0.9);
+    in_driver.assert_share("left_inner", 0.25);
+    in_driver.assert_share("right_inner", 0.25);
+    assert_whole(folded, "", 0.95);
+}
+
+fn every_tier(node: &str) {
+    let maglev = (node == "node24").then_some("--no-turbofan");
+    for flags in
+        ["", NO_INLINING, "--no-opt --no-sparkplug --jitless", BASELINE].into_iter().chain(maglev)
+    {
+        assert_sides(&profile(&format!("{node} {flags} sides.js 0.4")));
+    }
+}
+
+fn tiny_calls_keep_their_callers(node: &str) {
+    for flags in [NO_INLINING, "--jitless", BASELINE] {
+        let folded = profile(&format!("{node} {flags} shapes.js calls 0.3"));
+        let colors = having(&folded, r";(red|green) \(");
+        let right = format!("{}|{}", chain("calls callRed red"), chain("calls callGreen green"));
+        assert_whole(&colors, &format!(";node::Start.*({right})"), 0.97);
+        assert_eq!(folded.weight("[Rr]ed .*[Gg]reen |[Gg]reen .*[Rr]ed "), 0, "{folded:?}");
+    }
+}
+
+fn young_closures_keep_their_names(node: &str) {
+    let folded =
+        profile(&format!("{node} --jitless --max-semi-space-size=1 shapes.js closures 0.4"));
+    let right = format!("{}|{}", chain("runEven even spin"), chain("runOdd odd spin"));
+    assert_whole(&having(&folded, r";spin \("), &right, 0.97);
+    assert_eq!(folded.weight(r"runEven.*;odd |runOdd.*;even "), 0);
+}
+
+fn async_functions_and_workers(node: &str) {
+    let folded = profile(&format!("{node} shapes.js awaited 0.2"));
+    assert_whole(&having(&folded, r";spin \("), &chain("awaited spin"), 0.97);
+    let folded = profile(&format!("{node} shapes.js worker 0.2"));
+    let stack = format!(";start_thread;.*{}", chain("repeat inWorker spin"));
+    assert_whole(&having(&folded, r";spin \("), &stack, 0.97);
+}
+
+fn an_add_on_stands_between_its_caller_and_its_callback(node: &str) {
+    let scratch = Scratch::new();
+    scratch.ok("$CC -shared -fPIC addon.c -o addon.node");
+    let folded =
+        scratch.folded(&format!("pcollect -F 1999 -- {node} shapes.js addon 0.3 | psym | pfold"));
+    let outer = format!(";node::Start.*{}", chain("throughAddon"));
+    assert_whole(&having(&folded, ";in_c"), &format!("{outer};(.*;)?down;in_c"), 0.97);
+    assert_whole(&having(&folded, r";spin \("), &format!("{outer};down{}", chain("up spin")), 0.97);
+}
+
+fn moved_and_freed_code_lends_its_name_to_no_other(node: &str) {
+    let flags = "--expose-gc --compact-on-every-full-gc --no-turbo-inlining";
+    let folded = profile(&format!("{node} {flags} shapes.js churn 1"));
+    let inner = having(&folded, ";inner_");
+    let pair = regex::Regex::new(r"outer_(\d+);inner_(\d+)").unwrap();
+    for (stack, _) in &inner.0 {
+        assert!(pair.captures(stack).is_none_or(|it| it[1] == it[2]), "{stack}");
+    }
+    assert_whole(&inner, r";churn \(shapes\.js\);outer_\d+;inner_\d+", 0.5);
+}
+
+fn every_tier_has_its_lines(node: &str) {
+    let [call, work] = ["x = medium(x)", "function medium"].map(|text| line_of(SHAPES, text));
+    let stack = format!(r";shares \(shapes\.js:{call}\);medium \(shapes\.js:{work}\);spin ");
+    for flags in ["", "--jitless", BASELINE] {
+        let record = format!("pcollect -F 1999 -- {node} {flags} shapes.js shares 0.3");
+        let folded = Scratch::new().folded(&format!("{record} | psym | pfold --lines"));
+        having(&folded, ";medium [^;]*;spin ").assert_share(&stack, 0.97);
+    }
+}
+
+fn agrees_with_cpu_prof(node: &str) {
+    let scratch = Scratch::new();
+    let flags = "--no-turbo-inlining --cpu-prof --cpu-prof-name=own.json --cpu-prof-interval=2000";
+    let record = format!("pcollect -- {node} {flags} shapes.js shares 1.2");
+    let ours = scratch.folded(&format!("{record} | psym | pfold"));
+    let ours = ours.0.iter().map(|(stack, weight)| {
+        let names = stack.split(';').filter_map(|frame| frame.strip_suffix(" (shapes.js)"));
+        (names.filter(|&name| name != "<anonymous>").map(String::from).collect(), *weight)
+    });
+    let profile = scratch.json("cat own.json");
+    let nodes = profile["nodes"].as_array().unwrap();
+    let mut stacks = BTreeMap::<u64, Vec<String>>::new();
+    for node in nodes {
+        let (frame, stack) =
+            (&node["callFrame"], stacks.entry(node["id"].as_u64().unwrap()).or_default());
+        let name = frame["functionName"].as_str().filter(|name| !name.is_empty());
+        stack.extend(
+            name.filter(|_| frame["url"].as_str().unwrap().ends_with("shapes.js"))
+                .map(String::from),
+        );
+        let stack = stack.clone();
+        let children = node["children"].as_array().into_iter().flatten().filter_map(Value::as_u64);
+        stacks.extend(children.map(|child| (child, stack.clone())));
+    }
+    let theirs = profile["samples"].as_array().unwrap().iter();
+    assert_shares_agree(ours, theirs.map(|id| (stacks[&id.as_u64().unwrap()].clone(), 1)));
+}
+
+for_versions!(node [node18 node22 node24]: every_tier tiny_calls_keep_their_callers young_closures_keep_their_names
+    async_functions_and_workers an_add_on_stands_between_its_caller_and_its_callback
+    moved_and_freed_code_lends_its_name_to_no_other every_tier_has_its_lines agrees_with_cpu_prof);
+
+#[test]
+fn an_ordinary_user_needs_no_pause() {
+    let scratch = Scratch::new();
+    let script = scratch.as_nobody("pcollect -F 1999 -- node sides.js 0.5 | psym | pfold");
+    assert_sides(&scratch.folded(&script));
+}
+
+#[test]
+fn a_running_process_is_named_too() {
+    let start = "node sides.js 60 & trap \"kill $!\" EXIT; \
+                 until (($(cut -d ' ' -f 14 /proc/$!/stat) > 20)); do sleep 0.05; done";
+    let record = "pcollect -F 1999 -p $! --duration 500ms | psym | pfold";
+    assert_sides(&Scratch::new().folded(&format!("{start}; {record}")));
+}
+
+#[test]
+fn a_deep_stack_is_whole() {
+    let folded = having(&profile("node shapes.js deep 0.3"), r";spin \(");
+    let is_whole =
+        |stack: &str| !stack.contains("[truncated]") && stack.matches(";descend ").count() == 3001;
+    let whole: u64 = folded.0.iter().filter(|it| is_whole(&it.0)).map(|it| it.1).sum();
+    assert!(whole * 100 >= folded.total() * 97, "{whole} of {}", folded.total());
+}
+
+#[test]
+fn a_module_is_named_by_its_file() {
+    let run = "cp sides.js 'my sides.mjs' && pcollect -- node 'my sides.mjs' 0.3 | psym | pfold";
+    having(&Scratch::new().folded(run), "_inner").assert_share(r";driver \(my sides\.mjs\)", 0.97);
+}
+
+#[test]
+fn the_old_flags_add_nothing_twice() {
+    for flags in ["--perf-basic-prof", "--perf-prof --no-opt --no-sparkplug"] {
+        let node = format!("node {flags} --interpreted-frames-native-stack {NO_INLINING}");
+        let folded = profile(&format!("{OWN_TMP} {node} sides.js 0.4"));
+        assert_sides(&folded);
+        assert_eq!(folded.weight("driver.*driver|_inner.*_inner"), 0);
+    }
+}
