@@ -166,7 +166,7 @@ impl<M: Memory> Inspector for HotSpot<M> {
         self.methods.clear();
     }
 
-    fn is_alive(&self) -> bool {
-        self.layout.heaps.first().is_some_and(|it| self.memory.word(it.range.start, 0).is_some())
+    fn has_ended_calmly(&self) -> bool {
+        self.layout.heaps.first().is_some_and(|it| self.memory.word(it.range.start, 0).is_none())
     }
 }

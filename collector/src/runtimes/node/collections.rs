@@ -80,6 +80,10 @@ impl Collections {
         (self.count, self.noticed_ns) = (Some(stamp % 4), Some(now_ns));
     }
 
+    pub(super) fn were_rapid_before(&self, sample_ns: u64) -> bool {
+        self.rapid_until_ns > 0 && sample_ns <= self.rapid_until_ns + MARKING_NS
+    }
+
     pub(super) fn proof_for(&self, sample_ns: u64) -> Proof {
         match self.noticed_ns {
             _ if sample_ns <= self.rapid_until_ns => Proof::EarlierRead,

@@ -213,7 +213,9 @@ impl<M: Memory> Inspector for V8<M> {
         }
     }
 
-    fn is_alive(&self) -> bool {
-        self.functions.heap.memory.word(self.landmark, 0).is_some()
+    fn has_ended_calmly(&self) -> bool {
+        let (tid, sample_ns) = self.sample;
+        !self.collections.get(&tid).is_some_and(|it| it.were_rapid_before(sample_ns))
+            && self.functions.heap.memory.word(self.landmark, 0).is_none()
     }
 }

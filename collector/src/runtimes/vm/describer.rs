@@ -48,8 +48,8 @@ pub(in crate::runtimes) trait Inspector {
     fn still_has_function(&mut self, function: &Self::Function) -> bool;
     /// Drops what it has remembered for the round that is over.
     fn start_round(&mut self, now_ns: u64);
-    /// Whether the process still has its memory.
-    fn is_alive(&self) -> bool;
+    /// Whether the process has gone, and can be taken to have kept its code to the end.
+    fn has_ended_calmly(&self) -> bool;
 }
 
 struct CodeEntry<T> {
@@ -160,12 +160,12 @@ impl<I: Inspector> Describer<I> {
             .map(|(&start, entry)| (start..entry.end, entry.checked_ns >= recent_ns))
             .collect();
         let is_recent = old.iter().any(|&(_, is_recent)| is_recent);
-        // Code that has only just gone, and that nothing has replaced, is what the sample ran.
-        if new.is_none() && (old.is_empty() || is_recent || !self.inspector.is_alive()) {
+        if new.is_none() && (old.is_empty() || self.inspector.has_ended_calmly()) {
             return Ok(false);
         }
-        for (range, _) in old {
+        for (range, is_recent) in old {
             self.code.remove(&range.start);
+            self.contested.extend(is_recent.then(|| range.clone()));
             self.forget_code(range, emit)?;
         }
         let Some((record, code)) = new else { return Ok(false) };
@@ -195,13 +195,13 @@ impl<I: Inspector> Describer<I> {
         }
         let is_recent = old_ns >= Some(recent_ns);
         match self.inspector.function_at(address, hints) {
-            None if old_ns.is_none() || is_recent || !self.inspector.is_alive() => Ok(()),
+            None if old_ns.is_none() || self.inspector.has_ended_calmly() => Ok(()),
             Some((record, function)) if !is_recent => {
                 self.functions.insert(address, (self.round_ns, function));
                 emit(Record::VmBytecodes(VmBytecodes { pid: self.pid, address, ..record }))
             }
-            new => {
-                self.contested.extend(new.map(|_| address..address.saturating_add(1)));
+            _ => {
+                self.contested.extend(is_recent.then(|| address..address.saturating_add(1)));
                 self.functions.remove(&address);
                 self.forget_function(address, emit)
             }

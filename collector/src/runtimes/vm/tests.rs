@@ -53,8 +53,8 @@ impl Inspector for Machine {
 
     fn start_round(&mut self, _: u64) {}
 
-    fn is_alive(&self) -> bool {
-        self.0.borrow().is_some()
+    fn has_ended_calmly(&self) -> bool {
+        self.0.borrow().is_none()
     }
 }
 
