@@ -183,7 +183,11 @@ fn the_old_flags_add_nothing_twice() {
     let flags = "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
     let folded = profile(&format!("{OWN_TMP} java {flags} -XX:-Inline Sides 0.4"));
     assert_sides(&folded);
-    assert_eq!(folded.weight(r"Sides\.driver.*Sides\.driver|Sides\.\w+_inner.*Sides"), 0, "{folded:?}");
+    assert_eq!(
+        folded.weight(r"Sides\.driver.*Sides\.driver|Sides\.\w+_inner.*Sides"),
+        0,
+        "{folded:?}"
+    );
 }
 
 #[test]

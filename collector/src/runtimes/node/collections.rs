@@ -12,8 +12,7 @@ const MAP_DESCRIPTORS: u64 = 40;
 const STAMP: u64 = 12;
 /// Marking may go on beside the program for this long before anything is freed.
 const MARKING_NS: u64 = 2_000_000_000;
-/// Collections that are closer together than this can free a function within a few rounds of its
-/// making, and give its addresses to the next one that is made in the same way.
+/// Collections that are closer together than this may not all be noticed.
 const RAPID_NS: u64 = 300_000_000;
 
 /// What it takes to believe that an object which is read now is the one that a sample had.
@@ -35,6 +34,8 @@ pub(super) struct Collections {
     has_looked: bool,
     /// When the latest collection was noticed.
     noticed_ns: Option<u64>,
+    /// A collection may have come after the samples up to this time.
+    doubted_until_ns: u64,
     rapid_until_ns: u64,
 }
 
@@ -58,7 +59,7 @@ impl Collections {
         }
         let before = std::mem::replace(&mut self.descriptors, found.map(|it| it.0));
         if before.is_some() && before != self.descriptors {
-            self.noticed_ns = Some(now_ns);
+            (self.noticed_ns, self.doubted_until_ns) = (Some(now_ns), now_ns);
         }
     }
 
@@ -72,9 +73,11 @@ impl Collections {
         let follows_closely =
             self.noticed_ns.is_some_and(|ns| now_ns.saturating_sub(ns) < RAPID_NS);
         // A process that was running before the recording has had any number of them.
-        if is_first_look && now_ns.saturating_sub(sample_ns) > RAPID_NS / 2 && further != 1 {
-            self.rapid_until_ns = now_ns;
-        } else if !is_first_look && (further != 1 || follows_closely) {
+        if !is_first_look || now_ns.saturating_sub(sample_ns) > RAPID_NS / 2 {
+            self.doubted_until_ns = now_ns;
+        }
+        // Four of them between two looks would leave the stamp as it was.
+        if !is_first_look && (further != 1 || follows_closely) {
             self.rapid_until_ns = now_ns + RAPID_NS / 4;
         }
         (self.count, self.noticed_ns) = (Some(stamp % 4), Some(now_ns));
@@ -86,7 +89,7 @@ impl Collections {
 
     pub(super) fn proof_for(&self, sample_ns: u64) -> Proof {
         match self.noticed_ns {
-            _ if sample_ns <= self.rapid_until_ns => Proof::EarlierRead,
+            _ if sample_ns <= self.rapid_until_ns.max(self.doubted_until_ns) => Proof::EarlierRead,
             Some(ns) if sample_ns <= ns + MARKING_NS => Proof::Frame,
             _ => Proof::Nothing,
         }
@@ -111,14 +114,14 @@ mod tests {
         let found = proofs([(100, 0), (1000, 0x14), (2000, 0x14), (9000, 0x14), (9010, 0x15)]);
         assert_eq!(
             found,
-            [Proof::Nothing, Proof::Frame, Proof::Frame, Proof::Nothing, Proof::Frame]
+            [Proof::Nothing, Proof::EarlierRead, Proof::Frame, Proof::Nothing, Proof::EarlierRead]
         );
     }
 
     #[test]
     fn rapid_collections_call_for_more() {
-        let found = proofs([(100, 0x17), (1000, 0x14), (1020, 0x15), (2000, 0x15), (2010, 0x17)]);
+        let found = proofs([(100, 0x17), (1000, 0x14), (1060, 0x14), (1100, 0x15), (1160, 0x15)]);
         let (frame, read) = (Proof::Frame, Proof::EarlierRead);
-        assert_eq!(found, [frame, frame, read, frame, read]);
+        assert_eq!(found, [frame, read, frame, read, read]);
     }
 }
