@@ -56,6 +56,12 @@ pub struct Header {
     /// What the recorder and `psym` were run with. See [`Header::setup`].
     #[prost(message, optional, tag = "15")]
     pub setup: Option<Setup>,
+    /// If this stream continues an earlier one: the `start_ns` of the recording's first.
+    #[prost(uint64, optional, tag = "16")]
+    pub origin_ns: Option<u64>,
+    /// In a part of `psym --rotate`: no sample comes this long or longer after `start_ns`.
+    #[prost(uint64, tag = "17")]
+    pub part_ns: u64,
 }
 
 /// What a recording was made and named with, so that advice does not propose it again.
@@ -98,6 +104,12 @@ impl Setup {
 }
 
 impl Header {
+    /// The nanoseconds since 1970 at `time_ns`, if the stream has the time of day.
+    pub fn wall_ns(&self, time_ns: u64) -> Option<u64> {
+        let since_start_ns = time_ns.saturating_sub(self.start_ns);
+        (self.wall_start_ns != 0).then(|| self.wall_start_ns.saturating_add(since_start_ns))
+    }
+
     /// The setup. A recording of the kernel was privileged, whether or not its header says so.
     pub fn setup(&self) -> Setup {
         let mut setup = self.setup.unwrap_or_default();

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod compression;
 mod cycles;
 mod error;
 mod field;
@@ -23,6 +24,7 @@ pub mod text;
 pub mod tracepoint;
 
 pub use bytes::Bytes;
+pub use compression::{Compression, Encoder};
 pub use cycles::{ASSUMED_GIGAHERTZ, CycleClock};
 pub use error::{Error, InputKind};
 pub use field::{Field, FieldKind, FieldPlace, Value};

@@ -6,6 +6,8 @@
 
 #![forbid(unsafe_code)]
 
+mod cgroup;
+mod dates;
 mod edit;
 mod expansion;
 mod filter;
@@ -20,6 +22,8 @@ mod short_name;
 mod stacks;
 mod tree;
 
+pub use cgroup::CgroupKey;
+pub use dates::{format_date, parse_date};
 pub use edit::{Edits, ShownFrames};
 pub use filter::{Condition, Filter, TimeBound, TimeRange};
 pub use frames::{DisplayFrame, FrameKind, Marker, StackKey};

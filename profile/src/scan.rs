@@ -93,6 +93,8 @@ pub struct Summary {
     pub measures: Vec<Measure>,
     /// The hosts of the streams that the filter wants, in order of appearance.
     pub hosts: Vec<String>,
+    /// When the first of those streams began and the last ended, in nanoseconds since 1970.
+    pub dates: Option<(u64, u64)>,
     /// One line for each criterion that matched nothing, with the nearest matches.
     pub unmatched: Vec<String>,
 }
@@ -188,6 +190,16 @@ impl Scan {
         Ok(())
     }
 
+    /// The same for an input that is still being written, and so is not cut off for lacking its end.
+    pub fn read_growing(
+        &mut self,
+        input: impl Read,
+        visitor: &mut (impl Visitor + ?Sized),
+    ) -> Result<(), ScanError> {
+        let cut = self.summary.ledger.cut.clone();
+        self.read(input, visitor).map(|()| self.summary.ledger.cut = cut)
+    }
+
     /// The totals of all that was read.
     pub fn finish(mut self) -> Summary {
         self.summary.measures.iter_mut().for_each(Measure::finish);
@@ -273,7 +285,15 @@ impl Scan {
                 }
                 self.scales.lose(lost.event, lost.count);
             }
-            Item::End(_) => self.scales.end(&mut self.summary.measures),
+            Item::End(end) => {
+                self.scales.end(&mut self.summary.measures);
+                if let Some(last) =
+                    header.wall_ns(end.time_ns).filter(|_| self.selector.wants_stream())
+                {
+                    let dates = self.summary.dates.get_or_insert((header.wall_start_ns, last));
+                    *dates = (dates.0.min(header.wall_start_ns), dates.1.max(last));
+                }
+            }
             _ => {}
         }
         self.selector.wants_stream()

@@ -1,6 +1,7 @@
 //! The filters and stack edits of every tool that reads named streams, and the pass over its inputs.
 
 use std::ops::RangeInclusive;
+use std::path::PathBuf;
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -8,11 +9,11 @@ use perfpipe_formats::named::State;
 use perfpipe_formats::text::counted;
 use perfpipe_formats::{Error, InputKind, Label};
 use perfpipe_profile::{
-    Condition, Edits, Filter, NamePattern, Scan, ScanError, ShownFrames, Summary, TimeBound,
-    TimeRange, Visitor,
+    Condition, Edits, Filter, NamePattern, Scan, ScanError, ShownFrames, Summary, TimeRange,
+    Visitor,
 };
 
-use crate::shell::{Input, Inputs, Messages, units};
+use crate::shell::{Inputs, Messages};
 
 const EDITS: &str = "Stack edits";
 
@@ -35,14 +36,27 @@ pub struct FilterArgs {
     /// Only threads or processes with these names; names take * and ?
     #[arg(long, alias = "comms", value_name = "NAME,…")]
     comm: Vec<String>,
+    /// Only these cgroups, with their descendants
+    #[arg(short = 'G', long, value_name = "PATH,…")]
+    cgroup: Vec<String>,
+    /// Only these systemd services or scopes
+    #[arg(long, value_name = "NAME,…")]
+    unit: Vec<String>,
+    /// Only these containers, by all or the first 12 digits of their ids
+    #[arg(long, value_name = "ID,…")]
+    container: Vec<String>,
+    /// Only these Kubernetes pods
+    #[arg(long, value_name = "UID,…")]
+    pod: Vec<String>,
     /// Only samples whose innermost frame is in one of these programs or libraries
     #[arg(long, alias = "dsos", value_name = "NAME,…")]
     module: Vec<String>,
     /// Only samples with one of these functions anywhere in their stack
     #[arg(long, value_name = "NAME,…")]
     function: Vec<String>,
-    /// Only this stretch after the recording began, such as 1.5s,4s; either end may be left out
-    #[arg(long, value_name = "START,END", value_parser = time_range)]
+    /// Only this stretch: 1.5s,4s after the start, 2026-03-01T02:10,2026-03-01T02:15, or -10m for
+    /// the last ten minutes; either end may be left out
+    #[arg(long, value_name = "START,END", value_parser = super::time::range, allow_hyphen_values = true)]
     time: Option<TimeRange>,
     /// Only samples whose tracepoint or probe field has this value; also != < <= > >=
     #[arg(long = "where", value_name = "FIELD=VALUE")]
@@ -89,6 +103,11 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
+    /// The inputs at `paths`, with those streams of a folder that the filter needs.
+    pub fn inputs(&self, paths: &[PathBuf], example: &str) -> anyhow::Result<Inputs> {
+        Inputs::of_streams(paths, self.time, example)
+    }
+
     /// The filter that the flags describe.
     pub fn filter(&self) -> Filter {
         let patterns = |lists: &[String]| lists.iter().flat_map(|l| NamePattern::list(l)).collect();
@@ -98,6 +117,7 @@ impl FilterArgs {
             cpus: self.cpu.clone(),
             events: patterns(&self.event),
             comms: patterns(&self.comm),
+            cgroups: [&self.cgroup, &self.unit, &self.container, &self.pod].map(|it| patterns(it)),
             modules: patterns(&self.module),
             functions: patterns(&self.function),
             ignored: patterns(&self.ignore),
@@ -133,9 +153,10 @@ pub fn scan_inputs(
     messages: &Messages,
 ) -> anyhow::Result<Summary> {
     let mut unread = Vec::new();
-    for input in inputs.iter() {
-        let mut input: Input = input?;
-        match scan.read(&mut input, visitor) {
+    for input in inputs.iter_parts() {
+        let (mut input, is_growing) = input?;
+        let read = if is_growing { Scan::read_growing } else { Scan::read };
+        match read(&mut scan, &mut input, visitor) {
             Ok(()) => {}
             Err(ScanError::Visitor(error)) => return Err(error.into()),
             Err(ScanError::Input(
@@ -165,30 +186,6 @@ fn cpus(text: &str) -> Result<RangeInclusive<u32>, String> {
         (Ok(first), Ok(last)) if first <= last => Ok(first..=last),
         _ => Err("expected CPUs such as 0,4-7".to_owned()),
     }
-}
-
-fn time_range(text: &str) -> Result<TimeRange, String> {
-    let ends = ["..", ",", "-"].iter().find_map(|separator| text.split_once(separator));
-    let (start, end) = ends.ok_or("expected START,END, such as 1.5s,4s; either may be left out")?;
-    let range = TimeRange { start: time_bound(start)?, end: time_bound(end)? };
-    match (range.start, range.end) {
-        (Some(TimeBound::Offset(start)), Some(TimeBound::Offset(end)))
-        | (Some(TimeBound::Reading(start)), Some(TimeBound::Reading(end)))
-            if start >= end =>
-        {
-            Err("the end must come after the start".to_owned())
-        }
-        _ => Ok(range),
-    }
-}
-
-fn time_bound(text: &str) -> Result<Option<TimeBound>, String> {
-    if text.trim().is_empty() {
-        return Ok(None);
-    }
-    let ns = units::seconds(text)?.as_nanos() as u64;
-    let has_unit = units::duration(text).is_ok();
-    Ok(Some(if has_unit { TimeBound::Offset(ns) } else { TimeBound::Reading(ns) }))
 }
 
 fn label(text: &str) -> Result<Label, String> {

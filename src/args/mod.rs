@@ -6,4 +6,5 @@ pub mod filters;
 pub mod format;
 pub(crate) mod private;
 pub(crate) mod target;
+mod time;
 pub(crate) mod words;

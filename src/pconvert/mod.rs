@@ -112,7 +112,11 @@ pub fn main() -> ExitCode {
 
 fn run(args: Args) -> anyhow::Result<Status> {
     let messages = Messages::new("pconvert", args.quiet);
-    let inputs = Inputs::new(&args.input.and(&args.files), "psym app.raw | pconvert --to jsonl")?;
+    let (files, example) = (args.input.and(&args.files), "psym app.raw | pconvert --to jsonl");
+    let inputs = match args.source() {
+        None => args.filters.inputs(&files, example)?,
+        Some(_) => Inputs::new(&files, example)?,
+    };
     let content = match args.target() {
         None => Content::NamedStream("pconvert --from FORMAT FILE | pfold"),
         Some(ExportFormat::Pprof) => Content::Binary("pconvert --to pprof FILE > profile.pb.gz"),

@@ -13,7 +13,7 @@ use perfpipe_reporter::diff::Side;
 use self::gate::{Gate, GateArgs};
 use self::reading::Reading;
 use crate::args::filters::FilterArgs;
-use crate::shell::{self, Inputs, Messages, Status};
+use crate::shell::{self, Messages, Status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,11 +64,17 @@ fn compare_files(args: &Args) -> anyhow::Result<Status> {
     if paths.iter().filter(|path| path.as_os_str() == "-").count() > 1 {
         bail!("standard input can be only one of the runs: give the others as files");
     }
-    let inputs = Inputs::new(&paths, "pdiff --base FILE… --new FILE…")?;
+    let inputs =
+        |path| args.filters.inputs(std::slice::from_ref(path), "pdiff --base FILE… --new FILE…");
+    let runs = paths.iter().map(inputs).collect::<Result<Vec<_>, _>>()?;
     let gate = Gate::new(&args.gate, &messages)?;
     let mut reading = Reading::new(args.filters.filter(), &messages);
-    for (number, input) in inputs.iter().enumerate() {
-        reading.add_file(if number < args.base.len() { Side::Base } else { Side::New }, input?)?;
+    for (number, inputs) in runs.iter().enumerate() {
+        let side = if number < args.base.len() { Side::Base } else { Side::New };
+        // A part that is still being written is no whole run.
+        for input in inputs.iter_parts().filter(|it| !matches!(it, Ok((_, true)))) {
+            reading.add_file(side, input?.0)?;
+        }
     }
     gate.decide(reading)
 }

@@ -101,7 +101,7 @@ fn readers(files: &Files) -> anyhow::Result<Vec<Pipeline>> {
     // Without the feature, a program of that name is somebody else's.
     if cfg!(feature = "flamegraph") {
         let flamegraph = Stage::tool("flamegraph")?.args(["-o"]).output(&files.svg);
-        readers.push(Pipeline(vec![reader("pfold", &[])?, flamegraph]));
+        readers.push(Pipeline(vec![reader("pfold", &["--annotate"])?, flamegraph]));
     }
     readers.push(Pipeline(vec![reader("preport", &["html"])?.args(["-o"]).output(&files.html)]));
     readers.push(Pipeline(vec![reader("preport", &["--limit", HOTTEST])?]));

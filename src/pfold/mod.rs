@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use perfpipe_folder::fold::{Folder, Group, Options};
-use perfpipe_profile::{Filter, Scan, Summary};
+use perfpipe_profile::{CgroupKey, Filter, Scan, Summary};
 
 use crate::args::files::PerfInput;
 use crate::args::filters::{FilterArgs, on_hidden_loss, scan_inputs};
-use crate::shell::{self, Content, Inputs, Messages, Output, Status};
+use crate::shell::{self, Content, Messages, Output, Status};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -22,7 +22,7 @@ Examples:
 #[derive(clap::Parser)]
 #[command(name = "pfold", version, after_help = EXAMPLES)]
 pub struct Args {
-    /// The output of psym [default: standard input]
+    /// The output of psym, or folders of it [default: standard input]
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -30,7 +30,8 @@ pub struct Args {
     /// Write to FILE instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// The outermost frames: thread or process (their names), args, pid, tid, cpu, host, label:KEY, none
+    /// The outermost frames: thread or process (their names), args, pid, tid, cpu, host, cgroup,
+    /// unit, container, pod, label:KEY, none
     #[arg(long, visible_alias = "by", alias = "group", value_name = "KEY,…")]
     #[arg(default_value = "thread", value_delimiter = ',', value_parser = group)]
     group_by: Vec<Grouping>,
@@ -76,10 +77,15 @@ fn group(key: &str) -> Result<Grouping, String> {
         ("tid", "") => Group::Tid,
         ("cpu", "") => Group::Cpu,
         ("host", "") => Group::Host,
+        ("cgroup", "") => Group::Cgroup(CgroupKey::Path),
+        ("unit", "") => Group::Cgroup(CgroupKey::Unit),
+        ("container", "") => Group::Cgroup(CgroupKey::Container),
+        ("pod", "") => Group::Cgroup(CgroupKey::Pod),
         ("label", key) if !key.is_empty() => Group::Label(key.to_owned()),
         _ => {
             return Err(
-                "expected thread, process, args, pid, tid, cpu, host, label:KEY or none".into()
+                "expected thread, process, args, pid, tid, cpu, host, cgroup, unit, container, pod, \
+                 label:KEY or none".into()
             );
         }
     };
@@ -93,7 +99,8 @@ pub fn main() -> ExitCode {
 
 fn run(args: Args) -> anyhow::Result<Status> {
     let messages = Messages::new("pfold", args.quiet);
-    let inputs = Inputs::new(&args.input.and(&args.files), "pcollect -- COMMAND | psym | pfold")?;
+    let inputs =
+        args.filters.inputs(&args.input.and(&args.files), "pcollect -- COMMAND | psym | pfold")?;
     let mut output = Output::new(args.output.as_deref(), Content::Document, &messages)?;
     let filter = args.filters.filter();
     let options = Options {

@@ -22,7 +22,7 @@ const ROWS_ON_A_TERMINAL: usize = 40;
 /// What a view reads.
 #[derive(clap::Args)]
 pub(super) struct InputArgs {
-    /// Named streams, which are merged; standard input if there is none
+    /// Named streams or folders of them, which are merged; standard input if there is none
     #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
     #[command(flatten)]
@@ -58,7 +58,7 @@ impl InputArgs {
                 _ => {}
             }
         }
-        Inputs::new(&self.input.and(&self.files), "pcollect -- COMMAND | psym | preport")
+        self.filters.inputs(&self.input.and(&self.files), "pcollect -- COMMAND | psym | preport")
     }
 }
 

@@ -39,8 +39,8 @@ struct Shares {
 
 #[derive(clap::Args)]
 pub(super) struct ReportArgs {
-    /// What a row stands for: comm, process, args, pid, tid, cpu, host, module, function, file, line, a
-    /// label or a tracepoint's field [default: module,function]
+    /// What a row stands for: comm, process, args, pid, tid, cpu, host, cgroup, unit, container,
+    /// pod, module, function, file, line, a label or a tracepoint's field [default: module,function]
     #[arg(short, long, value_name = "KEY,…", value_delimiter = ',', value_parser = key)]
     sort: Vec<Key>,
     /// Nest each key under the one before [default keys: process,module,function]

@@ -1,9 +1,11 @@
 //! The command line of `psym`.
 
+mod parts;
 mod progress;
 mod redact;
 mod sink;
 mod source;
+mod stream_file;
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -19,7 +21,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::args::files::PerfInput;
 use crate::args::private::PrivateArgs;
-use crate::shell::{self, Input, Inputs, Messages, Status, units};
+use crate::shell::{self, Input, Inputs, Messages, Status};
+use parts::RotationArgs;
 use redact::Redacting;
 use sink::Files;
 
@@ -29,7 +32,7 @@ Examples:
   psym run.raw -o run.named            name a saved recording, and keep the result
   psym perf.data | preport             read what perf recorded
   psym --sysroot /mnt/device run.raw | pfold
-  pcollect -a | psym --rotate 60s -o '%h-%t.named'
+  pcollect -a | psym --rotate 10m --keep 7d -o '%h-%t.named.zst'
 
 With DEBUGINFOD_URLS set, missing debug info is fetched from those servers.";
 
@@ -43,14 +46,9 @@ pub struct Args {
     #[command(flatten)]
     input: PerfInput,
 
-    /// Write to FILE; %h is the host, %p the process id, %q{VAR} an environment variable
+    /// Write to FILE, compressed if it ends in .zst or .gz; %h is the host, %p the process id, %q{VAR} an environment variable
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
-
-    /// Start a new file after each TIME of the recording; in -o, %n is its number and %t its
-    /// start in milliseconds since 1970
-    #[arg(long, value_name = "TIME", value_parser = units::seconds, requires = "output")]
-    rotate: Option<Duration>,
 
     /// Give inlined calls no frames of their own
     #[arg(long)]
@@ -83,6 +81,9 @@ pub struct Args {
     quiet: bool,
 
     #[command(flatten)]
+    rotation: RotationArgs,
+
+    #[command(flatten)]
     private: PrivateArgs,
 }
 
@@ -95,7 +96,7 @@ fn run(args: Args) -> anyhow::Result<Status> {
     let messages = Messages::new("psym", args.quiet);
     let inputs = Inputs::new(&args.input.and(&args.files), "pcollect -- COMMAND | psym | pfold")?;
     let options = options(&args, &messages)?;
-    let mut files = Files::new(args.output, args.rotate.is_some(), &messages)?;
+    let mut files = Files::new(args.output.as_deref(), &args.rotation, &messages)?;
     // Each mapped file stays open. With fewer descriptors, those past the limit are reported.
     let limit = getrlimit(Resource::Nofile);
     let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
@@ -128,7 +129,10 @@ fn run(args: Args) -> anyhow::Result<Status> {
 }
 
 fn options(args: &Args, messages: &Messages) -> anyhow::Result<Options> {
-    anyhow::ensure!(args.rotate != Some(Duration::ZERO), "--rotate needs a time above zero");
+    anyhow::ensure!(
+        args.rotation.rotate != Some(Duration::ZERO),
+        "--rotate needs a time above zero"
+    );
     for folder in args.debug_dir.iter().chain(&args.sysroot) {
         folder
             .read_dir()
@@ -149,7 +153,7 @@ fn options(args: &Args, messages: &Messages) -> anyhow::Result<Options> {
     let mut options = Options::default();
     options.search = Arc::new(search);
     options.inline = !args.no_inline;
-    options.rotate = args.rotate;
+    options.rotate = args.rotation.rotate;
     options.setup.debug_dirs = !args.debug_dir.is_empty() || args.sysroot.is_some();
     options.setup.debuginfod = has_servers;
     options.setup.vmlinux = args.vmlinux.is_some();

@@ -1,80 +1,81 @@
 //! Where `psym` writes: one output, or a new file for each stream when it rotates.
 
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::Path;
 
 use perfpipe_formats::{End, Header};
 use perfpipe_symbolizer::Sink;
 
-use crate::shell::{Content, Messages, Output, Status, expand_pattern};
-
-const CONTENT: Content<'_> = Content::NamedStream("psym | pfold | flamegraph > out.svg");
+use super::parts::{Parts, RotationArgs};
+use super::stream_file::{CONTENT, StreamFile};
+use crate::shell::{Messages, Output, Status};
 
 pub(super) struct Files {
-    output: Option<Output>,
-    /// The name of the files to rotate through.
-    pattern: Option<PathBuf>,
-    begun: u64,
-    nowhere: io::Sink,
+    outputs: Outputs,
     messages: Messages,
+}
+
+enum Outputs {
+    One(StreamFile),
+    Parts(Box<Parts>),
 }
 
 impl Files {
     pub(super) fn new(
-        path: Option<PathBuf>,
-        rotates: bool,
+        path: Option<&Path>,
+        rotation: &RotationArgs,
         messages: &Messages,
     ) -> anyhow::Result<Self> {
-        let (nowhere, messages) = (io::sink(), messages.clone());
-        let mut files = Self { output: None, pattern: None, begun: 0, nowhere, messages };
-        match path {
-            Some(pattern) if rotates && pattern.as_os_str() != "-" => {
-                files.pattern = Some(pattern);
-                // A folder that cannot be written is better found now than at the first sample.
-                files.next_file(0)?;
+        let outputs = match path {
+            Some(pattern) if rotation.rotate.is_some() && pattern.as_os_str() != "-" => {
+                Outputs::Parts(Parts::new(pattern, rotation, messages)?.into())
             }
-            path => files.output = Some(Output::new(path.as_deref(), CONTENT, &files.messages)?),
-        }
-        Ok(files)
+            path => {
+                anyhow::ensure!(
+                    !rotation.needs_files(),
+                    "--keep and --on-rotate need files, not -o -"
+                );
+                Outputs::One(StreamFile::new(Output::new(path, CONTENT, messages)?, path)?)
+            }
+        };
+        Ok(Self { outputs, messages: messages.clone() })
     }
 
     pub(super) fn finish(self, status: Status) -> anyhow::Result<Status> {
-        self.output.map_or(Ok(status), |output| output.finish(status))
-    }
-
-    fn next_file(&self, wall_ns: u64) -> anyhow::Result<Option<Output>> {
-        let Some(pattern) = &self.pattern else { return Ok(None) };
-        let (number, time) = (format!("{:06}", self.begun), (wall_ns / 1_000_000).to_string());
-        let fill = |number, time| expand_pattern(pattern, &[(b'n', number), (b't', time)]);
-        let mut path = fill(&number, &time)?;
-        // Each file needs a name of its own, and perf.data seldom has the time of day.
-        if path == fill("next", if wall_ns == 0 { &time } else { "later" })? {
-            path.as_mut_os_string().push(format!(".{number}"));
+        match self.outputs {
+            Outputs::One(file) => file.finish(status),
+            Outputs::Parts(parts) => Ok(parts.finish(status)),
         }
-        Output::at(Some(&path), CONTENT, &self.messages).map(Some)
     }
 }
 
 impl Sink for Files {
     fn begin(&mut self, header: &Header) -> io::Result<()> {
-        if let Some(next) = self.next_file(header.wall_start_ns).map_err(io::Error::other)? {
-            self.output = Some(next);
-            self.begun += 1;
+        if let Outputs::Parts(parts) = &mut self.outputs {
+            parts.begin_part(header);
         }
         Ok(())
     }
 
     fn output(&mut self) -> &mut dyn Write {
-        match &mut self.output {
-            Some(output) => output,
-            None => &mut self.nowhere,
+        match &mut self.outputs {
+            Outputs::One(file) => file,
+            Outputs::Parts(parts) => parts,
         }
     }
 
     fn end(&mut self, end: &End) -> io::Result<()> {
-        let status = if end.cut.is_empty() { Status::SUCCESS } else { Status::TROUBLE };
-        let rotated = self.output.take_if(|_| self.pattern.is_some());
-        rotated.map_or(Ok(()), |it| it.finish(status).map(drop).map_err(io::Error::other))
+        if let Outputs::Parts(parts) = &mut self.outputs {
+            parts.end_part(end);
+        }
+        Ok(())
+    }
+
+    fn restart_notice(&mut self) -> Option<String> {
+        match &mut self.outputs {
+            Outputs::One(_) => None,
+            Outputs::Parts(parts) => parts.notice_for_retry(),
+        }
     }
 
     fn warn(&mut self, text: &str) {

@@ -1,35 +1,23 @@
 //! A tool's `FILE…` arguments, or its standard input.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Metadata};
-use std::io::{self, IsTerminal, Read};
-use std::os::fd::AsFd;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
-use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::os::unix::fs::FileTypeExt;
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
-use perfpipe_formats::InputKind;
+use perfpipe_profile::TimeRange;
 
-use super::interrupt;
-
-/// The device and inode of each of this process's inputs, which no output may replace.
-static INODES: Mutex<BTreeSet<(u64, u64)>> = Mutex::new(BTreeSet::new());
-
-fn inodes() -> MutexGuard<'static, BTreeSet<(u64, u64)>> {
-    INODES.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn remember(input: &Metadata) {
-    inodes().insert((input.dev(), input.ino()));
-}
-
-pub(super) fn is_input(file: &Metadata) -> bool {
-    inodes().contains(&(file.dev(), file.ino()))
-}
+use super::input_file::{Input, is_stdin, name, open, remember};
+use super::{folder, interrupt};
 
 /// Inputs that are known to exist. They are opened one at a time, since there may be thousands.
-pub struct Inputs(Vec<PathBuf>);
+pub struct Inputs {
+    paths: Vec<PathBuf>,
+    /// Those that were found in a folder.
+    found: BTreeSet<PathBuf>,
+}
 
 impl Inputs {
     /// Checks `paths`, where none means stdin, and sets what Ctrl-C does. `example` is a command
@@ -54,69 +42,45 @@ impl Inputs {
         if is_fed_by_a_stage {
             interrupt::outlive_the_first().context("cannot handle Ctrl-C")?;
         }
-        Ok(Self(paths))
+        Ok(Self { paths, found: BTreeSet::new() })
+    }
+
+    /// The same for named streams. A folder stands for those in it that the range `time` needs.
+    pub fn of_streams(
+        paths: &[PathBuf],
+        time: Option<TimeRange>,
+        example: &str,
+    ) -> anyhow::Result<Self> {
+        let (mut all, mut found) = (Vec::new(), BTreeSet::new());
+        for path in paths {
+            if path.is_dir() && !is_stdin(path) {
+                let streams = folder::streams_in(path, time)?;
+                found.extend(streams.iter().cloned());
+                all.extend(streams);
+            } else {
+                all.push(path.clone());
+            }
+        }
+        Ok(Self { found, ..Self::new(&all, example)? })
     }
 
     /// The paths, with `-` for stdin.
     pub fn paths(&self) -> &[PathBuf] {
-        &self.0
+        &self.paths
     }
 
     /// Opens each input in turn.
     pub fn iter(&self) -> impl Iterator<Item = anyhow::Result<Input>> {
-        self.0.iter().map(|path| Input::open(path))
-    }
-}
-
-/// One open input. It is not buffered.
-pub struct Input {
-    /// Its name for messages.
-    pub name: String,
-    /// What its first bytes say that it is.
-    pub kind: InputKind,
-    bytes: io::Chain<io::Cursor<Vec<u8>>, File>,
-}
-
-impl Input {
-    /// Opens `path`, or stdin for `-`, and waits for the first bytes.
-    pub fn open(path: &Path) -> anyhow::Result<Self> {
-        let name = name(path);
-        let file = open(path)?;
-        file.metadata().iter().for_each(remember);
-        let mut prefix = Vec::new();
-        (&file)
-            .take(InputKind::PREFIX_BYTES as u64)
-            .read_to_end(&mut prefix)
-            .with_context(|| format!("cannot read {name}"))?;
-        Ok(Self { name, kind: InputKind::of(&prefix), bytes: io::Cursor::new(prefix).chain(file) })
+        self.paths.iter().map(|path| Input::open(path))
     }
 
-    /// The file itself, if it is a regular one and so can be read at any offset.
-    pub fn regular_file(&self) -> Option<&File> {
-        let file = self.bytes.get_ref().1;
-        file.metadata().is_ok_and(|metadata| metadata.is_file()).then_some(file)
+    /// The same, with whether each is a folder's current part, which has no end yet.
+    pub fn iter_parts(&self) -> impl Iterator<Item = anyhow::Result<(Input, bool)>> {
+        self.iter().zip(&self.paths).map(|(input, path)| {
+            input.map(|input| {
+                let is_growing = self.found.contains(path) && input.is_being_written();
+                (input, is_growing)
+            })
+        })
     }
-}
-
-impl Read for Input {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.bytes.read(buffer)
-    }
-}
-
-fn is_stdin(path: &Path) -> bool {
-    path.as_os_str() == "-"
-}
-
-fn name(path: &Path) -> String {
-    if is_stdin(path) { "standard input".to_owned() } else { path.display().to_string() }
-}
-
-fn open(path: &Path) -> anyhow::Result<File> {
-    let file = if is_stdin(path) {
-        io::stdin().as_fd().try_clone_to_owned().map(File::from)
-    } else {
-        File::open(path)
-    };
-    file.with_context(|| format!("cannot read {}", name(path)))
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::Access;
 
-use super::input::is_input;
+use super::input_file::is_input;
 
 pub(super) struct OutputFile {
     target: PathBuf,

@@ -14,6 +14,12 @@ pub fn expand_pattern(pattern: &Path, extra: &[(u8, &str)]) -> anyhow::Result<Pa
     while let Some(&byte) = rest.split_off_first() {
         let letter = rest.first().filter(|_| byte == b'%');
         let mut length = 1;
+        let given = extra.iter().find(|(known, _)| Some(known) == letter);
+        if let Some((_, text)) = given {
+            path.extend(text.as_bytes());
+            rest = &rest[1..];
+            continue;
+        }
         let value = match letter {
             Some(b'%') => b"%".to_vec(),
             Some(b'h') => rustix::system::uname().nodename().to_bytes().to_vec(),
@@ -27,13 +33,10 @@ pub fn expand_pattern(pattern: &Path, extra: &[(u8, &str)]) -> anyhow::Result<Pa
                 };
                 value.into_vec()
             }
-            _ => match extra.iter().find(|(known, _)| Some(known) == letter) {
-                Some((_, text)) => text.as_bytes().to_vec(),
-                None => {
-                    path.push(byte);
-                    continue;
-                }
-            },
+            _ => {
+                path.push(byte);
+                continue;
+            }
         };
         path.extend(value);
         rest = &rest[length..];

@@ -58,6 +58,11 @@ pub trait Sink {
         Ok(())
     }
 
+    /// If the current stream cannot be written, and it is time to try a new one: a notice for that.
+    fn restart_notice(&mut self) -> Option<String> {
+        None
+    }
+
     /// Hears what the user should know now. The stream carries the same line as a notice.
     fn warn(&mut self, _text: &str) {}
 }

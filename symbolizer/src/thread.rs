@@ -11,5 +11,7 @@ pub(crate) struct ThreadInfo {
     pub(crate) process_name: Arc<str>,
     /// The process's command line, if the recording has it.
     pub(crate) arguments: Option<Arc<str>>,
+    /// The path of the cgroup that its process was last sampled in.
+    pub(crate) cgroup: Option<Arc<str>>,
     pub(crate) has_exited: bool,
 }

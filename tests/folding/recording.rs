@@ -88,8 +88,10 @@ impl Recording {
         let name = parts.next().unwrap();
         let tid = 7 + name.len() as u32;
         let [name, process_name] = [name, "app"].map(|name| self.writer.string(name).unwrap());
-        let thread =
-            self.writer.thread(Thread { pid: 10, tid, name, process_name, arguments: 0 }).unwrap();
+        let thread = self
+            .writer
+            .thread(Thread { pid: 10, tid, name, process_name, ..Thread::default() })
+            .unwrap();
         let frames: Vec<_> = parts.map(|part| self.frame(part)).collect();
         let stack = self.writer.stack(0, &frames).unwrap();
         let period = 1_000_000_000u64.checked_div(self.writer.tables().event(0).frequency);

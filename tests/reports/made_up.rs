@@ -81,7 +81,8 @@ impl Stream {
         let frames: Vec<_> = names.map(|name| self.frame(name)).collect();
         let stack = self.writer.stack(0, &frames).unwrap();
         let name = self.writer.string(name).unwrap();
-        let thread = Thread { pid: tid.div_ceil(10), tid, name, process_name: name, arguments: 0 };
+        let thread =
+            Thread { pid: tid.div_ceil(10), tid, name, process_name: name, ..Thread::default() };
         let sample = Sample { stack, thread: self.writer.thread(thread).unwrap(), ..sample };
         (0..count).for_each(|_| self.writer.sample(&sample).unwrap());
         self

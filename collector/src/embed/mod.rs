@@ -7,6 +7,7 @@
 //! hang: that is left to [`perfpipe_binary::file_io`].
 
 mod arguments;
+mod cgroups;
 mod emit;
 mod file_time;
 mod files;
@@ -23,6 +24,7 @@ use std::io;
 use perfpipe_formats::raw::{Mapping, Record};
 use rustc_hash::FxHashSet;
 
+use cgroups::Cgroups;
 use emit::{Emit, notice};
 pub use files::DebugFiles;
 use files::{FileTable, Policy};
@@ -57,6 +59,7 @@ pub(crate) struct Embedder {
     prefetcher: Prefetcher,
     command: Option<u32>,
     processes: Processes,
+    cgroups: Cgroups,
     table: FileTable,
     jit: JitProcesses,
     runtimes: Runtimes,
@@ -77,6 +80,7 @@ impl Embedder {
             prefetcher: Prefetcher::new(policy, options.clock, options.arguments, &options.scripts),
             command: options.command,
             processes: Processes::default(),
+            cgroups: Cgroups::default(),
             table: FileTable::new(policy, options.self_contained, options.clock.now_ns()),
             jit: JitProcesses::live(options.clock),
             runtimes: Runtimes::new(options.scripts, options.clock),
@@ -105,6 +109,7 @@ impl Embedder {
         self.runtimes.before(&mut record, &is_generated, emit)?;
         match &mut record {
             Record::Sample(sample) => {
+                self.cgroups.before(sample, emit)?;
                 if ksyms::is_needed_by(sample) {
                     self.kernel.get_or_insert_with(KernelSymbols::running).before(sample, emit)?;
                 }
@@ -116,6 +121,10 @@ impl Embedder {
                 }
             }
             Record::Mapping(mapping) => self.map(mapping, emit)?,
+            Record::Cgroup(cgroup) => {
+                self.cgroups.add(std::mem::take(cgroup));
+                return Ok(());
+            }
             Record::Fork(fork) => self.processes.fork(fork),
             Record::Comm(comm) if comm.exec => self.processes.exec(comm.pid),
             Record::Exit(exit) => self.processes.exit(exit),

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io::{BufRead, BufReader};
-use std::time::SystemTime;
 
 use perfpipe_formats::{Arch, Header, Setup};
 
@@ -41,7 +40,6 @@ pub(super) fn header(settings: &Settings) -> Header {
         // `uname` can be told to lie, as under `linux32`.
         arch: std::env::consts::ARCH.to_owned(),
         command_line: settings.command_line.clone(),
-        events: Vec::new(),
         clock: settings.clock.name().to_owned(),
         producer: concat!("pcollect ", env!("CARGO_PKG_VERSION")).to_owned(),
         labels: settings.labels.clone(),
@@ -57,7 +55,8 @@ pub(super) fn header(settings: &Settings) -> Header {
             ..Setup::default()
         }),
         start_ns: settings.clock.now_ns(),
-        wall_start_ns: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_nanos() as u64),
+        wall_start_ns: super::wall_clock::wall_ns(),
+        ..Header::default()
     }
 }
 

@@ -8,6 +8,7 @@ mod open;
 mod pipeline;
 mod settings;
 mod supervisor;
+mod wall_clock;
 
 use std::io::Write;
 use std::os::fd::{BorrowedFd, OwnedFd};
@@ -31,6 +32,7 @@ pub use pipeline::Summary;
 use pipeline::{Backlog, Drains, Prelude, RecordFilter, Sorter, Stages, WriterThread};
 pub use settings::Settings;
 use supervisor::Supervisor;
+use wall_clock::WallClock;
 
 /// A larger pipe takes a whole batch without waking its reader for each piece.
 const PIPE_BYTES: usize = 1 << 20;
@@ -92,6 +94,7 @@ impl Recorder {
             arguments.read_running(|| existing::processes(run.target()));
         }
         let (header, teardown) = self.begin(run, &mut prelude, &embedder.prefetcher(), say)?;
+        let wall_clock = WallClock::new(&header, clock);
         let late = self.newcomers.take();
         let late =
             late.map(|it| LateProcesses::new(it, embedder.prefetcher(), clock, header.start_ns));
@@ -113,6 +116,7 @@ impl Recorder {
                 teardown,
                 rate,
                 late,
+                wall_clock,
                 writer: sender,
                 say,
             };

@@ -11,6 +11,7 @@ use super::gaps::{RateControl, Teardown};
 use super::late::LateProcesses;
 use super::open::OpenEvents;
 use super::pipeline::{Drains, Ending, Message};
+use super::wall_clock::WallClock;
 use crate::Error;
 use crate::target::newcomers::LOOK_INTERVAL;
 use crate::target::{Run, Stop};
@@ -26,6 +27,7 @@ pub(super) struct Supervisor<'a> {
     pub(super) teardown: Option<Teardown>,
     pub(super) rate: Option<RateControl>,
     pub(super) late: Option<LateProcesses>,
+    pub(super) wall_clock: WallClock,
     pub(super) writer: Sender<Message>,
     pub(super) say: &'a dyn Fn(&str),
 }
@@ -54,6 +56,9 @@ impl Supervisor<'_> {
             report(&self.writer, losses);
             self.adapt_rate(has_lost, settings.clock.now_ns());
             self.follow_cpus();
+            if let Some(step) = self.wall_clock.step() {
+                tell(&self.writer, Message::Scheduled(step.time_ns, vec![Record::ClockStep(step)]));
+            }
             if let Some(teardown) = &mut self.teardown {
                 tell(
                     &self.writer,

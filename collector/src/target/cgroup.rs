@@ -1,6 +1,7 @@
 //! Finds a cgroup's folder from the name that the user gave.
 
 use std::fs::{self, File};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use crate::Error;
@@ -22,6 +23,22 @@ pub(super) fn threads(names: &[PathBuf]) -> Vec<u32> {
     }
     threads.sort_unstable();
     threads
+}
+
+/// The id and the path of every cgroup in the hierarchy that samples name.
+pub(crate) fn list() -> Vec<(u64, String)> {
+    let mounts = fs::read_to_string("/proc/self/mounts").unwrap_or_default();
+    let Some(root) = hierarchy(&mounts) else { return Vec::new() };
+    let (mut pending, mut cgroups) = (vec![(root.to_owned(), String::new())], Vec::new());
+    while let Some((folder, path)) = pending.pop() {
+        let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
+        let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+        pending
+            .extend(folders.map(|it| (it.path(), format!("{path}/{}", it.file_name().display()))));
+        let path = if path.is_empty() { "/".to_owned() } else { path };
+        cgroups.extend(folder.metadata().map(|metadata| (metadata.ino(), path)));
+    }
+    cgroups
 }
 
 /// A cgroup within another is left out: the kernel watches descendants, and would report it twice.
@@ -53,10 +70,11 @@ fn find(name: &Path, root: Option<&Path>) -> Result<PathBuf, Error> {
     })
 }
 
-/// The controller belongs to the unified hierarchy unless an older one has claimed it.
+/// The controller belongs to the unified hierarchy unless an older one has claimed it. A later
+/// mount can hide an earlier one.
 fn hierarchy(mounts: &str) -> Option<&Path> {
     let mount_where = |wanted: fn(&str, &str) -> bool| {
-        mounts.lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
+        mounts.lines().rev().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
             [_, folder, kind, options, ..] if wanted(kind, options) => Some(Path::new(folder)),
             _ => None,
         })

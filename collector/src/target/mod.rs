@@ -1,6 +1,6 @@
 //! What is watched, and for how long: a command, running tasks, CPUs or cgroups.
 
-mod cgroup;
+pub(crate) mod cgroup;
 mod command;
 pub mod cpus;
 mod forks;

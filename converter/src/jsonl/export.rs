@@ -150,6 +150,7 @@ fn keys<'a>(sample: &Sample, tables: &'a Tables) -> SampleLine<'a> {
         comm: tables.string(thread.name).into(),
         process: tables.string(thread.process_name).into(),
         args: tables.string(thread.arguments).into(),
+        cgroup: tables.string(thread.cgroup).into(),
         cpu: sample.cpu,
         mode: sample.mode,
         state: sample.state,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::records::List;
 use super::values::{
-    address, call_graph, digits, event_kind, exact, field_kind, field_place, labels,
+    address, call_graph, digits, event_kind, exact, field_kind, field_place, is_default, labels,
 };
 
 #[derive(Serialize, Deserialize)]
@@ -35,6 +35,10 @@ struct HeaderKeys {
     pointer_auth_mask: u64,
     #[serde(with = "setup", skip_serializing_if = "Option::is_none")]
     setup: Option<Setup>,
+    #[serde(with = "optional_digits", skip_serializing_if = "Option::is_none")]
+    origin_ns: Option<u64>,
+    #[serde(with = "exact", skip_serializing_if = "is_default")]
+    part_ns: u64,
     #[serde(with = "events")]
     events: Vec<Event>,
 }
@@ -50,6 +54,26 @@ struct SetupKeys {
     vmlinux: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     unwatched_children: bool,
+}
+
+mod optional_digits {
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Digits(#[serde(with = "digits")] u64);
+
+    pub(super) fn serialize<S: serde::Serializer>(
+        number: &Option<u64>,
+        to: S,
+    ) -> Result<S::Ok, S::Error> {
+        number.map(Digits).serialize(to)
+    }
+
+    pub(super) fn deserialize<'de, D: serde::Deserializer<'de>>(
+        from: D,
+    ) -> Result<Option<u64>, D::Error> {
+        Ok(Option::deserialize(from)?.map(|Digits(number)| number))
+    }
 }
 
 mod setup {

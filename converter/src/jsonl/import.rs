@@ -224,8 +224,10 @@ fn time(line: &SampleLine<'_>, stream: &mut Stream<impl Write>) -> Result<u64> {
 
 fn thread(line: &SampleLine<'_>, stream: &mut Stream<impl Write>) -> io::Result<u32> {
     let pid = line.pid.or(line.tid).unwrap_or(0);
-    let arguments = stream.writer.string(&line.args)?;
-    let thread = Thread { pid, tid: line.tid.unwrap_or(pid), arguments, ..Thread::default() };
+    let (arguments, cgroup) =
+        (stream.writer.string(&line.args)?, stream.writer.string(&line.cgroup)?);
+    let thread =
+        Thread { pid, tid: line.tid.unwrap_or(pid), arguments, cgroup, ..Thread::default() };
     stream.thread(thread, [&line.comm, &line.process])
 }
 

@@ -66,6 +66,8 @@ pub(super) struct SampleLine<'a> {
     pub(super) process: Text<'a>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) args: Text<'a>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) cgroup: Text<'a>,
     #[serde(deserialize_with = "optional")]
     pub(super) cpu: Option<u32>,
     #[serde(with = "mode")]

@@ -54,6 +54,10 @@ pub(super) fn of_group(
         Group::Args => name(thread.command_line()).unwrap_or(own).to_owned(),
         Group::Pid => format!("{process}-{}", thread.pid),
         Group::Tid => format!("{own}-{}/{}", thread.pid, thread.tid),
+        Group::Cgroup(key) => match key.of(tables.string(thread.cgroup)) {
+            Some(value) => value.into_owned(),
+            None => format!("[no {}]", key.name()),
+        },
         Group::Cpu => cpu.map_or("[no cpu]".to_owned(), |cpu| format!("cpu{cpu}")),
         Group::Host => of_host(&header.host).to_owned(),
         Group::Label(key) => match header.label(key) {

@@ -13,6 +13,8 @@ pub enum Group {
     Pid,
     /// The thread, as `name-pid/tid`. With several hosts, the host comes first.
     Tid,
+    /// The cgroup, or what its path tells.
+    Cgroup(perfpipe_profile::CgroupKey),
     /// The CPU.
     Cpu,
     /// The host.

@@ -12,8 +12,8 @@ pub(crate) use writer::UnitWriter;
 /// No record has the first byte as its kind, so a reader finds the seam of two joined streams.
 pub(crate) const MAGIC: &[u8] = b"\x89perfpipe";
 pub(crate) const VERSION: u16 = 1;
-const PREAMBLE_BYTES: usize = 12;
-const RECORD_HEAD_BYTES: usize = 6;
+pub(crate) const PREAMBLE_BYTES: usize = 12;
+pub(crate) const RECORD_HEAD_BYTES: usize = 6;
 
 /// A reader that does not know a record with this flag must stop rather than skip it.
 const ESSENTIAL: u8 = 1;

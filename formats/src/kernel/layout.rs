@@ -19,6 +19,10 @@ pub(super) mod field {
     pub(crate) const WEIGHT: u64 = 1 << 14;
     pub(crate) const DATA_SRC: u64 = 1 << 15;
     pub(crate) const IDENTIFIER: u64 = 1 << 16;
+    pub(crate) const TRANSACTION: u64 = 1 << 17;
+    pub(crate) const REGS_INTR: u64 = 1 << 18;
+    pub(crate) const PHYS_ADDR: u64 = 1 << 19;
+    pub(crate) const CGROUP: u64 = 1 << 21;
     pub(crate) const WEIGHT_STRUCT: u64 = 1 << 24;
 }
 
@@ -29,6 +33,7 @@ pub struct Layout {
     pub(super) read_format: u64,
     pub(super) branch_sample_type: u64,
     pub(super) register_mask: u64,
+    pub(super) interrupt_register_mask: u64,
     pub(super) stack_pointer: u32,
     /// What a sample stands for when it does not say.
     pub(super) period: u64,
@@ -52,6 +57,7 @@ impl Layout {
             read_format: word(32),
             branch_sample_type: word(72),
             register_mask: word(80),
+            interrupt_register_mask: word(96),
             stack_pointer: match arch {
                 Some(crate::Arch::X86_64 | crate::Arch::X86) => 7,
                 Some(crate::Arch::Aarch64) => 31,

@@ -54,9 +54,21 @@ pub(super) fn parse(
     if let Some(weight) = cursor.u64_if(layout.has(field::WEIGHT | field::WEIGHT_STRUCT))? {
         sample.latency = if layout.has(field::WEIGHT) { weight } else { weight & 0xffff_ffff };
     }
-    // The fields after this one are of no use to a profile.
     sample.data_source = cursor.u64_if(layout.has(field::DATA_SRC))?.unwrap_or(0);
+    if layout.has(field::CGROUP) {
+        sample.cgroup = cgroup(layout, cursor)?;
+    }
     Ok((sample, cookie))
+}
+
+/// The fields before it, and all after it, are of no use to a profile.
+fn cgroup(layout: &Layout, cursor: &mut Cursor<'_>) -> Result<u64, Malformed> {
+    cursor.u64_if(layout.has(field::TRANSACTION))?;
+    if cursor.u64_if(layout.has(field::REGS_INTR))?.is_some_and(|abi| abi != ABI_NONE) {
+        cursor.words(layout.interrupt_register_mask.count_ones().into()).map(drop)?;
+    }
+    cursor.u64_if(layout.has(field::PHYS_ADDR))?;
+    cursor.u64()
 }
 
 fn fixed_fields(

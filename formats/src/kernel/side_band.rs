@@ -2,7 +2,7 @@
 
 use super::layout::field;
 use super::{Cursor, DeferredChain, Head, Layout, Malformed, Parsed, Parser};
-use crate::raw::{Comm, Exit, Fork, KernelSymbol, Mapping, Record, Switch};
+use crate::raw::{Cgroup, Comm, Exit, Fork, KernelSymbol, Mapping, Record, Switch};
 use crate::{Lost, Throttle};
 
 const MMAP: u32 = 1;
@@ -16,6 +16,7 @@ const LOST_SAMPLES: u32 = 13;
 const SWITCH: u32 = 14;
 const SWITCH_CPU_WIDE: u32 = 15;
 const KSYMBOL: u32 = 17;
+const CGROUP: u32 = 19;
 
 /// By kind: the mapping is data, the name comes from `exec`, or the switch is outwards.
 const MISC_BIT_13: u16 = 1 << 13;
@@ -40,7 +41,7 @@ struct Trailer {
 }
 
 pub(super) fn parse(parser: &Parser, head: Head, body: &[u8]) -> Result<Option<Parsed>, Malformed> {
-    if !matches!(head.kind, MMAP..=THROTTLE | FORK | MMAP2 | LOST_SAMPLES..=SWITCH_CPU_WIDE | KSYMBOL)
+    if !matches!(head.kind, MMAP..=THROTTLE | FORK | MMAP2 | LOST_SAMPLES..=SWITCH_CPU_WIDE | KSYMBOL | CGROUP)
     {
         return Ok(None);
     }
@@ -67,6 +68,10 @@ pub(super) fn parse(parser: &Parser, head: Head, body: &[u8]) -> Result<Option<P
             Record::Throttle(Throttle { time_ns, event: parser.event_of(id).unwrap_or(event) })
         }
         KSYMBOL => Record::KernelSymbol(kernel_symbol(cursor)?),
+        CGROUP => Record::Cgroup(Cgroup {
+            id: cursor.u64()?,
+            path: String::from_utf8_lossy(cursor.string()).into_owned(),
+        }),
         SWITCH | SWITCH_CPU_WIDE => Record::Switch(switch(head, &trailer)),
         _ => return Ok(None),
     };

@@ -102,6 +102,9 @@ pub struct Thread {
     /// The process's command line, if it was recorded with `--args`; otherwise 0.
     #[prost(uint32, tag = "5")]
     pub arguments: StringId,
+    /// The path of its cgroup, or 0. A thread that moves to another is defined again.
+    #[prost(uint32, tag = "6")]
+    pub cgroup: StringId,
 }
 
 impl Thread {

@@ -6,6 +6,7 @@
 mod definitions;
 mod item;
 mod ledger;
+mod peek;
 mod reader;
 mod sample;
 mod spool;
@@ -18,6 +19,7 @@ pub use definitions::{
 };
 pub use item::Item;
 pub use ledger::{EventLedger, Flaw, Ledger, Share};
+pub use peek::{peek_end, peek_header};
 pub use reader::Reader;
 pub use sample::{Access, Branch, DataAccess, Gap, Mode, Sample, StackEnd, State, Switch};
 pub use tables::Tables;

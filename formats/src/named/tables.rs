@@ -185,7 +185,7 @@ impl Tables {
     }
 
     pub(super) fn define_thread(&mut self, thread: Thread) -> Result<ThreadId, Damage> {
-        let strings = [thread.name, thread.process_name, thread.arguments];
+        let strings = [thread.name, thread.process_name, thread.arguments, thread.cgroup];
         require(strings.into_iter().all(|id| self.has_string(id)), UNDEFINED)?;
         push(&mut self.threads, thread)
     }

@@ -14,11 +14,11 @@ mod writer;
 
 pub use deferred::DeferredStack;
 pub use files::{CodePage, FileChunk, JitData, JitFormat, KernelImage, KernelSymbol, Release};
-pub use process::{Arguments, Comm, Exit, Fork, Mapping, Switch};
+pub use process::{Arguments, Cgroup, Comm, Exit, Fork, Mapping, Switch};
 pub use reader::Reader;
 pub use runtimes::{Runtime, RuntimeKind, ScriptEnd, ScriptFunction, ScriptRelease};
 pub use sample::{Branch, Mode, Reading, Region, Sample};
-pub use scheduling::{Gap, LossWindows, SwitchesLost, Wakeup};
+pub use scheduling::{ClockStep, Gap, LossWindows, SwitchesLost, Wakeup};
 pub use vm::{CodeKind, VmBytecodes, VmCode, VmLocation, VmSite, VmStart};
 pub use writer::Writer;
 
@@ -83,6 +83,8 @@ records! {
     VmSite = 50,
     VmBytecodes = 51,
     CodePage = 56,
+    Cgroup = 60,
+    ClockStep = 61,
 }
 
 impl Record {

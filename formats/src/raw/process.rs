@@ -31,6 +31,17 @@ pub struct Arguments {
     pub text: String,
 }
 
+/// The path of the cgroup that samples name by `id`.
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub struct Cgroup {
+    /// The kernel's id.
+    #[prost(uint64, tag = "1")]
+    pub id: u64,
+    /// The path from the root of the hierarchy, which is `/`.
+    #[prost(string, tag = "2")]
+    pub path: String,
+}
+
 /// A thread started; a process too, with a copy of its parent's mappings, if the pids differ.
 #[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
 pub struct Fork {

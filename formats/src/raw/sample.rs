@@ -84,6 +84,9 @@ pub struct Sample {
     /// Why there are no more of them.
     #[prost(enumeration = "ScriptEnd", tag = "25")]
     pub script_end: i32,
+    /// The id of the thread's [`Cgroup`](super::Cgroup), or 0.
+    #[prost(uint64, tag = "27")]
+    pub cgroup: u64,
 }
 
 impl Sample {

@@ -56,6 +56,17 @@ pub struct Gap {
     pub process_name: Vec<u8>,
 }
 
+/// The time of day has jumped against the stream's clock, as after a suspend.
+#[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
+pub struct ClockStep {
+    /// When that was noticed.
+    #[prost(uint64, tag = "1")]
+    pub time_ns: u64,
+    /// The same moment in nanoseconds since 1970, UTC.
+    #[prost(uint64, tag = "2")]
+    pub wall_ns: u64,
+}
+
 /// Measures the time in which some CPU's context switches were lost, and so no thread's state is
 /// known. The difference between two totals is how much of an interval lies in such windows.
 #[derive(Clone, Copy, Debug, Default)]

@@ -62,13 +62,14 @@ impl Copies {
 
     pub(super) fn thread(&mut self, id: ThreadId, recorded: &Tables) -> io::Result<ThreadId> {
         if id != 0 && *slot(&mut self.threads, id) == 0 {
-            let &Thread { pid, tid, name, process_name, arguments } = recorded.thread(id);
+            let &Thread { pid, tid, name, process_name, arguments, cgroup } = recorded.thread(id);
             let thread = Thread {
                 pid,
                 tid,
                 name: self.string(name, recorded)?,
                 process_name: self.string(process_name, recorded)?,
                 arguments: self.string(arguments, recorded)?,
+                cgroup: self.string(cgroup, recorded)?,
             };
             self.threads[id as usize] = self.writer.thread(thread)?;
         }

@@ -23,6 +23,9 @@ pub struct Filter {
     pub events: Vec<NamePattern>,
     /// Names of the thread or of its process.
     pub comms: Vec<NamePattern>,
+    /// Cgroups with their descendants, systemd units, container ids and pods' UIDs, in the order of
+    /// [`CgroupKey::ALL`](crate::CgroupKey::ALL).
+    pub cgroups: [Vec<NamePattern>; 4],
     /// Names or paths of the innermost frame's module.
     pub modules: Vec<NamePattern>,
     /// Functions anywhere in the stack.
@@ -56,6 +59,7 @@ impl Filter {
     pub fn looks_into_samples(&self) -> bool {
         let names = self.comms.len() + self.modules.len() + self.functions.len();
         let names = names + self.ignored.len() + self.edits.roots.len();
+        let names = names + self.cgroups.iter().flatten().count();
         let numbers = self.pids.len() + self.tids.len() + self.cpus.len();
         names + numbers + self.fields.len() + self.states.len() > 0
     }

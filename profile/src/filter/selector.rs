@@ -12,6 +12,8 @@ use super::condition::Conditions;
 use super::criteria::{Filter, state_name};
 use super::stack_test::{StackTest, Verdicts};
 use super::time::TimeRange;
+use crate::cgroup::CgroupKey;
+use crate::dates::format_date;
 use crate::edit::ShownFrames;
 use crate::names::{Choice, NamePattern, complaint};
 use crate::short_name::without_parameters;
@@ -27,6 +29,7 @@ pub(crate) struct Selector {
     tids: Choice,
     events: Choice,
     comms: Choice,
+    cgroups: [Choice; 4],
     modules: Choice,
     /// `modules` is asked about the innermost of these.
     shown: ShownFrames,
@@ -43,6 +46,8 @@ pub(crate) struct Selector {
     time: Option<TimeRange>,
     time_has_matched: bool,
     latest_offset_ns: u64,
+    /// The same as a time of day, if a recording has that.
+    latest_wall_ns: Option<u64>,
     looks_into_samples: bool,
     window: Range<u64>,
     wants_stream: bool,
@@ -65,6 +70,12 @@ impl Selector {
             pids: numbers("-p ", &filter.pids),
             tids: numbers("-t ", &filter.tids),
             events: Choice::new("-e ", filter.events.clone()),
+            cgroups: std::array::from_fn(|at| {
+                Choice::new(
+                    &format!("--{} ", CgroupKey::ALL[at].name()),
+                    filter.cgroups[at].clone(),
+                )
+            }),
             comms: Choice::new("--comm ", filter.comms.clone()),
             modules: Choice::new("--module ", filter.modules.clone()),
             shown: filter.edits.shown,
@@ -81,6 +92,7 @@ impl Selector {
             time: filter.time,
             time_has_matched: false,
             latest_offset_ns: 0,
+            latest_wall_ns: None,
             looks_into_samples: filter.looks_into_samples(),
             window: 0..u64::MAX,
             wants_stream: true,
@@ -91,7 +103,7 @@ impl Selector {
 
     /// Begins a stream, and returns whether each of its events is wanted.
     pub(crate) fn start(&mut self, header: &Header) -> &[bool] {
-        self.window = self.time.unwrap_or_default().on_clock(header.start_ns);
+        self.window = self.time.unwrap_or_default().on_clock(header);
         self.wants_stream = self.hosts.accepts(&[&header.host]);
         for (key, values) in &mut self.labels {
             self.wants_stream &= values.accepts(header.label(key).as_slice());
@@ -147,7 +159,8 @@ impl Selector {
             [&self.functions, &self.ignored, &self.roots].map(|test| &test.functions);
         let choices =
             [hosts, events, pids, tids, comms, modules, functions, ignored, roots, states];
-        let mut lines: Vec<_> = choices.into_iter().flat_map(Choice::complaints).collect();
+        let mut lines: Vec<_> =
+            choices.into_iter().chain(&self.cgroups).flat_map(Choice::complaints).collect();
         for (key, values) in &self.labels {
             if self.label_keys.contains(key) {
                 lines.extend(values.complaints());
@@ -159,9 +172,15 @@ impl Selector {
         if !self.cpus.is_empty() && !self.seen_cpus.iter().any(|&cpu| self.has_cpu(cpu)) {
             lines.push(complaint("-C", "\0", &self.seen_cpus.iter().map(u32::to_string).collect()));
         }
-        if self.time.is_some() && !self.time_has_matched {
-            let seconds = self.latest_offset_ns as f64 / 1e9;
-            lines.push(format!("--time matches nothing; the last sample is at {seconds:.3}s"));
+        if let Some(time) = self.time.filter(|_| !self.time_has_matched) {
+            let cause = match (time.has_dates(), self.latest_wall_ns) {
+                (false, _) => {
+                    format!("the last sample is at {:.3}s", self.latest_offset_ns as f64 / 1e9)
+                }
+                (true, Some(ns)) => format!("the last sample is at {}", format_date(ns)),
+                (true, None) => "no sample has a time of day".to_owned(),
+            };
+            lines.push(format!("--time matches nothing; {cause}"));
         }
         lines
     }
@@ -182,7 +201,8 @@ impl Selector {
         if self.time.is_none() {
             return Some(sample.period);
         }
-        let offset = sample.time_ns.saturating_sub(header.start_ns);
+        let offset = sample.time_ns.saturating_sub(header.origin_ns.unwrap_or(header.start_ns));
+        self.latest_wall_ns = self.latest_wall_ns.max(header.wall_ns(sample.time_ns));
         self.latest_offset_ns = self.latest_offset_ns.max(offset);
         let part = if sample.state() == State::Cpu && !sample.is_gap() {
             self.window.contains(&sample.time_ns).then_some(sample.period)
@@ -201,6 +221,12 @@ impl Selector {
             self.pids.accepts(&[&thread.pid.to_string()])
                 & self.tids.accepts(&[&thread.tid.to_string()])
                 & self.comms.accepts(&names)
+                & CgroupKey::ALL.into_iter().zip(&mut self.cgroups).fold(
+                    true,
+                    |all, (key, choice)| {
+                        all & key.accepted_by(choice, tables.string(thread.cgroup))
+                    },
+                )
         })
     }
 

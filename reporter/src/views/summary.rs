@@ -5,7 +5,7 @@ use std::io;
 use perfpipe_formats::named::{Item, Tables};
 use perfpipe_formats::text::counted;
 use perfpipe_formats::{Event, EventLedger, Flaw, Header, Ledger};
-use perfpipe_profile::{Hit, Summary, Visitor};
+use perfpipe_profile::{Hit, Summary, Visitor, format_date};
 use serde_json::{Value, json};
 
 use super::Coverage;
@@ -75,7 +75,7 @@ impl View for Account {
 }
 
 impl Account {
-    fn describe(&self, Summary { ledger, hosts, .. }: &Summary, table: &mut Table) {
+    fn describe(&self, Summary { ledger, hosts, dates, .. }: &Summary, table: &mut Table) {
         let Some(first) = &self.first else { return };
         let length = duration(ledger.duration_ns);
         let place = match hosts.len() {
@@ -86,6 +86,12 @@ impl Account {
         match ledger.streams {
             1 => table.above(format!("{length} recorded{place}")),
             streams => table.above(format!("{length} in {streams} recordings{place}")),
+        }
+        if let Some(dates) = dates {
+            let [start, end] = [dates.0, dates.1].map(format_date);
+            table.above(format!("From {start} to {end}"));
+            table.field("start", start);
+            table.field("end", end);
         }
         if ledger.streams == 1 && !first.command_line.is_empty() {
             table.above(format!("Command: {}", first.command_line.join(" ")));

@@ -18,7 +18,7 @@ use std::io;
 use std::mem::take;
 
 use perfpipe_formats::raw::{Exit, Record};
-use perfpipe_formats::{End, Header, Ledger};
+use perfpipe_formats::{End, Header, Ledger, Notice};
 
 use crate::chunk::{Chunk, Entry};
 use crate::options::{Error, Options, Sink};
@@ -60,6 +60,8 @@ pub(crate) fn write_streams(
                 None => {
                     let mut header = perfpipe_formats::Header::clone(&chunk.header);
                     header.setup.get_or_insert_default().merge(options.setup);
+                    header.part_ns =
+                        options.rotate.map_or(0, |every| (every.as_nanos() as u64).max(1));
                     Emitter::new(Stream::begin(&sink, &header)?, options)
                 }
             };
@@ -90,7 +92,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
     fn new(stream: Stream<'a, 'sink>, options: &Options) -> Self {
         let header = stream.header();
         let (samples, waits) = (Samples::new(Frames::new(header, options)), Waits::new(header));
-        let rotate_ns = options.rotate.map(|every| (every.as_nanos() as u64).max(1));
+        let rotate_ns = Some(header.part_ns).filter(|&ns| ns > 0);
         Self { stream, samples, waits, rotate_ns, room_bytes: DEFINITION_BYTES, damage: None }
     }
 
@@ -172,6 +174,10 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             Record::Lost(lost) => writer.lost(lost)?,
             Record::SwitchesLost(lost) => self.waits.lose(lost),
             Record::Throttle(throttle) => writer.throttle(throttle)?,
+            Record::ClockStep(step) => {
+                self.make_room(step.time_ns)?;
+                self.rotate(step.time_ns.max(self.stream.header().start_ns), step.wall_ns)?;
+            }
             Record::Total(total) => writer.total(total)?,
             Record::Notice(notice) => writer.notice(notice)?,
             Record::KernelImage(image) => kernel.add_image(take(image)),
@@ -184,6 +190,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             // The first stage takes these.
             Record::Sample(_)
             | Record::Arguments(_)
+            | Record::Cgroup(_)
             | Record::Comm(_)
             | Record::Fork(_)
             | Record::Exit(_)
@@ -207,18 +214,32 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
     /// Before a record of time `now_ns`, starts the next stream or drops the definitions if due.
     fn make_room(&mut self, now_ns: u64) -> io::Result<()> {
         let elapsed_ns = now_ns.saturating_sub(self.stream.header().start_ns);
-        if let Some(every_ns) = self.rotate_ns.filter(|&every_ns| elapsed_ns >= every_ns) {
+        if let Some(text) =
+            self.rotate_ns.filter(|_| elapsed_ns > 0).and_then(|_| self.stream.restart_notice())
+        {
+            self.rotate(now_ns, self.stream.wall_ns(now_ns))?;
+            self.stream.writer.notice(&Notice { text })?;
+        } else if let Some(every_ns) = self.rotate_ns.filter(|&every_ns| elapsed_ns >= every_ns) {
             let seam_ns = now_ns - elapsed_ns % every_ns;
-            self.write_open_waits(seam_ns)?;
-            self.stream.rotate(seam_ns)?;
+            self.rotate(seam_ns, self.stream.wall_ns(seam_ns))?;
         } else if self.stream.writer.tables().bytes() > self.room_bytes && !self.puts_off_reset()? {
             self.stream.writer.reset()?;
-        } else {
-            return Ok(());
+            self.forget_definitions();
         }
+        Ok(())
+    }
+
+    /// Starts the next stream at `seam_ns`, which is `wall_ns` since 1970.
+    fn rotate(&mut self, seam_ns: u64, wall_ns: u64) -> io::Result<()> {
+        self.write_open_waits(seam_ns)?;
+        self.stream.rotate(seam_ns, wall_ns)?;
+        self.forget_definitions();
+        Ok(())
+    }
+
+    fn forget_definitions(&mut self) {
         self.room_bytes = DEFINITION_BYTES;
         self.samples.forget_definitions();
-        Ok(())
     }
 
     fn puts_off_reset(&mut self) -> io::Result<bool> {

@@ -177,7 +177,9 @@ impl Samples {
         let (name, process_name) =
             (writer.string(&thread.name)?, writer.string(&thread.process_name)?);
         let arguments = thread.arguments.as_ref().map_or(Ok(0), |text| writer.string(text))?;
+        let cgroup = thread.cgroup.as_ref().map_or(Ok(0), |path| writer.string(path))?;
         let id = writer.thread(named::Thread {
+            cgroup,
             arguments,
             pid: thread.pid,
             tid: thread.tid,

@@ -47,12 +47,21 @@ impl<'a, 'sink> Stream<'a, 'sink> {
         self.writer.tables().header()
     }
 
-    /// Ends this stream at `seam_ns`, and begins one that stands alone.
-    pub(super) fn rotate(&mut self, seam_ns: u64) -> io::Result<()> {
+    /// The time of day at `time_ns`; 0 if it is unknown.
+    pub(super) fn wall_ns(&self, time_ns: u64) -> u64 {
+        self.header().wall_ns(time_ns).unwrap_or(0)
+    }
+
+    /// See [`Sink::restart_notice`].
+    pub(super) fn restart_notice(&self) -> Option<String> {
+        self.sink.borrow_mut().restart_notice()
+    }
+
+    /// Ends this stream at `seam_ns`, which is `wall_ns` since 1970, and begins one that stands alone.
+    pub(super) fn rotate(&mut self, seam_ns: u64, wall_ns: u64) -> io::Result<()> {
         let mut header = self.header().clone();
-        if header.wall_start_ns != 0 {
-            header.wall_start_ns = header.wall_start_ns.saturating_add(seam_ns - header.start_ns);
-        }
+        header.origin_ns.get_or_insert(header.start_ns);
+        header.wall_start_ns = wall_ns;
         header.start_ns = seam_ns;
         let writer = std::mem::replace(&mut self.writer, Writer::new(ToSink(None), &header)?);
         let end = End { time_ns: seam_ns, ..End::default() };

@@ -126,6 +126,7 @@ impl Tracker {
             }
             Record::Comm(comm) => self.processes.rename(&comm),
             Record::Arguments(arguments) => self.processes.set_arguments(arguments),
+            Record::Cgroup(cgroup) => self.processes.define_cgroup(cgroup),
             Record::Fork(fork) => {
                 let keys = self.processes.fork(&fork);
                 self.chunk
@@ -170,6 +171,7 @@ impl Tracker {
 
     fn sample(&mut self, sample: raw::Sample, deferred: Option<DeferredStack>) {
         self.catalog.attach_debug_files();
+        self.processes.set_cgroup(sample.pid, sample.cgroup);
         let (thread, space) = self.processes.thread(sample.pid, sample.tid);
         let probed_calls = thread.probed_calls.clone();
         if self.guards_return[sample.event as usize]

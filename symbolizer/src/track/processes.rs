@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use perfpipe_formats::raw::{
-    Arguments, CodePage, Comm, Exit, Fork, Gap, JitData, Mapping, Runtime,
+    Arguments, Cgroup, CodePage, Comm, Exit, Fork, Gap, JitData, Mapping, Runtime,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -22,6 +22,8 @@ use crate::unwind::ProbedCall;
 const LINGER_NS: u64 = 3_000_000_000;
 /// The kernel itself probes no returns nested more deeply.
 const PROBED_CALLS: usize = 64;
+/// Past this many, the cgroups that no process is in are forgotten. `pcollect` does so sooner.
+const MOST_CGROUPS: usize = 1 << 18;
 
 pub(super) struct Thread {
     pub(super) identity: Arc<ThreadInfo>,
@@ -48,6 +50,7 @@ impl Thread {
 struct Process {
     name: Arc<str>,
     arguments: Option<Arc<str>>,
+    cgroup: Option<Arc<str>>,
     space: Arc<AddressSpace>,
     threads: FxHashMap<u32, Thread>,
     jit: jit::Decoder,
@@ -56,6 +59,7 @@ struct Process {
 #[derive(Default)]
 pub(super) struct Processes {
     by_pid: FxHashMap<u32, Process>,
+    cgroups: FxHashMap<u64, Arc<str>>,
     exited: VecDeque<Exit>,
     retired: Vec<ProcessKey>,
     /// The last number given to a process or to a version of a space.
@@ -70,14 +74,16 @@ impl Processes {
 
     /// A thread, known before or not, and its process's memory.
     pub(super) fn thread(&mut self, pid: u32, tid: u32) -> (&mut Thread, &Arc<AddressSpace>) {
-        let Process { name, arguments, space, threads, .. } = self.process(pid);
+        let Process { name, arguments, cgroup, space, threads, .. } = self.process(pid);
         let thread = threads.entry(tid).or_insert_with(|| new_thread(pid, tid, name, name));
         let address = |text: &Option<Arc<str>>| text.as_deref().map(str::as_ptr);
         if !Arc::ptr_eq(&thread.identity.process_name, name)
             || address(&thread.identity.arguments) != address(arguments)
+            || address(&thread.identity.cgroup) != address(cgroup)
         {
             thread.identity = Arc::new(ThreadInfo {
                 arguments: arguments.clone(),
+                cgroup: cgroup.clone(),
                 process_name: Arc::clone(name),
                 ..(*thread.identity).clone()
             });
@@ -96,19 +102,37 @@ impl Processes {
         }
         let [name, process_name] =
             [&gap.name, &gap.process_name].map(|it| String::from_utf8_lossy(it).into());
-        new_thread(gap.pid, gap.tid, &name, &process_name).identity
+        let cgroup = self.by_pid.get(&gap.pid).and_then(|process| process.cgroup.clone());
+        let identity = new_thread(gap.pid, gap.tid, &name, &process_name).identity;
+        Arc::new(ThreadInfo { cgroup, ..Arc::unwrap_or_clone(identity) })
     }
 
     pub(super) fn rename(&mut self, comm: &Comm) {
         let Comm { pid, tid, .. } = *comm;
         let name: Arc<str> = String::from_utf8_lossy(&comm.name).into();
         if comm.exec {
+            let cgroup = self.by_pid.get(&pid).and_then(|process| process.cgroup.clone());
             self.start_process(pid, Arc::clone(&name), AddressSpace::default());
+            self.process(pid).cgroup = cgroup;
         } else if pid == tid {
             self.process(pid).name = Arc::clone(&name);
         }
         let (thread, _) = self.thread(pid, tid);
         thread.identity = Arc::new(ThreadInfo { name, ..(*thread.identity).clone() });
+    }
+
+    pub(super) fn define_cgroup(&mut self, cgroup: Cgroup) {
+        if self.cgroups.len() > MOST_CGROUPS {
+            self.cgroups.retain(|_, path| Arc::strong_count(path) > 1);
+        }
+        self.cgroups.insert(cgroup.id, cgroup.path.into());
+    }
+
+    /// Says that a sample of `pid` was in the cgroup `id`.
+    pub(super) fn set_cgroup(&mut self, pid: u32, id: u64) {
+        if id != 0 {
+            self.process(pid).cgroup = self.cgroups.get(&id).cloned();
+        }
     }
 
     pub(super) fn set_arguments(&mut self, arguments: Arguments) {
@@ -129,8 +153,10 @@ impl Processes {
             probed_calls.extend(creator.into_iter().flat_map(|it| &it.probed_calls));
             let space = parent.map(|parent| AddressSpace::clone(&parent.space)).unwrap_or_default();
             let arguments = parent.and_then(|parent| parent.arguments.clone());
+            let cgroup = parent.and_then(|parent| parent.cgroup.clone());
             self.start_process(pid, Arc::clone(&name), space);
             self.process(pid).arguments = arguments;
+            self.process(pid).cgroup = cgroup;
         }
         let process = self.process(pid);
         let thread = Thread { probed_calls, ..new_thread(pid, tid, &name, &process.name) };
@@ -255,13 +281,20 @@ impl Processes {
 fn new_process(key: u64, name: Arc<str>, mut space: AddressSpace) -> Process {
     space.process = ProcessKey(key);
     let (threads, jit) = Default::default();
-    Process { name, arguments: None, space: Arc::new(space), threads, jit }
+    Process { name, arguments: None, cgroup: None, space: Arc::new(space), threads, jit }
 }
 
 fn new_thread(pid: u32, tid: u32, name: &Arc<str>, process_name: &Arc<str>) -> Thread {
     let (name, process_name) = (Arc::clone(name), Arc::clone(process_name));
-    let identity =
-        Arc::new(ThreadInfo { pid, tid, name, process_name, arguments: None, has_exited: false });
+    let identity = Arc::new(ThreadInfo {
+        pid,
+        tid,
+        name,
+        process_name,
+        arguments: None,
+        cgroup: None,
+        has_exited: false,
+    });
     Thread { identity, probed_calls: Vec::new(), handover: Handover::default(), exit_ns: 0 }
 }
 

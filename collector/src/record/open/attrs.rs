@@ -14,6 +14,8 @@ pub(super) struct Common {
     pub(super) clock: Clock,
     /// The kernel counts each event's lost records, as it does from Linux 6.0.
     pub(super) counts_lost: bool,
+    /// It can tell each sample's cgroup, which takes CONFIG_CGROUP_PERF.
+    pub(super) has_cgroups: bool,
 }
 
 fn bits(bits: &[u32]) -> u64 {
@@ -60,6 +62,7 @@ impl Common {
         attr.set_comm_exec(1);
         attr.set_task(1);
         attr.set_ksymbol(1);
+        attr.set_cgroup(self.has_cgroups.into());
         attr
     }
 
@@ -86,6 +89,9 @@ impl Common {
         let mut attr = self.apply(attr);
         let description = &event.description;
         attr.sample_type |= bits(&[abi::PERF_SAMPLE_IP]);
+        if self.has_cgroups {
+            attr.sample_type |= bits(&[abi::PERF_SAMPLE_CGROUP]);
+        }
         attr.set_freq((description.frequency > 0).into());
         attr.sample_period = description.frequency.max(description.period);
         // Asked for its period, a software event with a fixed one samples every hit.

@@ -18,7 +18,7 @@ mod whole_cpu;
 
 use std::collections::BTreeSet;
 
-use perf_event_open_sys::bindings::perf_event_attr;
+use perf_event_open_sys::bindings::{PERF_SAMPLE_CGROUP, perf_event_attr};
 use perfpipe_formats::{Lost, Total};
 
 use super::Settings;
@@ -27,6 +27,7 @@ use crate::Error;
 use crate::bpf::records::ThreadRegisters;
 use crate::events::{ResolvedEvent, Scope};
 use crate::open_error::explain;
+use crate::privilege::dummy;
 use crate::sys::perf::EventFd;
 use crate::target::{Subject, Target, cpus};
 use attrs::Common;
@@ -305,8 +306,10 @@ fn unless_gone(outcome: Result<(), Failure>) -> Result<(), Error> {
 }
 
 fn common(settings: &Settings) -> Common {
-    let common = Common { clock: settings.clock, counts_lost: true };
+    let common = Common { clock: settings.clock, counts_lost: true, has_cgroups: false };
     let trial = EventFd::open(&common.ring_owner(1), &Subject::Thread(0), None, None);
     let is_unknown = trial.is_err_and(|error| error.raw_os_error() == Some(libc::EINVAL));
-    Common { counts_lost: !is_unknown, ..common }
+    let with_cgroup = perf_event_attr { sample_type: PERF_SAMPLE_CGROUP.into(), ..dummy() };
+    let has_cgroups = EventFd::open(&with_cgroup, &Subject::Thread(0), None, None).is_ok();
+    Common { counts_lost: !is_unknown, has_cgroups, ..common }
 }

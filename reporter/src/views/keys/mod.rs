@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use perfpipe_formats::named::{Item, Sample, Tables};
 use perfpipe_formats::{Event, Field, Header, Value};
-use perfpipe_profile::{DisplayFrame, Numbering};
+use perfpipe_profile::{CgroupKey, DisplayFrame, Numbering};
 
 use super::roster::{Per, Roster, Task};
 use super::view::Unanswerable;
@@ -20,6 +20,8 @@ pub enum Key {
     Process,
     /// The command line of the process, or else its name.
     Args,
+    /// The cgroup, or what its path tells. A field or a label of the same name takes its place.
+    Cgroup(CgroupKey),
     /// The process.
     Pid,
     /// The thread.
@@ -40,7 +42,7 @@ pub enum Key {
     Field(String),
 }
 
-const BUILT_IN: [(Key, &str); 16] = [
+const BUILT_IN: [(Key, &str); 20] = [
     (Key::Comm, "comm"),
     (Key::Process, "process"),
     (Key::Args, "args"),
@@ -48,6 +50,10 @@ const BUILT_IN: [(Key, &str); 16] = [
     (Key::Tid, "tid"),
     (Key::Cpu, "cpu"),
     (Key::Host, "host"),
+    (Key::Cgroup(CgroupKey::Path), CgroupKey::Path.name()),
+    (Key::Cgroup(CgroupKey::Unit), CgroupKey::Unit.name()),
+    (Key::Cgroup(CgroupKey::Container), CgroupKey::Container.name()),
+    (Key::Cgroup(CgroupKey::Pod), CgroupKey::Pod.name()),
     (Key::Module, "module"),
     (Key::Function, "function"),
     (Key::File, "file"),
@@ -140,13 +146,16 @@ impl Keys {
 
     fn values(&mut self, event: &Event, header: &Header) -> Vec<KeyValue> {
         let value = |key: &Key| match (key, event.field(key.name())) {
-            (Key::Field(_), Some(field)) => KeyValue::Field(field.clone()),
+            (Key::Field(_) | Key::Cgroup(_), Some(field)) => KeyValue::Field(field.clone()),
             (_, Some(field)) if self.prefers_fields => KeyValue::Field(field.clone()),
             (Key::Field(name), None) => KeyValue::Fixed(
                 header
                     .label(name)
                     .map_or(Part::None, |value| Part::Text(self.texts.number_of(value))),
             ),
+            (Key::Cgroup(_), None) => header.label(key.name()).map_or(KeyValue::BuiltIn, |value| {
+                KeyValue::Fixed(Part::Text(self.texts.number_of(value)))
+            }),
             (Key::Host, _) => {
                 KeyValue::Fixed(Part::Text(self.texts.number_of(header.host.as_str())))
             }
@@ -167,7 +176,7 @@ impl Keys {
         }
         let problem = format!("{flag} {name}: no event has such a field");
         let fields = self.known.iter().map(String::as_str).filter(|f| !f.starts_with("common_"));
-        let own = BUILT_IN.iter().map(|(_, name)| *name).take(11);
+        let own = BUILT_IN.iter().map(|(_, name)| *name).take(15);
         Err(match self.prefers_fields {
             true => Unanswerable::with_nearest(&problem, name, fields),
             false => Unanswerable::with_nearest(&problem, name, fields.chain(own)),
@@ -192,6 +201,9 @@ impl Keys {
             (_, Key::Comm) => Part::Text(texts.number_of(tables.string(thread.name))),
             (_, Key::Process) => Part::Text(texts.number_of(tables.string(thread.process_name))),
             (_, Key::Args) => Part::Text(texts.number_of(tables.string(thread.command_line()))),
+            (_, Key::Cgroup(key)) => key
+                .of(tables.string(thread.cgroup))
+                .map_or(Part::None, |value| Part::Text(texts.number_of(&*value))),
             (_, Key::Pid) => Part::Task(roster.meet(sample.thread, tables).within(Per::Process)),
             (_, Key::Tid) => Part::Task(roster.meet(sample.thread, tables)),
             (_, Key::Cpu) => sample.cpu.map_or(Part::None, |cpu| Part::Unsigned(cpu.into())),
