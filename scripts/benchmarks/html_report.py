@@ -25,12 +25,14 @@ OPENED = DRAWN + "return drawn().then(() => [performance.now(), document.getElem
 ZOOMS = (
     DRAWN
     + """
-    const canvas = document.getElementById('flame'), times = [], places = new Set();
+    const canvas = document.getElementById('flame'), times = [], withPanel = [], places = new Set();
     const timed = async (act) => {
-        const began = performance.now();
+        const [began, zoomed] = [performance.now(), drawn()];
         act();
-        await drawn();
+        await zoomed;
         times.push(performance.now() - began);
+        while (document.getElementById('views').ariaBusy == 'true') await drawn();
+        withPanel.push(performance.now() - began);
         places.add(document.getElementById('focus').textContent);
     };
     return (async () => {
@@ -40,7 +42,7 @@ ZOOMS = (
             await timed(() => canvas.dispatchEvent(new MouseEvent('click', at)));
             await timed(() => document.getElementById('unzoom').click());
         }
-        return [Math.max(...times), places.size];
+        return [Math.max(...times), Math.max(...withPanel), places.size];
     })();"""
 )
 CHANGES = (
@@ -133,12 +135,13 @@ def measure(bench: Bench) -> None:
         for _ in range(3):
             send("/url", {"url": "about:blank"})
             send("/url", {"url": page.as_uri()})
-            (opened, focus), (zoomed, places) = run(OPENED), run(ZOOMS)
-            if f"{STACKS:,} samples" not in focus or places < 4:
+            (opened, focus), (zoomed, chosen, places) = run(OPENED), run(ZOOMS)
+            if not focus.endswith(f" {STACKS // 1000} s") or places < 4:
                 raise SystemExit(f"the page shows {focus!r}, and zoomed to {places} places")
-            visits.append((opened, zoomed, *run(CHANGES)))
-    opened, zoomed, reversed_, edited = (statistics.median(times) for times in zip(*visits, strict=True))
+            visits.append((opened, zoomed, chosen, *run(CHANGES)))
+    opened, zoomed, chosen, reversed_, edited = (statistics.median(times) for times in zip(*visits, strict=True))
     bench.row("preport html: opening it", f"{opened / 1000:.2f} s", "", "2 s", opened <= 2000)
     bench.row("preport html: the slowest of 20 zooms", f"{zoomed:.0f} ms", "", "100 ms", zoomed <= 100)
+    bench.row("preport html: the same until its callers and callees are shown", f"{chosen:.0f} ms")
     bench.row("preport html: reversing it", f"{reversed_:.0f} ms")
     bench.row("preport html: a stack edit", f"{edited:.0f} ms")

@@ -16,7 +16,10 @@ fn tab_to(page: &Page<'_>, selector: &str) {
 }
 
 fn keyboard(page: &Page<'_>) {
-    let press = |keys: &[&str]| page.browser.type_text(&keys.concat());
+    let press = |keys: &[&str]| {
+        page.browser.type_text(&keys.concat());
+        page.settle();
+    };
     tab_to(page, "#plot");
     press(&[RIGHT, RIGHT, SHIFT, RIGHT]);
     assert_eq!([page.text("range"), page.text("focus")], ["26 ms to 78 ms", "all: 100.0%, 52 ms"]);
@@ -42,6 +45,7 @@ fn touch(page: &Page<'_>) {
     let point = page.in_box(0.2, 4);
     browser.swipe(point, point);
     page.wait_for_text("focus", "lex: 40.0%, 400 ms");
+    page.settle();
     let point = page.point("plot", 0.2, 5.0);
     browser.swipe(point, point);
     browser.wait_for("!document.getElementById('tooltip').hidden");

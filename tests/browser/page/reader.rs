@@ -31,6 +31,11 @@ impl<'a> Page<'a> {
         self.browser.visit(&self.scratch.path(format!("report.html#{view}")));
     }
 
+    /// After a zoom, the chosen function's panel follows a moment later.
+    pub(super) fn settle(&self) {
+        self.browser.wait_for(&format!("{}.ariaBusy != 'true'", by_id("views")));
+    }
+
     pub(super) fn text(&self, id: &str) -> String {
         self.browser.run(&format!("return {}.textContent", by_id(id))).as_str().unwrap().to_owned()
     }
@@ -87,6 +92,7 @@ impl<'a> Page<'a> {
     pub(super) fn zoom(&self, x: f64, row: u8) -> String {
         let point = self.in_box(x, row);
         self.browser.drag(point, point);
+        self.settle();
         self.text("focus")
     }
 

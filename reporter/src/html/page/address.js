@@ -82,6 +82,15 @@ export function hashText(text) {
 }
 
 /**
+ * The function that has this key. One that was clicked has its key already, and then no name needs hashing.
+ * @param {Func[]} functions
+ * @param {string} key
+ */
+export function functionWithKey(functions, key) {
+  return functions.find((func) => func.key === key) ?? functions.find((func) => keyOf(func) === key);
+}
+
+/**
  * How an address names a function. It is short, and holds when the page is made again from a new recording.
  * @param {Func} func
  */

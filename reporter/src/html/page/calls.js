@@ -4,6 +4,7 @@
 /** @import { Func } from "./types.js" */
 /** @import { Marks, Selection, Stacks } from "./stacks.js" */
 import { keyOf } from "./address.js";
+import { placeIn } from "./stacks.js";
 
 /**
  * @param {string} name
@@ -32,6 +33,11 @@ export class Call {
 
   get children() {
     return (this.#children ??= this.findChildren().filter((call) => call.total + call.baseTotal > 0));
+  }
+
+  /** It is cheaper to know than the children are. */
+  get hasChildren() {
+    return this.total + this.baseTotal > this.self + this.baseSelf;
   }
 
   /** @returns {Call[]} */
@@ -74,8 +80,8 @@ export class Call {
 
 /** Some nodes of one function, with their callees under it. */
 class Callees extends Call {
-  /** @type {number[]} */
-  nodes = [];
+  /** @type {{node: number, from: number, to: number}[]} Each with the places of its stacks. */
+  #spans = [];
 
   /**
    * @param {Call | null} parent
@@ -89,12 +95,16 @@ class Callees extends Call {
     this.stacks = stacks;
   }
 
-  /** @param {number} node */
-  add(node) {
+  /**
+   * The node's stacks are known to lie from `low` up to `high`.
+   * @param {number} node
+   */
+  add(node, low = 0, high = this.stacks.nodes.length) {
     const { stacks } = this;
-    const [from, to] = [stacks.placeOf(node), stacks.placeOf(this.selection.tree.end[node])];
+    const from = placeIn(stacks.nodes, node, low, high);
+    const to = placeIn(stacks.nodes, this.selection.tree.end[node], from, high);
     if (from === to) return this;
-    this.nodes.push(node);
+    this.#spans.push({ node, from, to });
     this.total += stacks.sums[to] - stacks.sums[from];
     this.baseTotal += stacks.baseSums[to] - stacks.baseSums[from];
     if (stacks.nodes[from] === node) {
@@ -109,25 +119,22 @@ class Callees extends Call {
     const { callee, end } = selection.tree;
     /** @type {Map<number, Callees>} */
     const calls = new Map();
-    for (const node of this.nodes) {
+    for (const { node, from, to } of this.#spans) {
       for (let child = node + 1; child < end[node]; child = end[child]) {
         const id = callee[child];
         const call = calls.get(id) ?? new Callees(this, selection.profile.functions[id], selection, stacks);
-        calls.set(id, call.add(child));
+        calls.set(id, call.add(child, from, to));
       }
     }
     return [...calls.values()].sort((a, b) => a.func.id - b.func.id);
   }
 
   /** @param {Marks} marks */
-  markedWeight({ innermost }) {
-    const { stacks } = this;
+  markedWeight(marks) {
     let weight = 0;
-    for (const node of this.nodes) {
-      const to = stacks.placeOf(this.selection.tree.end[node]);
-      for (let at = stacks.placeOf(node); at < to; at++) {
-        if (innermost[stacks.nodes[at]] >= Math.max(node, 1)) weight += stacks.weights[at] + stacks.bases[at];
-      }
+    for (const { node } of this.#spans) {
+      const { total, baseTotal } = marks.weightsIn(this.stacks, node);
+      weight += total + baseTotal;
     }
     return weight;
   }
@@ -160,6 +167,10 @@ class Callers extends Call {
     return this;
   }
 
+  get hasChildren() {
+    return this.#rest.some((node, at) => at % 3 === 0 && node > 0);
+  }
+
   findChildren() {
     const [rest, { selection }] = [this.#rest, this];
     const { callee, parent } = selection.tree;
@@ -175,11 +186,11 @@ class Callers extends Call {
   }
 
   /** @param {Marks} marks */
-  markedWeight({ functions, innermost }) {
-    if (functions[this.func.id]) return this.total + this.baseTotal;
+  markedWeight(marks) {
+    if (marks.functions[this.func.id]) return this.total + this.baseTotal;
     const rest = this.#rest;
     let weight = 0;
-    for (let at = 0; at < rest.length; at += 3) if (innermost[rest[at]] > 0) weight += rest[at + 1] + rest[at + 2];
+    for (let at = 0; at < rest.length; at += 3) if (marks.covers(rest[at])) weight += rest[at + 1] + rest[at + 2];
     return weight;
   }
 }

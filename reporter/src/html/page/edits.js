@@ -29,6 +29,8 @@ class TreeBuilder {
   constructor(most) {
     this.parent = new Int32Array(most);
     this.callee = new Int32Array(most);
+    /** By node, its first callee. Most have no other, and so need no place in the table. */
+    this.first = new Int32Array(most);
     this.bits = Math.ceil(Math.log2(most)) + 1;
     this.slots = new Int32Array(2 ** this.bits);
   }
@@ -38,14 +40,24 @@ class TreeBuilder {
    * @param {number} id
    */
   child(caller, id) {
-    const { parent, callee, slots } = this;
+    const { parent, callee, first, slots } = this;
+    if (first[caller] === 0) return (first[caller] = this.#add(caller, id));
+    if (callee[first[caller]] === id) return first[caller];
     let slot = Math.imul(caller ^ Math.imul(id, 0x85ebca6b), 0x9e3779b1) >>> (32 - this.bits);
     for (; slots[slot] > 0; slot = (slot + 1) & (slots.length - 1)) {
       if (parent[slots[slot]] === caller && callee[slots[slot]] === id) return slots[slot];
     }
-    parent[this.count] = caller;
-    callee[this.count] = id;
-    return (slots[slot] = this.count++);
+    return (slots[slot] = this.#add(caller, id));
+  }
+
+  /**
+   * @param {number} caller
+   * @param {number} id
+   */
+  #add(caller, id) {
+    this.parent[this.count] = caller;
+    this.callee[this.count] = id;
+    return this.count++;
   }
 
   /**

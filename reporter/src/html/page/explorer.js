@@ -4,7 +4,7 @@
 /** @import { Found } from "./finder.js" */
 /** @import { Weights } from "./stacks.js" */
 /** @import { Func, Profile } from "./types.js" */
-import { keyOf, keysIn, readView, writeView } from "./address.js";
+import { functionWithKey, keyOf, keysIn, readView, writeView } from "./address.js";
 import { rootCall } from "./calls.js";
 import { listenToControls, showChoices, showEdits, showSettings } from "./controls.js";
 import { Details } from "./details.js";
@@ -40,8 +40,11 @@ export class Explorer {
     this.#view = { ...before, ...changes };
     const isEdit = this.#view.edits !== before.edits || this.#view.collapse !== before.collapse;
     if (isEdit) this.#view.zoom = this.#zoomAfterEdit();
-    this.#draw();
+    // A click on a box zooms and chooses. The zoom is put on the screen before the rest is worked out.
+    const isZoomFirst = "zoom" in changes && this.#view.chosen !== before.chosen;
+    this.#draw(isZoomFirst);
     writeView(this.#view, manner);
+    if (isZoomFirst) requestAnimationFrame(() => setTimeout(() => this.#draw()));
   };
   /** @param {Func} func */
   #choose = (func) => this.#change({ chosen: func.id < 0 || this.#view.chosen === keyOf(func) ? "" : keyOf(func) });
@@ -128,7 +131,8 @@ export class Explorer {
     return kept.at(-1) === keys.at(-1) ? kept.join(".") : "";
   }
 
-  #draw() {
+  #draw(skipsChosen = false) {
+    part("views").ariaBusy = `${skipsChosen}`;
     const profile = this.#profile;
     const { selection, root, edited, threads, view } = this.#select();
     hideTooltip();
@@ -139,16 +143,11 @@ export class Explorer {
       if (!profile.comparison) this.#timeline.show(selection, threads, view, this.#choose);
     });
     const weights = this.#step("weights", [selection], () => selection.byFunction());
-    const func = this.#step("function", [view.chosen], () =>
-      view.chosen ? profile.functions.find((each) => keyOf(each) === view.chosen) : undefined,
+    const func = this.#step("function", [view.chosen, skipsChosen], () =>
+      view.chosen && !skipsChosen ? functionWithKey(profile.functions, view.chosen) : undefined,
     );
     const chosen = this.#step("chosen", [edited, func], () =>
-      func
-        ? new Marks(
-            edited.tree,
-            Uint8Array.from(profile.functions, (each) => Number(each === func)),
-          )
-        : null,
+      func ? new Marks(edited.tree, new Uint8Array(profile.functions.length).fill(1, func.id, func.id + 1)) : null,
     );
     const found = this.#search(selection);
     const largestChange = this.#step("legend", [weights], () => showGraphLegend(selection, weights));
@@ -157,7 +156,7 @@ export class Explorer {
       const shape = `${view.reverse},${view.byThread}`;
       this.#graph.show({ selection, root, shape, zoom: view.zoom, size, largestChange, found, chosen });
     });
-    this.#drawTables(selection, weights, func);
+    if (!skipsChosen) this.#drawTables(selection, weights, func);
   }
 
   /** @param {Selection} selection */

@@ -1,11 +1,11 @@
 // Paints the rows of the flame graph that are scrolled to.
 
 /** @import { Call } from "./calls.js" */
-/** @import { Box, GraphRows } from "./graph-rows.js" */
+/** @import { GraphRows } from "./graph-rows.js" */
 /** @import { Marks } from "./stacks.js" */
 import { fittedName } from "../../../../folder/src/flame/script/names.js";
-import { keyOf } from "./address.js";
 import { themed } from "./dom.js";
+import { markedSlivers } from "./graph-rows.js";
 import { blankCanvas } from "./widgets.js";
 
 export const GRAPH_ROW = 19;
@@ -21,7 +21,7 @@ const HUES = { user: [8, 36], kernel: [192, 20], jit: [70, 25], script: [120, 35
  */
 export function hueOfKind(kind, variant) {
   const hues = HUES[kind];
-  return hues ? `${hues[0] + (variant % hues[1])}` : null;
+  return hues ? hues[0] + (variant % hues[1]) : null;
 }
 
 /** @param {Colouring} colouring */
@@ -34,14 +34,16 @@ function palette({ found, chosen, largestChange }) {
     "--grown",
     "--shrunk",
   ].map(themed);
+  /** @type {string[]} By hue. A canvas parses a string that it has seen before much faster. */
+  const colours = [];
   /** @param {Call} call */
   const ofBox = ({ func, self, baseSelf }) => {
     if (largestChange !== null) {
       const strength = self === baseSelf ? 0 : 15 + 85 * Math.min(1, Math.abs(self - baseSelf) / largestChange);
       return `color-mix(in srgb, ${self > baseSelf ? grown : shrunk} ${Math.round(strength)}%, ${plain})`;
     }
-    const hue = hueOfKind(func.kind, parseInt(keyOf(func), 36));
-    return hue ? `hsl(${hue} ${tone})` : plain;
+    const hue = hueOfKind(func.kind, Math.imul(func.id, 0x9e3779b1) >>> 16);
+    return hue ? (colours[hue] ??= `hsl(${hue} ${tone})`) : plain;
   };
   return {
     ofBox,
@@ -50,20 +52,6 @@ function palette({ found, chosen, largestChange }) {
       [found, match],
     ]),
   };
-}
-
-/** @type {WeakMap<Marks, WeakMap<Box, boolean>>} Scrolling asks about the same slivers again and again. */
-const markedSlivers = new WeakMap();
-
-/**
- * @param {Box} sliver
- * @param {Marks} marks
- */
-function holdsMark(sliver, marks) {
-  const known = markedSlivers.get(marks) ?? new WeakMap();
-  markedSlivers.set(marks, known);
-  if (!known.has(sliver)) known.set(sliver, sliver.call.markedWeight(marks) > 0);
-  return known.get(sliver);
 }
 
 /**
@@ -80,7 +68,7 @@ export function paintGraph(canvas, rows, { scrollTop, clientHeight }, colouring)
     if (!row) break;
     context.globalAlpha = depth < rows.focusDepth ? 0.6 : 1;
     for (const { call, x, width } of row.boxes) {
-      const mark = marks.find(([each]) => each?.functions[call.func.id]);
+      const mark = marks.find((pair) => pair[0]?.functions[call.func.id]);
       // In a comparison the colour is the result, so a mark takes only the box's edge.
       const markHeight = colouring.largestChange === null ? GRAPH_ROW - 1 : 4;
       const inner = width > 3 ? width - 1 : width;
@@ -90,17 +78,16 @@ export function paintGraph(canvas, rows, { scrollTop, clientHeight }, colouring)
         context.fillStyle = mark[1];
         context.fillRect(x, y + GRAPH_ROW - 1 - markHeight, inner, markHeight);
       }
+      if (width < 6 + context.letterWidth && call !== colouring.cursor) continue;
       context.fillStyle = context.strokeStyle = text;
       const label = fittedName(call.func, (width - 6) / context.letterWidth);
       if (label) context.fillText(label, x + 3, y + GRAPH_ROW / 2, width - 6);
       context.lineWidth = 2;
       if (call === colouring.cursor) context.strokeRect(x + 1, y + 1, Math.max(inner - 2, 1), GRAPH_ROW - 3);
     }
-    for (const sliver of row.slivers) {
-      const mark = marks.find(([each]) => each && holdsMark(sliver, each));
-      if (!mark) continue;
-      context.fillStyle = mark[1];
-      context.fillRect(sliver.x, y, 1.5, GRAPH_ROW - 1);
+    for (const [marked, colour] of marks) {
+      context.fillStyle = colour;
+      for (const x of marked ? markedSlivers(row, marked) : []) context.fillRect(x, y, 1.5, GRAPH_ROW - 1);
     }
   }
 }

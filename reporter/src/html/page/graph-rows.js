@@ -3,7 +3,7 @@
 /** @import { Call } from "./calls.js" */
 /** @import { Marks } from "./stacks.js" */
 
-const NARROWEST_BOX = 0.7;
+const NARROWEST_BOX = 1;
 
 /** @typedef {{call: Call, x: number, width: number}} Box */
 
@@ -11,7 +11,23 @@ const NARROWEST_BOX = 0.7;
  * @typedef {object} Row
  * @property {Box[]} boxes
  * @property {Box[]} slivers Those too narrow to draw, whose callees are not laid out.
+ * @property {WeakMap<Marks, Set<number>>} [marked] What `markedSlivers` has given.
  */
+
+/**
+ * The pixels of a row at which a box that is too narrow to draw has a marked function in or under it.
+ * @param {Row} row
+ * @param {Marks} marks
+ */
+export function markedSlivers(row, marks) {
+  let pixels = (row.marked ??= new WeakMap()).get(marks);
+  if (pixels) return pixels;
+  row.marked.set(marks, (pixels = new Set()));
+  for (const { call, x } of row.slivers) {
+    if (!pixels.has(Math.floor(x)) && call.markedWeight(marks) > 0) pixels.add(Math.floor(x));
+  }
+  return pixels;
+}
 
 export class GraphRows {
   /** @type {Row[]} */
@@ -49,9 +65,9 @@ export class GraphRows {
     const row = { boxes: [], slivers: [] };
     for (const box of boxes) {
       let { x } = box;
-      for (const call of box.call.children.filter((child) => child[this.size] > 0)) {
-        const width = (box.width * call[this.size]) / box.call[this.size];
-        (width >= NARROWEST_BOX ? row.boxes : row.slivers).push({ call, x, width });
+      for (const call of box.call.children) {
+        const width = call[this.size] && (box.width * call[this.size]) / box.call[this.size];
+        if (width > 0) (width >= NARROWEST_BOX ? row.boxes : row.slivers).push({ call, x, width });
         x += width;
       }
     }

@@ -39,6 +39,8 @@ export class FlameGraph {
   /** The box that is being zoomed to is on the screen, and must stay where it is. */
   #isPicking = false;
   #leastHeight = 0;
+  /** @type {GraphRows | null} */
+  #wholeRows = null;
 
   /** @param {ChangeView} change */
   constructor(change) {
@@ -59,7 +61,7 @@ export class FlameGraph {
   show(scene) {
     const last = this.#shown?.scene;
     const { call: focus, isFound } = scene.root.follow(keysIn(scene.zoom));
-    const rows = new GraphRows(focus, this.#canvas.clientWidth, scene.size);
+    const rows = this.#rowsOf(focus, scene);
     this.#shown = { scene, focus, rows };
     if (scene.root !== last?.root) this.#cursor = null;
     widget("unzoom", HTMLButtonElement).disabled = scene.zoom === "";
@@ -79,9 +81,22 @@ export class FlameGraph {
     const marks = [scene.chosen !== last?.chosen && scene.chosen, scene.found !== last?.found && scene.found];
     const target = hasMoved && scene.zoom + (last?.zoom ?? "") !== "" ? null : marks[0] || marks[1];
     this.#scrollTo(hasMoved ? (rows.focusDepth - 2) * GRAPH_ROW : scrollTop);
-    if (target) this.#reveal(rows.depthOf(target));
+    if (target && !target.functions[focus.func.id]) this.#reveal(rows.depthOf(target));
     else if (scene.root !== last?.root) this.#leaveEmptiness(rows);
     this.#paint();
+  }
+
+  /**
+   * The whole graph has the most boxes, and is returned to often, so its rows are kept.
+   * @param {Call} focus
+   * @param {Scene} scene
+   */
+  #rowsOf(focus, { root, size }) {
+    const [kept, width] = [this.#wholeRows, this.#canvas.clientWidth];
+    const { call, width: keptWidth } = kept?.rows[0].boxes[0] ?? {};
+    if (focus !== root) return new GraphRows(focus, width, size);
+    if (kept && call === root && keptWidth === width && kept.size === size) return kept;
+    return (this.#wholeRows = new GraphRows(root, width, size));
   }
 
   /** @param {number} top */

@@ -10,6 +10,20 @@ function runningSums(weights) {
   return sums;
 }
 
+/**
+ * The place of the first of the sorted `nodes` that is `node` or later, which is known to be from `low` to `high`.
+ * @param {ArrayLike<number>} nodes
+ * @param {number} node
+ */
+export function placeIn(nodes, node, low = 0, high = nodes.length) {
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (nodes[middle] < node) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}
+
 /** Stacks in the order of their nodes, so that those under one node are neighbours. */
 export class Stacks {
   /**
@@ -25,20 +39,6 @@ export class Stacks {
     this.baseSums = runningSums(bases);
     this.total = this.sums[nodes.length];
     this.baseTotal = this.baseSums[nodes.length];
-  }
-
-  /**
-   * The place of the first stack whose node is `node` or later.
-   * @param {number} node
-   */
-  placeOf(node) {
-    let [low, high] = [0, this.nodes.length];
-    while (low < high) {
-      const middle = (low + high) >>> 1;
-      if (this.nodes[middle] < node) low = middle + 1;
-      else high = middle;
-    }
-    return low;
   }
 }
 
@@ -91,10 +91,9 @@ export class Selection {
       .sort()
       .filter((node, at, all) => at === 0 || node !== all[at - 1]);
     const [weights, bases] = [new Float64Array(nodes.length), new Float64Array(nodes.length)];
-    const index = new Stacks(nodes, weights, bases);
     for (const lane of lanes) {
       const side = lane.isBase ? bases : weights;
-      this.visitCells(lane, (node, weight) => moved[node] >= 0 && (side[index.placeOf(moved[node])] += weight));
+      this.visitCells(lane, (node, weight) => moved[node] >= 0 && (side[placeIn(nodes, moved[node])] += weight));
     }
     return new Stacks(nodes, weights, bases);
   }
@@ -117,15 +116,20 @@ export class Selection {
       places[node] = at;
       if (at < nodes.length && nodes[at] === node) at++;
     }
-    const all = this.profile.functions.map(noWeights);
-    const countedUpTo = new Int32Array(all.length);
+    const { length } = this.profile.functions;
+    const [totals, baseTotals, countedUpTo] = [
+      new Float64Array(length),
+      new Float64Array(length),
+      new Int32Array(length),
+    ];
     for (let node = 1; node < count; node++) {
       const id = callee[node];
       if (node < countedUpTo[id]) continue;
       countedUpTo[id] = end[node];
-      all[id].total += sums[places[end[node]]] - sums[places[node]];
-      all[id].baseTotal += baseSums[places[end[node]]] - baseSums[places[node]];
+      totals[id] += sums[places[end[node]]] - sums[places[node]];
+      baseTotals[id] += baseSums[places[end[node]]] - baseSums[places[node]];
     }
+    const all = Array.from(totals, (total, id) => ({ self: 0, total, baseSelf: 0, baseTotal: baseTotals[id] }));
     nodes.forEach((node, at) => {
       if (node === 0) return;
       all[callee[node]].self += weights[at];
@@ -148,29 +152,49 @@ export class Selection {
 
 /** Some functions, such as the results of a search, and where they are in a tree. */
 export class Marks {
+  /** @type {number[]} */
+  #nodes = [];
+  /** @type {number[]} Those that no marked node calls. */
+  #outermost = [];
+  #end;
+
   /**
    * @param {EditedTree["tree"]} tree
    * @param {Uint8Array} functions By function, 1 if it is marked.
    */
-  constructor({ count, parent, callee }, functions) {
+  constructor({ count, callee, end }, functions) {
     this.functions = functions;
-    /** By node, the innermost marked node of its stack, or 0. */
-    this.innermost = new Int32Array(count);
-    const { innermost } = this;
-    for (let node = 1; node < count; node++) innermost[node] = functions[callee[node]] ? node : innermost[parent[node]];
+    this.#end = end;
+    for (let node = 1, coveredUpTo = 0; node < count; node++) {
+      if (functions[callee[node]] === 0) continue;
+      this.#nodes.push(node);
+      if (node < coveredUpTo) continue;
+      this.#outermost.push(node);
+      coveredUpTo = end[node];
+    }
   }
 
   /**
-   * The weights of the stacks that hold a marked function, after and before the change.
+   * Whether a node or one of its callers is marked.
+   * @param {number} node
+   */
+  covers(node) {
+    const last = placeIn(this.#outermost, node + 1) - 1;
+    return last >= 0 && node < this.#end[this.#outermost[last]];
+  }
+
+  /**
+   * The weights of the stacks that have a marked function at `top` or under it.
    * @param {Stacks} stacks
    */
-  weightsIn({ nodes, weights, bases }) {
+  weightsIn({ nodes, sums, baseSums }, top = 0) {
+    const [marked, end] = [this.#nodes, this.#end];
     let [total, baseTotal] = [0, 0];
-    nodes.forEach((node, at) => {
-      if (this.innermost[node] === 0) return;
-      total += weights[at];
-      baseTotal += bases[at];
-    });
+    for (let at = placeIn(marked, top); marked[at] < end[top]; at = placeIn(marked, end[marked[at]], at)) {
+      const [from, to] = [placeIn(nodes, marked[at]), placeIn(nodes, end[marked[at]])];
+      total += sums[to] - sums[from];
+      baseTotal += baseSums[to] - baseSums[from];
+    }
     return { total, baseTotal };
   }
 }

@@ -136,7 +136,12 @@ export class Timeline {
           isTime ? profile.binNs : peak,
           means.reduce((a, b) => a + b),
         );
-        means.reduce((below, mean, id) => (fill(column, colours[id], 1, below / full, mean / full), below + mean), 0);
+        let below = 0;
+        means.forEach((mean, id) => {
+          // A thread that hardly runs still shows when it does.
+          if (mean > 0) fill(column, colours[id], 1, below / full, Math.max(mean / full, id === 0 ? 1 / TIME_ROW : 0));
+          below += mean;
+        });
       }
       this.#addTip(row, thread, columns, (column) =>
         states.map(

@@ -12,7 +12,7 @@ import { noWeights } from "./stacks.js";
 import { widget } from "./widgets.js";
 
 /** A call lists this many children, and then a row that stands for the others. */
-const LISTED_CHILDREN = 25;
+const LISTED_CHILDREN = 15;
 /** No deeper row is open at first. */
 const DEEPEST_OPEN = 200;
 
@@ -80,7 +80,7 @@ export class TreeTable {
         const { func } = call;
         const key = hashText(`${callerKey}.${keyOf(func)}`);
         const isHeavy = bulk(call) >= this.#openShare * bulk(root) && depth < DEEPEST_OPEN;
-        const toggle = call.children.length > 0 ? toggler(key) : null;
+        const toggle = call.hasChildren ? toggler(key) : null;
         const branch = { depth, isOpen: toggle !== null && isHeavy !== toggled.includes(key), toggle };
         waiting.push({ row: { key, func, weights: call, choose: () => choose(func), branch }, call });
       }
