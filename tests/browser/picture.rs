@@ -122,8 +122,12 @@ fn deep_stacks(picture: &Picture<'_>) {
 }
 
 fn differences(picture: &Picture<'_>) {
-    picture.open("--diff", "m;up 1.5 4.5\nm;down 5 3\nm;gone 2 0\n");
+    picture.open(
+        &format!("--diff --subtitle {}", "long".repeat(60)),
+        "m;up 1.5 4.5\nm;down 5 3\nm;gone 2 0\n",
+    );
     picture.wait_in_view("document.querySelector('#legend text')");
+    picture.wait_in_view(&by_id("subtitle"));
     for (name, figures) in [
         ("up", "1.5 before, 4.5 after, in samples; +200.00%"),
         ("gone", "2 before, 0 after, in samples; -100.00%"),

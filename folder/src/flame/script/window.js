@@ -76,6 +76,11 @@ export class PictureWindow {
       each?.setAttribute("height", `${this.#fullHeight + extraHeight}`);
     }
     setAttributes(pictureElement("frames"), { width: Math.max(this.width, 1), y: this.isInverted ? 0 : extraHeight });
+    const subtitle = document.querySelector("#subtitle");
+    subtitle?.removeAttribute("textLength");
+    if (subtitle instanceof SVGTextElement && subtitle.getComputedTextLength() > this.width) {
+      setAttributes(subtitle, { textLength: this.width, lengthAdjust: "spacingAndGlyphs" });
+    }
     scrollTo(scrollX, top);
     this.#pin();
   }
