@@ -8,6 +8,7 @@
 #include "recipe.h"
 #include "signal_stack.h"
 #include "stack_top.h"
+#include "wakers.h"
 
 // The kernel never runs a counter's program twice at once on one CPU, so counters need only the
 // first of a CPU's workspaces. A uprobe's program can be interrupted, and preempted by another
@@ -115,4 +116,49 @@ SEC("uprobe")
 int probe_script(void *context) {
     send_script(context, bpf_get_current_task_btf());
     return KEEP_SAMPLE;
+}
+
+// The last of a CPU's workspaces, if the program copies wakers' stacks.
+SETTING __u32 waker_workspace = 0;
+
+// A wait of at least this length always has its waker's stack. Of shorter waits, each CPU takes
+// only so many in each window of time, which bounds their cost.
+#define LONG_WAIT_NS 2000000
+#define SHORT_WAITS 16
+#define WINDOW_NS 16000000
+
+// By CPU, the events whose samples are wakers' stacks.
+struct {
+    __uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} waker_outputs SEC(".maps");
+
+static __always_inline bool takes_waker_stack(struct cpu_state *cpu, struct sleep *sleep) {
+    __u64 now_ns = bpf_ktime_get_ns();
+    if (now_ns - cpu->renewed_ns >= WINDOW_NS) {
+        cpu->renewed_ns = now_ns;
+        cpu->stacks = 0;
+    }
+    return now_ns - sleep->since_ns >= LONG_WAIT_NS || cpu->stacks++ < SHORT_WAITS;
+}
+
+SEC("raw_tp/sched_waking")
+int note_waker(__u64 *arguments) {
+    __u32 tid = thread_id((void *)arguments[0]);
+    struct sleep *sleep = sleep_of(tid);
+    struct cpu_state *cpu = this_cpu();
+    if (!sleep || !cpu)
+        return 0;
+    if (sleep->wakeup.tid != tid)
+        *sleep = (struct sleep){.wakeup.tid = tid};
+    describe_waker(&sleep->wakeup, cpu);
+    __u32 waker = sleep->wakeup.waker_tid;
+    if (waker != 0 && waker != tid && takes_waker_stack(cpu, sleep)) {
+        if (waker_workspace != 0)
+            copy_stack(arguments, take_workspace(waker_workspace, 1));
+        bpf_perf_event_output(arguments, &waker_outputs, BPF_F_CURRENT_CPU, &tid, sizeof tid);
+    }
+    return 0;
 }

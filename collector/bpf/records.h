@@ -43,10 +43,27 @@ struct fragment {
     __u32 padding;
 };
 
-// A sleeping or new thread has become runnable.
+// As WakerKind in formats/src/named/wait.rs.
+enum waker_kind {
+    WAKER_UNKNOWN,
+    WAKER_THREAD,
+    WAKER_OTHER_TASK,
+    WAKER_TIMER,
+    WAKER_NETWORK,
+    WAKER_DISK,
+    WAKER_DEVICE,
+    WAKER_INTERRUPT,
+};
+
+// A sleeping or new thread has become runnable. The texts are left off if both are empty.
 struct wakeup {
     __u32 tid;
     __u32 is_new;
+    __u32 waker_kind;
+    __u32 waker_pid;
+    __u32 waker_tid;
+    char waker_name[16];
+    char file[48];
 };
 
 // A thread's user registers, without the flags and segments, by ascending PERF_REG_* number.
@@ -54,6 +71,11 @@ struct thread_registers {
     __u32 tid;
     __u32 is_32_bit;
     __u64 values[33];
+};
+
+// What follows those registers: the thread's kernel stack, innermost first and ending in zeros.
+struct kernel_chain {
+    __u64 addresses[34];
 };
 
 // The size of a task's name, with its terminator.

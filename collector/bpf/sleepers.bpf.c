@@ -1,4 +1,5 @@
-// Lists the user registers of the target's threads. Of a thread that sleeps, /proc shows only two.
+// Lists the user registers and kernel stacks of the target's threads. Of a thread that sleeps,
+// /proc shows only two registers.
 
 #include "arch.h"
 #include "members.h"
@@ -34,6 +35,10 @@ int list_registers(struct task_iterator *iterator) {
     if (members_only && !is_member(thread.tid))
         return 0;
     set_registers(&thread, (struct user_registers *)bpf_task_pt_regs(task));
+    bpf_seq_write(iterator->meta->output, &thread, sizeof thread);
+    // A program's stack has no room for both.
+    _Static_assert(sizeof thread == sizeof(struct kernel_chain), "one buffer serves both");
+    bpf_get_task_stack(task, &thread, sizeof thread, 0);
     bpf_seq_write(iterator->meta->output, &thread, sizeof thread);
     return 0;
 }

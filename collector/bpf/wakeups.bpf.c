@@ -1,8 +1,7 @@
 // Reports when the target's threads become runnable. A wake-up happens in another task, where the
 // target's own events do not see it.
 
-#include "members.h"
-#include "records.h"
+#include "wakers.h"
 
 // By CPU, the events through which wake-ups reach the ring of the context switches.
 struct {
@@ -12,18 +11,52 @@ struct {
     __uint(value_size, sizeof(__u32));
 } wakeup_outputs SEC(".maps");
 
-static __noinline int send_wakeup(void *context, struct wakeup *wakeup) {
-    if (members_only ? is_member(wakeup->tid) : wakeup->tid != 0)
-        bpf_perf_event_output(context, &wakeup_outputs, BPF_F_CURRENT_CPU, wakeup, sizeof *wakeup);
+// Sends what is known of the wait of `task`, and forgets it.
+static __always_inline int send_wakeup(void *context, void *task, bool is_new) {
+    __u32 tid = thread_id(task);
+    struct sleep *sleep = sleep_of(tid);
+    if (!sleep)
+        return 0;
+    struct wakeup *wakeup = &sleep->wakeup;
+    if (wakeup->tid != tid)
+        *wakeup = (struct wakeup){.tid = tid};
+    wakeup->is_new = is_new;
+    bool has_text = wakeup->waker_name[0] != 0 || wakeup->file[0] != 0;
+    bpf_perf_event_output(context, &wakeup_outputs, BPF_F_CURRENT_CPU, wakeup,
+                          has_text ? sizeof *wakeup
+                                   : __builtin_offsetof(struct wakeup, waker_name));
+    wakeup->tid = 0;
     return 0;
 }
 
+SEC("raw_tp/sched_switch")
+int note_sleep(__u64 *arguments) {
+    __u32 tid = thread_id((void *)arguments[1]);
+    struct sleep *sleep = sleep_of(tid);
+    if (!sleep)
+        return 0;
+    sleep->since_ns = bpf_ktime_get_ns();
+    // Another CPU may have begun to wake the thread already.
+    if (sleep->wakeup.tid != tid)
+        sleep->wakeup = (struct wakeup){.tid = tid};
+    describe_file(&sleep->wakeup);
+    return 0;
+}
+
+// This may run on the woken thread's CPU, after note_waker has run on the waker's.
 SEC("raw_tp/sched_wakeup")
 int report_wakeup(__u64 *arguments) {
-    return send_wakeup(arguments, &(struct wakeup){thread_id((void *)arguments[0]), false});
+    return send_wakeup(arguments, (void *)arguments[0], false);
 }
 
 SEC("raw_tp/sched_wakeup_new")
 int report_start(__u64 *arguments) {
-    return send_wakeup(arguments, &(struct wakeup){thread_id((void *)arguments[0]), true});
+    __u32 tid = thread_id((void *)arguments[0]);
+    struct sleep *sleep = sleep_of(tid);
+    struct cpu_state *cpu = this_cpu();
+    if (!sleep || !cpu)
+        return 0;
+    sleep->wakeup = (struct wakeup){.tid = tid};
+    describe_waker(&sleep->wakeup, cpu);
+    return send_wakeup(arguments, (void *)arguments[0], true);
 }

@@ -7,13 +7,15 @@ use std::io::{self, Write};
 
 use perfpipe_formats::named::ModuleKind;
 use perfpipe_profile::{Binary, FrameKind, LabelId, Measure, NodeId, Numbering, Strings, Summary};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::markers::{Phase, TimeMarker};
 use super::profile::{Entry, Lane, Profile, by_time};
 
 const FORMAT_VERSION: u32 = 55;
+const MARKER_TYPE: &str = "Trace";
 const LIBRARY_RESOURCE: u32 = 1;
 const CATEGORIES: [(&str, &str); 5] = [
     ("Other", "grey"),
@@ -27,11 +29,14 @@ pub(crate) fn write(profile: &Profile, summary: &Summary, out: &mut impl Write) 
     let libraries: Value = profile.tree.binaries().iter().map(library).collect();
     let meta = meta(profile, summary);
     write!(out, r#"{{"meta":{meta},"libs":{libraries},"pages":[],"counters":[],"threads":["#)?;
-    let mut ids = Ids::default();
+    let (mut ids, mut marked) = (Ids::default(), FxHashSet::default());
     for (index, (lane, entries)) in profile.lanes(summary).into_iter().enumerate() {
         let mut tables = Tables::new(profile);
         let samples = samples(&mut tables, entries, &summary.measures[lane.1]);
+        // A thread has a track for each measure, and its markers on the first.
+        let markers = profile.markers.get(&lane.0).filter(|_| marked.insert(lane.0));
         let thread = Thread {
+            markers: tables.markers(markers.map_or(&[], Vec::as_slice)),
             identity: identity(profile, lane, summary, &mut ids),
             samples,
             small_tables: tables.small_tables(),
@@ -50,6 +55,7 @@ struct Thread<'a> {
     #[serde(flatten)]
     identity: Value,
     samples: Samples,
+    markers: Markers,
     #[serde(flatten)]
     small_tables: Value,
     stack_table: &'a StackTable,
@@ -69,6 +75,28 @@ struct Samples {
 }
 
 #[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Markers {
+    length: usize,
+    name: Vec<u32>,
+    start_time: Vec<Option<f64>>,
+    end_time: Vec<Option<f64>>,
+    phase: Vec<u8>,
+    category: Vec<u8>,
+    data: Vec<MarkerData>,
+}
+
+/// The viewer merges the data of a call's start and end, so each has a key of its own.
+#[derive(Serialize)]
+struct MarkerData {
+    r#type: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    details: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    result: Option<u32>,
+}
+
+#[derive(Default, Serialize)]
 struct StackTable {
     length: u32,
     prefix: Vec<Option<u32>>,
@@ -83,6 +111,14 @@ fn meta(profile: &Profile, summary: &Summary) -> Value {
     let entry = |label, value: String| json!({"label": label, "format": "string", "value": value});
     let entries =
         [entry("Samples", summary.ledger.to_string()), entry("Hosts", summary.hosts.join(", "))];
+    let field = |key, label| json!({"key": key, "label": label, "format": "unique-string", "searchable": true});
+    let marker = json!({
+        "name": MARKER_TYPE,
+        "display": ["marker-chart", "marker-table"],
+        "chartLabel": "{marker.data.details}",
+        "tableLabel": "{marker.name} {marker.data.details} {marker.data.result}",
+        "fields": [field("details", "Details"), field("result", "Result")],
+    });
     json!({
         "preprocessedProfileVersion": FORMAT_VERSION,
         "version": 24,
@@ -92,7 +128,7 @@ fn meta(profile: &Profile, summary: &Summary) -> Value {
         "startTime": milliseconds(profile.span_ns.unwrap_or_default().0),
         "processType": 0,
         "categories": CATEGORIES.map(category),
-        "markerSchema": [],
+        "markerSchema": [marker],
         "sampleUnits": {"time": "ms", "eventDelay": "ms", "threadCPUDelta": "ns"},
         "symbolicated": true,
         "usesOnlyOneStackType": true,
@@ -191,6 +227,26 @@ impl<'a> Tables<'a> {
         row
     }
 
+    fn markers(&mut self, markers: &[TimeMarker]) -> Markers {
+        let start_ns = self.profile.span_ns.unwrap_or_default().0;
+        let mut table = Markers { length: markers.len(), ..Markers::default() };
+        for &TimeMarker { phase, time_ns, length_ns, name, text } in markers {
+            let [name, text] =
+                [name, text].map(|id| self.strings.number(self.profile.strings.get(id)));
+            let since_ns = time_ns.saturating_sub(start_ns);
+            let (is_end, has_end) =
+                (phase == Phase::End, matches!(phase, Phase::Interval | Phase::End));
+            table.name.push(name);
+            table.start_time.push((!is_end).then(|| milliseconds(since_ns)));
+            table.end_time.push(has_end.then(|| milliseconds(since_ns.saturating_add(length_ns))));
+            table.phase.push(phase as u8);
+            table.category.push(0);
+            let (details, result) = ((!is_end).then_some(text), is_end.then_some(text));
+            table.data.push(MarkerData { r#type: MARKER_TYPE, details, result });
+        }
+        table
+    }
+
     /// The tables whose size follows the code that ran, and not the number of samples.
     fn small_tables(&mut self) -> Value {
         let (mut functions, mut resources) = (Numbering::default(), Numbering::default());
@@ -224,7 +280,6 @@ impl<'a> Tables<'a> {
             "funcTable": table(function_columns, &function_rows),
             "resourceTable": table("lib name type host", &resource_rows),
             "nativeSymbols": table("libIndex address name functionSize", &[]),
-            "markers": table("data name startTime endTime phase category", &[]),
         })
     }
 }

@@ -8,6 +8,7 @@ mod firefox;
 mod folded;
 mod hex;
 mod jsonl;
+mod markers;
 mod pprof;
 mod profile;
 mod speedscope;
@@ -73,7 +74,7 @@ impl<W: Write> Exporter<W> {
                 })
             }
             ExportFormat::Firefox => {
-                Sink::Whole(Profile::timeline().into(), |profile, summary, output| {
+                Sink::Whole(Profile::with_markers().into(), |profile, summary, output| {
                     firefox::write(profile, summary, &mut TerminalSafeJson(output))
                 })
             }

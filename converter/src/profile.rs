@@ -10,6 +10,8 @@ use perfpipe_profile::{
 };
 use rustc_hash::FxHashMap;
 
+use crate::markers::{MarkerSource, TimeMarker};
+
 /// Where a recording comes from.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Origin {
@@ -53,6 +55,10 @@ pub(crate) struct Profile {
     pub(crate) span_ns: Option<(u64, u64)>,
     /// The command line of the first recording.
     pub(crate) title: String,
+    /// By thread.
+    pub(crate) markers: FxHashMap<u32, Vec<TimeMarker>>,
+    /// Present if markers are wanted.
+    marker_source: Option<MarkerSource>,
     lanes: FxHashMap<Lane, Vec<Entry>>,
     /// Where each stack is in its lane; `None` for a timeline, which merges nothing.
     merged: Option<FxHashMap<(Lane, NodeId), usize>>,
@@ -64,6 +70,10 @@ impl Visitor for Profile {
         let stack = self.tree.add(CallTree::ROOT, hit.stack, tables);
         let lane = (self.thread(hit.sample.thread, tables), hit.measure);
         let time_ns = wall_time(hit.sample.time_ns, tables);
+        let source = self.marker_source.as_ref();
+        if let Some(marker) = source.and_then(|it| it.of(hit, time_ns, &mut self.strings, tables)) {
+            self.markers.entry(lane.0).or_default().push(marker);
+        }
         let is_wait = hit.sample.state() != State::Cpu;
         let Hit { period, duration_ns, .. } = hit;
         self.add(
@@ -74,6 +84,9 @@ impl Visitor for Profile {
     }
 
     fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
+        if let (Item::Start, Some(source)) = (item, &mut self.marker_source) {
+            source.start(tables.header());
+        }
         if let (Item::End(end), true) = (item, wanted) {
             let header = tables.header();
             let span = (header.wall_start_ns, wall_time(end.time_ns, tables));
@@ -92,7 +105,25 @@ impl Profile {
     pub(crate) fn timeline() -> Self {
         let (strings, origins, threads, title, lanes, threads_by_id) = Default::default();
         let (tree, span_ns, merged) = (CallTree::new(Detail::ALL), None, None);
-        Self { tree, strings, origins, threads, span_ns, title, lanes, merged, threads_by_id }
+        let (markers, marker_source) = Default::default();
+        Self {
+            tree,
+            strings,
+            origins,
+            threads,
+            span_ns,
+            title,
+            markers,
+            marker_source,
+            lanes,
+            merged,
+            threads_by_id,
+        }
+    }
+
+    /// A timeline that also has markers.
+    pub(crate) fn with_markers() -> Self {
+        Self { marker_source: Some(MarkerSource::default()), ..Self::timeline() }
     }
 
     /// A profile with an entry for each stack of each lane.

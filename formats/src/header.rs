@@ -117,6 +117,11 @@ impl Header {
         setup
     }
 
+    /// How long after the start of the whole recording `time_ns` is, as `--time` takes it.
+    pub fn offset_ns(&self, time_ns: u64) -> u64 {
+        time_ns.saturating_sub(self.origin_ns.unwrap_or(self.start_ns))
+    }
+
     /// The architecture, if it is one whose registers perfpipe knows.
     pub fn architecture(&self) -> Option<Arch> {
         match self.arch.as_str() {

@@ -46,13 +46,20 @@ impl Expansion {
             self.largest.bytes = self.largest.bytes.max(bytes);
         }
         self.measured_frames = tables.frame_count();
-        if self.largest.fits(tables.depth(sample.stack) + 2 * sample.branches.len()) {
+        let waker = sample.waker.map_or(0, |waker| waker.stack);
+        if self
+            .largest
+            .fits(tables.depth(sample.stack) + tables.depth(waker) + 2 * sample.branches.len())
+        {
             return Ok(());
         }
         let branches = sample.branches.iter().flat_map(|branch| [branch.from, branch.to]);
         let mut total = Size::default();
-        for Size { calls, bytes } in
-            tables.frames(sample.stack).chain(branches).map(|id| Size::of(id, tables))
+        for Size { calls, bytes } in tables
+            .frames(sample.stack)
+            .chain(tables.frames(waker))
+            .chain(branches)
+            .map(|id| Size::of(id, tables))
         {
             total = Size { calls: total.calls + calls, bytes: total.bytes + bytes };
             if !total.fits(1) {

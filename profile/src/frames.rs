@@ -1,7 +1,9 @@
 //! The frames that users see for a sample: one for each function, inlined ones included, and
 //! markers for what has no code.
 
-use perfpipe_formats::named::{FrameId, Gap, Mode, ModuleKind, Sample, StackId, State, Tables};
+use perfpipe_formats::named::{
+    FrameId, Gap, Mode, ModuleKind, Sample, StackId, State, Tables, Waker,
+};
 
 /// A frame that stands for something other than a function.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -202,6 +204,15 @@ impl StackKey {
             (Gap::None, State::Cpu, Mode::User | Mode::Kernel | Mode::Idle) => None,
         };
         Self { root: sample.is_truncated().then_some(Marker::Truncated), stack: sample.stack, leaf }
+    }
+
+    /// The key of a waker's stack.
+    pub fn of_waker(waker: &Waker) -> Self {
+        Self {
+            root: waker.is_truncated().then_some(Marker::Truncated),
+            stack: waker.stack,
+            leaf: None,
+        }
     }
 
     /// Whether there is neither a function nor a marker.

@@ -6,6 +6,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod call_events;
 mod cgroup;
 mod dates;
 mod edit;
@@ -16,6 +17,7 @@ mod measure;
 mod memo;
 mod names;
 mod numbering;
+mod own_code;
 mod resolution;
 mod scan;
 mod short_name;
@@ -31,6 +33,7 @@ pub use measure::Measure;
 pub use memo::Memo;
 pub use names::NamePattern;
 pub use numbering::{Numbering, Strings, slot};
+pub use own_code::OwnFrames;
 pub use resolution::Resolution;
 pub use scan::{Hit, Scan, ScanError, Summary, Visitor};
 pub use short_name::{ShortName, fit_name};

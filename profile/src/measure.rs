@@ -5,7 +5,7 @@
 //! there, and the waits off the CPU: these are converted through the time that they stand for.
 
 use perfpipe_formats::named::{Sample, State};
-use perfpipe_formats::{ASSUMED_GIGAHERTZ, Event, EventKind, Header};
+use perfpipe_formats::{ASSUMED_GIGAHERTZ, Event, EventKind, Field, Header};
 
 /// Less time than this gives no useful ratio of cycles to time.
 const LEAST_MEASURED_NS: u128 = 10_000;
@@ -19,6 +19,8 @@ pub struct Measure {
     pub events: Vec<String>,
     /// The unit of its periods.
     pub unit: String,
+    /// Its periods are the values of the field that `unit` names.
+    pub is_field: bool,
     /// Every hit was recorded, so that counts are exact and not estimates.
     pub is_exact: bool,
     /// One of `events` is time off the CPU.
@@ -162,11 +164,27 @@ struct Route {
 #[derive(Default)]
 pub(crate) struct Scales {
     routes: Vec<Option<Route>>,
+    /// The field that hits are weighed by, and where each event of the current stream has it.
+    weight: Option<String>,
+    weight_fields: Vec<Option<Field>>,
 }
 
 impl Scales {
+    pub(crate) fn new(weight: Option<String>) -> Self {
+        Self { weight, ..Self::default() }
+    }
+
+    /// What a hit weighs by the chosen field, if its event has that. Nothing weighs less than 0.
+    pub(crate) fn field_weight(&self, sample: &Sample) -> Option<u64> {
+        let field = self.weight_fields[sample.event as usize].as_ref()?;
+        let value = field.read(&sample.fields).and_then(|value| value.as_integer());
+        Some(u64::try_from(value.unwrap_or(0)).unwrap_or(0).saturating_mul(sample.period))
+    }
+
     /// Finds or adds the measure of each event. Internal events have none.
     pub(crate) fn start(&mut self, header: &Header, wanted: &[bool], measures: &mut Vec<Measure>) {
+        let field = |event: &Event| event.field(self.weight.as_deref()?).cloned();
+        self.weight_fields = header.events.iter().map(field).collect();
         let events = || header.events.iter().zip(wanted).filter(|(event, _)| !event.internal);
         let is_wait = |event: &Event| event.kind() == EventKind::OffCpu;
         let clocks = || events().filter(|(event, _)| event.is_cpu_clock());
@@ -188,7 +206,7 @@ impl Scales {
             let index = match clock_measure {
                 _ if event.internal => return None,
                 Some(index) if joins => index,
-                _ => own_measure(event, measures),
+                _ => own_measure(event, field(event).map(|it| it.name).as_deref(), measures),
             };
             let measure = &mut measures[index];
             measure.has_waits |= wanted && is_wait(event);
@@ -196,7 +214,7 @@ impl Scales {
             if wanted && !measure.events.contains(&event.name) {
                 measure.events.push(event.name.clone());
             }
-            let is_converted = measure.unit != event.unit;
+            let is_converted = measure.unit != event.unit && !measure.is_field;
             Some(Route {
                 measure: index,
                 is_converted,
@@ -215,6 +233,7 @@ impl Scales {
         shown: Option<u64>,
         measures: &mut [Measure],
     ) -> Option<Weighed> {
+        let by_field = self.field_weight(sample);
         let route = self.routes[sample.event as usize].as_mut()?;
         let measure = &mut measures[route.measure];
         let is_converted = route.is_converted || sample.is_gap();
@@ -225,7 +244,7 @@ impl Scales {
             let period = time_ns.filter(|_| is_converted).map_or(part, |ns| measure.of_time(ns));
             Weighed {
                 measure: route.measure,
-                period: period.max(1),
+                period: by_field.unwrap_or(period.max(1)),
                 duration_ns: time_ns.unwrap_or(0),
             }
         };
@@ -274,11 +293,12 @@ impl Scales {
     }
 }
 
-fn own_measure(event: &Event, measures: &mut Vec<Measure>) -> usize {
-    let known = measures.iter().position(|m| m.key == event.name && m.unit == event.unit);
+fn own_measure(event: &Event, field: Option<&str>, measures: &mut Vec<Measure>) -> usize {
+    let unit = field.unwrap_or(&event.unit);
+    let known = measures.iter().position(|m| m.key == event.name && m.unit == unit);
     known.unwrap_or_else(|| {
-        let counts_cpu_time = event.kind() == EventKind::OffCpu;
-        measures.push(Measure { counts_cpu_time, ..new_measure(event, &event.unit) });
+        let (counts_cpu_time, is_field) = (event.kind() == EventKind::OffCpu, field.is_some());
+        measures.push(Measure { counts_cpu_time, is_field, ..new_measure(event, unit) });
         measures.len() - 1
     })
 }

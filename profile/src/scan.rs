@@ -10,7 +10,7 @@ use perfpipe_formats::text::counted;
 
 use crate::edit::{Editor, Edits, ShownFrames};
 use crate::expansion::Expansion;
-use crate::filter::Selector;
+use crate::filter::{During, Selector};
 use crate::measure::{Scales, Weighed};
 use crate::memo::Memo;
 use crate::{Filter, Measure, StackKey};
@@ -121,12 +121,23 @@ impl fmt::Display for Summary {
     }
 }
 
+/// Where a record that is to be weighed comes from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Origin {
+    Stream,
+    /// From the stream too, but from outside the calls that the filter wants.
+    OutsideCalls,
+    /// It is a gap that a total implies.
+    Total,
+}
+
 /// One pass over any number of inputs.
 pub struct Scan {
     selector: Selector,
     editor: Option<Editor>,
     /// Present while an interpreter's frame would call for an editor: how many frames have none.
     native_frames: Option<Memo<usize>>,
+    during: Option<During>,
     scales: Scales,
     timer: Timer,
     expansion: Memo<Expansion>,
@@ -143,7 +154,9 @@ impl Scan {
             editor: (!filter.edits.is_empty()).then(|| Editor::new(&filter.edits)),
             native_frames: (filter.edits.is_empty() && filter.edits.shown == ShownFrames::Usual)
                 .then(Memo::default),
-            scales: Scales::default(),
+            during: (!filter.during.is_empty())
+                .then(|| During::new(&filter.during, filter.slower_than_ns)),
+            scales: Scales::new(filter.weight.clone()),
             timer: Timer::default(),
             expansion: Memo::default(),
             summary: Summary::default(),
@@ -168,16 +181,27 @@ impl Scan {
             match item {
                 Item::Sample(sample) => {
                     self.expansion.of(tables).check(sample, tables).map_err(ScanError::TooLarge)?;
-                    self.sample(sample, false, tables, visitor)?;
+                    let time_ns = self.timer.time_ns(sample, tables);
+                    match &mut self.during {
+                        Some(during) => during.add(sample, time_ns, tables),
+                        None => self.sample(sample, time_ns, Origin::Stream, tables, visitor)?,
+                    }
                 }
-                Item::Forget => {}
+                Item::Forget => self.during.iter_mut().for_each(During::release),
                 Item::Total(_) => {
                     self.item(item, tables, visitor)?;
                     if let Some((gap, tables)) = reader.implied_gap() {
-                        self.sample(&gap, true, tables, visitor)?;
+                        self.sample(&gap, Some(gap.period), Origin::Total, tables, visitor)?;
                     }
+                    continue;
                 }
                 item => self.item(item, tables, visitor)?,
+            }
+            for (sample, time_ns, is_inside) in
+                self.during.as_mut().map(During::take_decided).unwrap_or_default()
+            {
+                let origin = if is_inside { Origin::Stream } else { Origin::OutsideCalls };
+                self.sample(&sample, time_ns, origin, tables, visitor)?;
             }
             if self.is_live && reader.is_drained() {
                 self.editor.iter_mut().for_each(|editor| editor.notice_renames(reader.tables()));
@@ -204,6 +228,7 @@ impl Scan {
     pub fn finish(mut self) -> Summary {
         self.summary.measures.iter_mut().for_each(Measure::finish);
         self.summary.unmatched = self.selector.complaints();
+        self.summary.unmatched.extend(self.during.iter().flat_map(During::complaints));
         self.summary.unmatched.extend(self.editor.iter().flat_map(Editor::complaints));
         self.summary
     }
@@ -211,17 +236,20 @@ impl Scan {
     fn sample(
         &mut self,
         sample: &Sample,
-        is_implied: bool,
+        time_ns: Option<u64>,
+        origin: Origin,
         tables: &Tables,
         visitor: &mut (impl Visitor + ?Sized),
     ) -> io::Result<()> {
-        let (time_ns, count) = (self.timer.time_ns(sample, tables), u64::from(!sample.is_gap()));
+        let (is_implied, count) = (origin == Origin::Total, u64::from(!sample.is_gap()));
         if sample.mode() == Mode::Idle && !self.wants_idle {
             self.summary.hidden_idle += count;
             return Ok(());
         }
         // A total does not say when its time was spent.
-        let is_outside = is_implied && self.selector.has_time_range();
+        let is_outside = is_implied && (self.selector.has_time_range() || self.during.is_some())
+            || origin == Origin::OutsideCalls
+            || self.scales.field_weight(sample) == Some(0);
         let shown = if is_outside { None } else { self.selector.select(sample, tables) };
         let Summary { measures, shown: passed, filtered, .. } = &mut self.summary;
         *if shown.is_some() { passed } else { filtered } += count;
@@ -269,6 +297,7 @@ impl Scan {
         match item {
             Item::Start => {
                 self.timer = Timer::new(header);
+                self.during.iter_mut().for_each(|during| during.start(header));
                 let wanted = self.selector.start(header);
                 self.scales.start(header, wanted, &mut self.summary.measures);
                 if self.selector.wants_stream() && !self.summary.hosts.contains(&header.host) {
@@ -280,12 +309,14 @@ impl Scan {
                 return self.selector.wants_switch(switch, tables);
             }
             Item::Lost(lost) if !lost.side_band => {
+                self.during.iter_mut().for_each(During::abandon);
                 if !self.selector.wants_loss(lost) {
                     return false;
                 }
                 self.scales.lose(lost.event, lost.count);
             }
             Item::End(end) => {
+                self.during.iter_mut().for_each(During::abandon);
                 self.scales.end(&mut self.summary.measures);
                 if let Some(last) =
                     header.wall_ns(end.time_ns).filter(|_| self.selector.wants_stream())

@@ -54,6 +54,13 @@ def off_cpu(results: Results) -> None:
     results.folded().expect_whole("nap", rf"^stacks;[^\[]+;worker;{FRAMES}nap;")
 
 
+@check("bpf-wakers", f"{CLOCK} --off-cpu -- sh -c '(stacks 200 {STEPS} nap; echo) | cat'")
+def wakers(results: Results) -> None:
+    folded = results.folded("--wakers --weight period")
+    for pattern in (r";nap;.*\[woken by\];\[timer\]$", r"^cat;.*\[woken by\];sh;.*pipe_write;.*try_to_wake_up$"):
+        expect(folded.weight(pattern) > 100e6, f"too little time matches {pattern}:\n{folded}")
+
+
 @check("bpf-uprobe", f"pcollect -o raw -e uprobe:libc:nanosleep -- stacks 200 child {STEPS} nap")
 def uprobe(results: Results) -> None:
     folded = results.folded()

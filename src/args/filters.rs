@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::Context;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -13,7 +14,7 @@ use perfpipe_profile::{
     Visitor,
 };
 
-use crate::shell::{Inputs, Messages};
+use crate::shell::{Inputs, Messages, units};
 
 const EDITS: &str = "Stack edits";
 
@@ -70,6 +71,15 @@ pub struct FilterArgs {
     /// Only time on a CPU, asleep, waiting for a CPU, or in a wait that was not split (see pcollect --off-cpu)
     #[arg(long, value_name = "STATE,…", value_delimiter = ',', value_parser = state())]
     state: Vec<State>,
+    /// Only the samples and waits inside calls of these functions, which have entry and return probes
+    #[arg(long, value_name = "FUNCTION,…")]
+    during: Vec<String>,
+    /// Only inside those calls that take at least this long, such as 10ms
+    #[arg(long, value_name = "DURATION", requires = "during", value_parser = units::duration)]
+    slower_than: Option<Duration>,
+    /// Weigh each hit by this field of its tracepoint or probe. pfold also takes `samples`, its default, and `period`
+    #[arg(long, value_name = "FIELD")]
+    weight: Option<String>,
     /// Include samples of the idle task
     #[arg(long)]
     idle: bool,
@@ -103,6 +113,11 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
+    /// Whether weights are to be sums of periods or of a field, and not numbers of samples.
+    pub fn weighs_by_period(&self) -> bool {
+        self.weight.as_ref().is_some_and(|weight| weight != "samples")
+    }
+
     /// The inputs at `paths`, with those streams of a folder that the filter needs.
     pub fn inputs(&self, paths: &[PathBuf], example: &str) -> anyhow::Result<Inputs> {
         Inputs::of_streams(paths, self.time, example)
@@ -126,6 +141,9 @@ impl FilterArgs {
             labels: self.label.clone(),
             hosts: patterns(&self.host),
             states: self.state.clone(),
+            during: patterns(&self.during),
+            slower_than_ns: self.slower_than.map_or(0, |time| time.as_nanos() as u64),
+            weight: self.weight.clone().filter(|it| !["samples", "period"].contains(&it.as_str())),
             idle: self.idle,
             edits: Edits {
                 roots: patterns(&self.root),

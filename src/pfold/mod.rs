@@ -35,12 +35,12 @@ pub struct Args {
     #[arg(long, visible_alias = "by", alias = "group", value_name = "KEY,…")]
     #[arg(default_value = "thread", value_delimiter = ',', value_parser = group)]
     group_by: Vec<Grouping>,
-    /// What a weight counts
-    #[arg(long, value_enum, default_value_t)]
-    weight: Weight,
     /// Add the source file and line to each frame
     #[arg(long)]
     lines: bool,
+    /// Continue each sleep with [woken by] and the waker's stack, after pcollect --off-cpu
+    #[arg(long)]
+    wakers: bool,
     /// Keep the order of time, for `flamegraph --flamechart`
     #[arg(long)]
     time_order: bool,
@@ -52,15 +52,6 @@ pub struct Args {
     quiet: bool,
     #[command(flatten)]
     filters: FilterArgs,
-}
-
-#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
-enum Weight {
-    /// Samples of the mean period
-    #[default]
-    Samples,
-    /// The event's own unit: nanoseconds, cycles or events
-    Period,
 }
 
 /// One key of `--group-by`, which may be `none`.
@@ -105,16 +96,21 @@ fn run(args: Args) -> anyhow::Result<Status> {
     let filter = args.filters.filter();
     let options = Options {
         groups: args.group_by.into_iter().filter_map(|Grouping(group)| group).collect(),
-        weighs_by_period: args.weight == Weight::Period,
+        weighs_by_period: args.filters.weighs_by_period(),
         lines: args.lines,
         annotate: args.annotate,
+        wakers: args.wakers,
         time_order: args.time_order,
         every_measure: !filter.events.is_empty(),
     };
     let mut folder = Folder::new(options);
     let summary = scan_inputs(&inputs, Scan::new(&filter), &mut folder, &messages)?;
+    let has_wakers = folder.has_wakers();
     let written = folder.write(&summary, !filter.looks_into_samples(), &mut output)?;
     remarks(&summary, &written, &filter).for_each(|remark| messages.note(remark));
+    if args.wakers && !has_wakers {
+        messages.warn("no wait has a waker: record with `sudo pcollect --off-cpu`");
+    }
     output.finish(messages.status_of(&summary.ledger))
 }
 

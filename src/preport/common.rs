@@ -8,7 +8,7 @@ use anyhow::{bail, ensure};
 use clap::CommandFactory;
 use perfpipe_binary::DebugSearch;
 use perfpipe_formats::text::{counted, nearest, nearest_line};
-use perfpipe_profile::{Scan, Summary, Visitor};
+use perfpipe_profile::{Filter, Scan, Summary, Visitor};
 use perfpipe_reporter::views::{AnnotateOptions, Key, View};
 
 use crate::args::files::PerfInput;
@@ -86,8 +86,16 @@ impl Common {
     }
 
     pub(super) fn open(&self) -> anyhow::Result<(Inputs, Output)> {
+        self.open_for(Content::Document)
+    }
+
+    pub(super) fn filter(&self) -> Filter {
+        self.input.filters.filter()
+    }
+
+    pub(super) fn open_for(&self, content: Content<'_>) -> anyhow::Result<(Inputs, Output)> {
         let inputs = self.input.inputs()?;
-        Ok((inputs, Output::new(self.output.as_deref(), Content::Document, &self.messages())?))
+        Ok((inputs, Output::new(self.output.as_deref(), content, &self.messages())?))
     }
 
     pub(super) fn scan(&self, inputs: &Inputs, view: &mut impl Visitor) -> anyhow::Result<Summary> {

@@ -5,6 +5,7 @@ mod html;
 mod profiles;
 mod top;
 mod traces;
+mod waits;
 
 use std::process::ExitCode;
 
@@ -58,6 +59,10 @@ enum View {
     Latency(traces::LatencyArgs),
     /// Each thread's run time and its waits for a CPU
     Sched(traces::SchedArgs),
+    /// Waiting time by function or by lock, with what ended the waits
+    Waits(waits::WaitsArgs),
+    /// The critical path: what the end of a run had to wait for
+    Path(waits::PathArgs),
     /// Cache lines that threads contend for, and false sharing
     C2c(traces::C2cArgs),
     /// One HTML file with a flame graph, a table of functions and a heat map of time
@@ -77,6 +82,8 @@ pub fn main() -> ExitCode {
         Some(View::Syscalls(args)) => args.run(),
         Some(View::Latency(args)) => args.run(),
         Some(View::Sched(args)) => args.run(),
+        Some(View::Waits(args)) => args.run(),
+        Some(View::Path(args)) => args.run(),
         Some(View::C2c(args)) => args.run(),
         Some(View::Html(args)) => html::run(args),
     })

@@ -55,6 +55,9 @@ impl HistArgs {
   pcollect --syscalls -- ./app | psym | preport syscalls
   preport syscalls --per thread --where 'ret<0' app.named")]
 pub(super) struct SyscallsArgs {
+    /// List the N slowest calls, each with its start, thread, arguments and stack
+    #[arg(long, value_name = "N")]
+    slowest: Option<usize>,
     /// What each group of rows stands for
     #[arg(long, value_enum, default_value = "process")]
     per: Per,
@@ -64,7 +67,7 @@ pub(super) struct SyscallsArgs {
 
 impl SyscallsArgs {
     pub(super) fn run(self) -> anyhow::Result<Status> {
-        self.common.show(Syscalls::new(self.per.into()), None)
+        self.common.show(Syscalls::new(self.per.into()).slowest(self.slowest), None)
     }
 }
 
@@ -73,6 +76,9 @@ impl SyscallsArgs {
   pcollect -e uprobe:./app:parse,uretprobe:./app:parse -- ./app | psym | preport latency
   preport latency --flat --per all probes.named")]
 pub(super) struct LatencyArgs {
+    /// List the N slowest calls, each with its start, thread, arguments and stack
+    #[arg(long, value_name = "N")]
+    slowest: Option<usize>,
     /// What each group of rows stands for
     #[arg(long, value_enum, default_value = "process")]
     per: Per,
@@ -85,7 +91,7 @@ pub(super) struct LatencyArgs {
 
 impl LatencyArgs {
     pub(super) fn run(self) -> anyhow::Result<Status> {
-        self.common.show(Latency::new(self.per.into(), self.flat), None)
+        self.common.show(Latency::new(self.per.into(), self.flat).slowest(self.slowest), None)
     }
 }
 

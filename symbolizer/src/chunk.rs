@@ -47,7 +47,7 @@ impl Chunk {
 pub(crate) enum Entry {
     Sample(TrackedSample),
     Switch(raw::Switch, Arc<ThreadInfo>),
-    Wakeup(raw::Wakeup),
+    Wakeup(Box<raw::Wakeup>, Option<Arc<ThreadInfo>>),
     /// The thread is `None` if it is not known.
     Gap(raw::Gap, Option<Arc<ThreadInfo>>),
     Exit(raw::Exit),

@@ -11,7 +11,7 @@ use crate::{number, project, row};
 fn two_spinners_on_one_cpu_wait_half_the_time() {
     let scratch = Scratch::new();
     scratch.ok("$CC rivals.c -o rivals -pthread");
-    for (preset, knows_wakers) in [("--sched", true), ("--off-cpu", false)] {
+    for preset in ["--sched", "--off-cpu"] {
         let table = scratch.json(&format!(
             "pcollect {preset} --command-output truth -- ./rivals | psym | preport sched --format json"
         ));
@@ -32,7 +32,7 @@ fn two_spinners_on_one_cpu_wait_half_the_time() {
             number(&sleeper["switches"]) >= 40.0 && number(&sleeper["run_ns"]) < 50e6,
             "{sleeper}"
         );
-        assert_eq!(sleeper["woken_by"] == "caller", knows_wakers, "{sleeper}");
+        assert_eq!(sleeper["woken_by"], "caller", "{sleeper}");
     }
 }
 

@@ -4,6 +4,7 @@ pub(crate) mod members;
 pub(crate) mod missed;
 mod offsets;
 pub(crate) mod records;
+pub(crate) mod wakeups;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
@@ -52,7 +53,7 @@ impl From<io::Error> for Unavailable {
 pub(crate) struct Builder {
     object: Object,
     btf: OwnedFd,
-    task_iterator: u32,
+    kernel: Option<Btf>,
 }
 
 impl Builder {
@@ -65,7 +66,7 @@ impl Builder {
         let features = BtfFeatures::new(true, true, true, true, true, true, true, true);
         let btf = object.fixup_and_sanitize_btf(&features).ok().flatten();
         let btf = load_btf(&btf.expect("the object has BTF").to_bytes())?;
-        Ok(Self { object, btf, task_iterator: 0 })
+        Ok(Self { object, btf, kernel: None })
     }
 
     /// Sets a constant that the C source declares as a `SETTING`.
@@ -83,8 +84,16 @@ impl Builder {
             let offset = btf.offset(structure, member);
             self.set(setting, offset.ok_or(Unavailable::NoMember(structure, member))?);
         }
-        self.task_iterator = btf.function_id("bpf_iter_task").unwrap_or(0);
+        self.kernel = Some(btf);
         Ok(())
+    }
+
+    /// The same for members that the programs can do without. They get 0 if any is missing.
+    fn set_optional_offsets(&mut self, members: &[(&str, &str, &str)]) {
+        let find =
+            |&(setting, of, member)| Some((setting, self.kernel.as_ref()?.offset(of, member)?));
+        let offsets: Option<Vec<_>> = members.iter().map(find).collect();
+        offsets.into_iter().flatten().for_each(|(setting, offset)| self.set(setting, offset));
     }
 
     /// The definition of a map.
@@ -94,7 +103,8 @@ impl Builder {
 
     /// Makes the maps, and links the programs to them and to the functions that they call.
     pub(crate) fn finish(self) -> Result<Programs, Unavailable> {
-        let Self { mut object, btf, task_iterator } = self;
+        let Self { mut object, btf, kernel } = self;
+        let task_iterator = kernel.and_then(|it| it.function_id("bpf_iter_task")).unwrap_or(0);
         let definitions = std::mem::take(&mut object.maps);
         let mut maps = HashMap::new();
         for (name, definition) in &definitions {
@@ -182,7 +192,7 @@ mod tests {
         compare!(Fragment, "fragment": workspace, padding);
         compare!(ThreadRegisters, "thread_registers": tid, is_32_bit, values);
         compare!(MissedThread, "missed_thread": pid, tid, cpu_ns, name, process_name);
-        compare!(Wakeup, "wakeup": tid, is_new);
+        compare!(Wakeup, "wakeup": tid, is_new, waker_kind, waker_pid, waker_tid, waker_name, file);
         let in_workspace = |member| btf.offset("workspace", member).unwrap() as usize;
         assert_eq!(in_workspace("page") - in_workspace("fragment"), size_of::<Fragment>());
     }

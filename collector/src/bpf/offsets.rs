@@ -23,3 +23,15 @@ pub(super) const MEMBERS: &[(&str, &str, &str)] = &[
     ("offset_mm_start_stack", "mm_struct", "start_stack"),
     ("offset_vma_end", "vm_area_struct", "vm_end"),
 ];
+
+/// Those of `collector/bpf/wakers.h`, which give the names of devices and files.
+pub(super) const OF_WAKEUPS: &[(&str, &str, &str)] = &[
+    ("offset_irqaction_name", "irqaction", "name"),
+    ("offset_task_files", "task_struct", "files"),
+    ("offset_files_fdt", "files_struct", "fdt"),
+    ("offset_fdtable_fd", "fdtable", "fd"),
+    ("offset_fdtable_max_fds", "fdtable", "max_fds"),
+    ("offset_file_dentry", "file", "f_path.dentry"),
+    ("offset_dentry_parent", "dentry", "d_parent"),
+    ("offset_dentry_name", "dentry", "d_name.name"),
+];

@@ -1,6 +1,10 @@
 //! What the programs send. `collector/bpf/records.h` defines and explains each structure.
 
+use std::ffi::CStr;
+use std::mem::offset_of;
+
 use bytes::Buf;
+use perfpipe_formats::raw;
 
 /// `struct fragment`.
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,11 +53,31 @@ impl Fragment {
 pub(crate) struct Wakeup {
     pub(crate) tid: u32,
     pub(crate) is_new: u32,
+    pub(crate) waker_kind: u32,
+    pub(crate) waker_pid: u32,
+    pub(crate) waker_tid: u32,
+    pub(crate) waker_name: [u8; 16],
+    pub(crate) file: [u8; 48],
 }
 
 impl Wakeup {
-    pub(crate) fn parse(mut bytes: &[u8]) -> Option<Self> {
-        Some(Self { tid: bytes.try_get_u32_le().ok()?, is_new: bytes.try_get_u32_le().ok()? })
+    pub(crate) fn parse(mut bytes: &[u8], time_ns: u64) -> Option<raw::Wakeup> {
+        let mut word = || bytes.try_get_u32_le().ok();
+        let (tid, is_new, kind, waker_pid, waker_tid) =
+            (word()?, word()?, word()?, word()?, word()?);
+        let name_bytes = offset_of!(Self, file) - offset_of!(Self, waker_name);
+        let (name, file) = bytes.split_at_checked(name_bytes).unwrap_or_default();
+        let text = |text| CStr::from_bytes_until_nul(text).unwrap_or_default().to_bytes().to_vec();
+        Some(raw::Wakeup {
+            time_ns,
+            tid,
+            is_new: is_new != 0,
+            waker_kind: kind as i32,
+            waker_pid,
+            waker_tid,
+            waker_name: text(name),
+            file: text(file),
+        })
     }
 }
 
@@ -82,12 +106,13 @@ impl MissedThread {
     }
 }
 
-/// `struct thread_registers`.
+/// `struct thread_registers`, and the `struct kernel_chain` that follows it.
 #[repr(C)]
 pub(crate) struct ThreadRegisters {
     pub(crate) tid: u32,
     pub(crate) is_32_bit: u32,
     pub(crate) values: [u64; 33],
+    pub(crate) kernel_chain: [u64; 34],
 }
 
 impl ThreadRegisters {
@@ -97,6 +122,7 @@ impl ThreadRegisters {
             tid: bytes.get_u32_le(),
             is_32_bit: bytes.get_u32_le(),
             values: std::array::from_fn(|_| bytes.get_u64_le()),
+            kernel_chain: std::array::from_fn(|_| bytes.get_u64_le()),
         })
     }
 }

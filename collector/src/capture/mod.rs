@@ -48,6 +48,7 @@ const SPARE_SHADOW_BYTES: u32 = 4096;
 #[derive(Clone, Copy)]
 pub(crate) struct Shadows {
     per_cpu: u32,
+    has_probes: bool,
     bytes: u32,
 }
 
@@ -57,9 +58,11 @@ impl Shadows {
         builder: &mut Builder,
         cpus: u32,
         stack_bytes: u32,
-        has_probes: bool,
+        (has_probes, has_wakers): (bool, bool),
     ) -> Self {
-        let per_cpu = COUNTER_WORKSPACES + u32::from(has_probes) * PROBE_WORKSPACES;
+        let for_events = COUNTER_WORKSPACES + u32::from(has_probes) * PROBE_WORKSPACES;
+        let per_cpu = for_events + u32::from(has_wakers);
+        builder.set("waker_workspace", if has_wakers { for_events } else { 0 });
         let stack_bytes = stack_bytes.min(limits::STACK_BYTES as u32);
         let share = 1 << (ALL_SHADOWS_BYTES / (cpus * per_cpu)).ilog2();
         let bytes = stack_bytes.next_power_of_two().min(share).max(SMALLEST_SHADOW_BYTES);
@@ -70,7 +73,7 @@ impl Shadows {
         let workspaces = builder.map("workspaces");
         workspaces.set_max_entries(cpus * per_cpu);
         workspaces.set_value_size(workspaces.value_size() + bytes + SPARE_SHADOW_BYTES);
-        Self { per_cpu, bytes }
+        Self { per_cpu, has_probes, bytes }
     }
 
     /// What one of a CPU's shadows holds. It stands still while the CPU has no working output.
@@ -92,7 +95,7 @@ pub(crate) struct Capture {
 
 impl Capture {
     pub(crate) fn new(programs: &Programs, shadows: Shadows) -> Result<Self, Unavailable> {
-        let has_probes = shadows.per_cpu > COUNTER_WORKSPACES;
+        let has_probes = shadows.has_probes;
         Ok(Self {
             shadows,
             for_counters: programs.load("counter_stack")?,

@@ -38,7 +38,10 @@ impl Resolver {
                  host's ids: record from the host, start the container with --pid=host, or use --off-cpu"
             );
         }
-        self.add_paired(&SCHED, Scope::SystemWide)
+        self.add_paired(&SCHED, Scope::SystemWide)?;
+        // This tells a wake-up over loopback from an interrupt's. A kernel may have no network.
+        drop(self.add_paired(&["net:netif_rx"], Scope::Target));
+        Ok(())
     }
 
     /// Adds samples of memory accesses: the hardware's, or else a clock's with all registers.

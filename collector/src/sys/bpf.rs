@@ -49,6 +49,7 @@ impl Map {
         let types = [
             BPF_MAP_TYPE_ARRAY,
             BPF_MAP_TYPE_PERF_EVENT_ARRAY,
+            BPF_MAP_TYPE_CGROUP_ARRAY,
             BPF_MAP_TYPE_HASH,
             BPF_MAP_TYPE_QUEUE,
         ];
@@ -107,7 +108,7 @@ impl Map {
         Ok(Self { fd: self.fd.try_clone()?, value_bytes: self.value_bytes })
     }
 
-    /// Puts an event in a perf event array, which empties when it is dropped.
+    /// Puts an event or a cgroup in an array of them. An event leaves it when it is dropped.
     pub(crate) fn set_event(&self, cpu: u32, event: BorrowedFd<'_>) -> io::Result<()> {
         self.set(cpu, &event.as_raw_fd().to_ne_bytes())
     }

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use perfpipe_formats::named::{DataAccess, FrameId, Item, ModuleId, Sample, Tables};
+use perfpipe_formats::named::{DataAccess, FrameId, Item, ModuleId, Sample, Tables, Waker};
 use perfpipe_formats::text::hex;
 use perfpipe_formats::{Event, Header, Lost, Total};
 use perfpipe_profile::{Hit, Memo};
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::fields;
 use super::header::HeaderLine;
-use super::records::{Branch, Data, FrameKeys, FrameOrName, List, Note, SampleLine};
+use super::records::{Branch, Data, FrameKeys, FrameOrName, List, Note, SampleLine, WakerKeys};
 use super::values::Exact;
 
 #[derive(Default)]
@@ -155,6 +155,9 @@ fn keys<'a>(sample: &Sample, tables: &'a Tables) -> SampleLine<'a> {
         mode: sample.mode,
         state: sample.state,
         gap: sample.gap,
+        reason: sample.reason,
+        object: tables.string(sample.object).into(),
+        waker: sample.waker.map(|it| waker(it, tables)),
         is_32_bit: sample.is_32_bit,
         fields: values,
         field_bytes: if is_lossless { String::new() } else { hex(&sample.fields) }.into(),
@@ -162,6 +165,22 @@ fn keys<'a>(sample: &Sample, tables: &'a Tables) -> SampleLine<'a> {
         branches: (!sample.branches.is_empty()).then(|| List(branches.collect())),
         stack_end: sample.end,
         ..SampleLine::default()
+    }
+}
+
+fn waker(waker: Waker, tables: &Tables) -> WakerKeys<'_> {
+    let thread = tables.thread(waker.thread);
+    let frames: Vec<_> = tables.frames(waker.stack).collect();
+    let stack = frames.into_iter().rev().flat_map(|frame| functions(frame, tables).0);
+    WakerKeys {
+        kind: waker.kind,
+        name: tables.string(waker.name).into(),
+        pid: (waker.thread != 0).then_some(thread.pid),
+        tid: (waker.thread != 0).then_some(thread.tid),
+        process: tables.string(thread.process_name).into(),
+        args: tables.string(thread.arguments).into(),
+        stack_end: waker.end,
+        stack: Some(List(stack.collect())),
     }
 }
 

@@ -12,7 +12,7 @@ use perfpipe_profile::Measure;
 
 use super::fields;
 use super::header::HeaderLine;
-use super::records::{Data, FrameKeys, FrameOrName, List, Note, SampleLine};
+use super::records::{Data, FrameKeys, FrameOrName, List, Note, SampleLine, WakerKeys};
 use super::values::Exact;
 use crate::builder::{Builder, Stream};
 use crate::error::ImportError;
@@ -140,6 +140,9 @@ impl<W: Write> Importer<'_, W> {
             branches,
             is_32_bit: line.is_32_bit,
             gap: line.gap,
+            reason: line.reason,
+            object: stream.writer.string(&line.object)?,
+            waker: line.waker.as_ref().map(|keys| waker(keys, stream)).transpose()?,
         };
         Ok(stream.writer.sample(&sample)?)
     }
@@ -261,6 +264,20 @@ fn frame(list: Option<&List<FrameOrName<'_>>>, stream: &mut Stream<impl Write>) 
 }
 
 /// Joins each function and those inlined into it to one frame.
+fn waker(keys: &WakerKeys<'_>, stream: &mut Stream<impl Write>) -> Result<named::Waker> {
+    let [comm, process, args] = [&keys.name, &keys.process, &keys.args].map(Clone::clone);
+    let line =
+        SampleLine { pid: keys.pid, tid: keys.tid, comm, process, args, ..SampleLine::default() };
+    let stack = frames(keys.stack.as_ref(), stream)?;
+    Ok(named::Waker {
+        kind: keys.kind,
+        name: stream.writer.string(&keys.name)?,
+        thread: if keys.tid.is_some() { thread(&line, stream)? } else { 0 },
+        stack: stream.writer.stack(0, &stack)?,
+        end: keys.stack_end,
+    })
+}
+
 fn frames(
     list: Option<&List<FrameOrName<'_>>>,
     stream: &mut Stream<impl Write>,

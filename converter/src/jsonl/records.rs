@@ -11,7 +11,7 @@ use serde::de::{self, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use super::values::{Exact, is_default, optional, or_default};
+use super::values::{Exact, is_default, optional, or_default, reason, waker_kind};
 use super::values::{access, address, exact, gap, labels, mode, module_kind, stack_end, state};
 
 /// Text that is borrowed from the line or the stream where it can be. Null counts as empty.
@@ -76,6 +76,12 @@ pub(super) struct SampleLine<'a> {
     pub(super) state: i32,
     #[serde(with = "gap", skip_serializing_if = "is_default")]
     pub(super) gap: i32,
+    #[serde(with = "reason", skip_serializing_if = "is_default")]
+    pub(super) reason: i32,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) object: Text<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) waker: Option<WakerKeys<'a>>,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) is_32_bit: bool,
     /// The innermost frame's, for convenience.
@@ -94,6 +100,26 @@ pub(super) struct SampleLine<'a> {
     pub(super) stack_end: i32,
     /// Outermost first. The exporter adds it from text that it keeps for each frame.
     #[serde(skip_serializing)]
+    pub(super) stack: Option<List<FrameOrName<'a>>>,
+}
+
+/// What ended a wait. Only a thread of the target has ids and a stack.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(super) struct WakerKeys<'a> {
+    #[serde(with = "waker_kind")]
+    pub(super) kind: i32,
+    pub(super) name: Text<'a>,
+    #[serde(deserialize_with = "optional", skip_serializing_if = "is_default")]
+    pub(super) pid: Option<u32>,
+    #[serde(deserialize_with = "optional", skip_serializing_if = "is_default")]
+    pub(super) tid: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) process: Text<'a>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) args: Text<'a>,
+    #[serde(with = "stack_end")]
+    pub(super) stack_end: i32,
     pub(super) stack: Option<List<FrameOrName<'a>>>,
 }
 

@@ -162,6 +162,8 @@ spellings! {
     mode: among("user kernel guest idle");
     state: among("cpu blocked runnable off-cpu");
     gap: among("none unsampled kernel lost");
+    reason: among("other lock sleep disk network pipe poll child page_fault cpu");
+    waker_kind: among("unknown thread other_task timer network disk device interrupt");
     access: among("unknown read write read_write");
     module_kind: among("user kernel jit script");
     field_kind: among("unsigned signed pointer text");

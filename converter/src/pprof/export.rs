@@ -67,6 +67,10 @@ pub(crate) fn write(profile: &Profile, summary: &Summary, output: impl Write) ->
 
 /// Time has the names that pprof's servers know it by.
 fn value_type(measure: &Measure, strings: &mut Strings) -> ValueType {
+    if measure.is_field {
+        let unit = if ["size", "bytes"].contains(&&*measure.unit) { "bytes" } else { "count" };
+        return ValueType { name: strings.number(&measure.unit), unit: strings.number(unit) };
+    }
     let name = match (measure.is_time(), measure.has_waits, measure.events.len()) {
         (true, false, _) => "cpu".to_owned(),
         (true, true, 2..) => "wall".to_owned(),

@@ -3,9 +3,9 @@
 use std::io::{self, BufWriter, Write};
 
 use perfpipe_formats::folded::{CUT_MARKER, frame_name};
-use perfpipe_formats::named::{Item, Tables, ThreadId};
+use perfpipe_formats::named::{Item, State, Tables, ThreadId, Waker};
 use perfpipe_profile::{
-    CallTree, Edit, Hit, Label, Marker, Measure, Memo, NodeId, Summary, Visitor, slot,
+    CallTree, Edit, Hit, Label, Marker, Measure, Memo, NodeId, StackKey, Summary, Visitor, slot,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -34,6 +34,7 @@ pub struct Folder {
     groups: Memo<FxHashMap<GroupKey, NodeId>>,
     groups_by_cpu: bool,
     stream: u32,
+    has_wakers: bool,
     /// Ids mean nothing across hosts, so they are filed under a host that the user did not ask for.
     adds_host: bool,
 }
@@ -49,6 +50,11 @@ impl Visitor for Folder {
         });
         // A sample without frames belongs to its thread's own frame.
         let node = if hit.stack.is_empty() { top } else { self.tree.add(top, hit.stack, tables) };
+        let waker = hit
+            .sample
+            .waker
+            .filter(|_| self.options.wakers && hit.sample.state() == State::Blocked);
+        let node = waker.map_or(node, |waker| self.add_waker(node, &waker, tables));
         self.add(hit.measure, (self.stream, hit.sample.time_ns), node, hit.period);
         Ok(())
     }
@@ -71,7 +77,21 @@ impl Folder {
             options.groups.insert(0, Group::Host);
         }
         let (tree, groups) = (CallTree::new(names::detail(&options)), Memo::default());
-        Self { options, tree, weights: Vec::new(), groups, groups_by_cpu, stream: 0, adds_host }
+        Self {
+            options,
+            tree,
+            weights: Vec::new(),
+            groups,
+            groups_by_cpu,
+            stream: 0,
+            has_wakers: false,
+            adds_host,
+        }
+    }
+
+    /// Whether some sleep has been continued with its waker.
+    pub fn has_wakers(&self) -> bool {
+        self.has_wakers
     }
 
     /// Writes the text. `summary` is that of the scan that fed this folder, and `shows_loss` adds
@@ -120,6 +140,13 @@ impl Folder {
             writeln!(output, "{CUT_MARKER} 0")?;
         }
         output.flush().map(|()| chosen)
+    }
+
+    fn add_waker(&mut self, wait: NodeId, waker: &Waker, tables: &Tables) -> NodeId {
+        self.has_wakers = true;
+        let top = self.tree.child_named(wait, "[woken by]");
+        let top = self.tree.child_named(top, &waker.kind().describe(tables.string(waker.name)));
+        if waker.thread == 0 { top } else { self.tree.add(top, StackKey::of_waker(waker), tables) }
     }
 
     fn add(&mut self, measure: usize, order: (u32, u64), node: NodeId, period: u64) {

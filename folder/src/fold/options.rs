@@ -34,6 +34,8 @@ pub struct Options {
     pub lines: bool,
     /// Kernel, inlined and JIT frames end in `_[k]`, `_[i]` and `_[j]`.
     pub annotate: bool,
+    /// A sleep goes on with what ended it.
+    pub wakers: bool,
     /// Lines follow time, and only neighbours are merged.
     pub time_order: bool,
     /// Every measure is written, each under a frame with its name if there are several. Otherwise
@@ -48,6 +50,7 @@ impl Default for Options {
             weighs_by_period: false,
             lines: false,
             annotate: false,
+            wakers: false,
             time_order: false,
             every_measure: false,
         }

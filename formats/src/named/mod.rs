@@ -12,6 +12,7 @@ mod sample;
 mod spool;
 mod tables;
 mod timer;
+mod wait;
 mod writer;
 
 pub use definitions::{
@@ -21,9 +22,10 @@ pub use item::Item;
 pub use ledger::{EventLedger, Flaw, Ledger, Share};
 pub use peek::{peek_end, peek_header};
 pub use reader::Reader;
-pub use sample::{Access, Branch, DataAccess, Gap, Mode, Sample, StackEnd, State, Switch};
+pub use sample::{Access, Branch, DataAccess, Gap, Mode, Sample, StackEnd, State, Switch, Waker};
 pub use tables::Tables;
 pub use timer::Timer;
+pub use wait::{Reason, WakerKind};
 pub use writer::Writer;
 
 /// The kinds of record that only a named stream has.

@@ -1,6 +1,7 @@
 //! A sample once its stack is unwound and named.
 
-use super::{FrameId, ModuleId, StackId, StringId, ThreadId};
+use super::definitions::{FrameId, ModuleId, StackId, StringId, ThreadId};
+use super::wait::{Reason, WakerKind};
 
 /// One hit of an event, one wait off the CPU, or a [`Gap`].
 #[derive(Clone, PartialEq, prost::Message)]
@@ -49,6 +50,15 @@ pub struct Sample {
     /// whose event does not [measure time](crate::Event::measures_time) is it in that unit.
     #[prost(enumeration = "Gap", tag = "14")]
     pub gap: i32,
+    /// What a sleep was for.
+    #[prost(enumeration = "Reason", tag = "15")]
+    pub reason: i32,
+    /// The lock's variable or address, or the file's name, that a sleep was for; or 0.
+    #[prost(uint32, tag = "16")]
+    pub object: StringId,
+    /// What ended a sleep. A new thread's first wait for a CPU has the thread that started it.
+    #[prost(message, optional, tag = "17")]
+    pub waker: Option<Waker>,
 }
 
 impl Sample {
@@ -174,6 +184,33 @@ stack_ends! {
     UnknownCode = 15, "unknown_code";
     /// The older frames of a virtual thread are in the heap.
     VirtualThread = 16, "virtual_thread";
+}
+
+/// What ended a sleep, or started a new thread.
+#[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
+pub struct Waker {
+    /// What it was.
+    #[prost(enumeration = "WakerKind", tag = "1")]
+    pub kind: i32,
+    /// The name of a thread, a task or a device, or 0.
+    #[prost(uint32, tag = "2")]
+    pub name: StringId,
+    /// The thread, if it is the target's; otherwise 0.
+    #[prost(uint32, tag = "3")]
+    pub thread: ThreadId,
+    /// That thread's stack, or 0.
+    #[prost(uint32, tag = "4")]
+    pub stack: StackId,
+    /// Why the stack has no further caller.
+    #[prost(enumeration = "StackEnd", tag = "5")]
+    pub end: i32,
+}
+
+impl Waker {
+    /// Whether it has a stack that stops short of its root.
+    pub fn is_truncated(&self) -> bool {
+        self.stack != 0 && !matches!(self.end(), StackEnd::Root | StackEnd::NotRecorded)
+    }
 }
 
 /// An access to memory.

@@ -199,7 +199,11 @@ impl Tables {
                 && has(&self.modules, data.module)
                 && has(&self.frames, data.instruction)
         });
-        require(has(&self.nodes, sample.stack) && branches && data, UNDEFINED)
+        let waker = sample.waker.is_none_or(|it| {
+            self.has_string(it.name) && has(&self.threads, it.thread) && has(&self.nodes, it.stack)
+        });
+        let wait = waker && self.has_string(sample.object);
+        require(has(&self.nodes, sample.stack) && branches && data && wait, UNDEFINED)
     }
 
     pub(super) fn check_event(&self, event: u32) -> Result<(), Damage> {

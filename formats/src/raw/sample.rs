@@ -84,6 +84,10 @@ pub struct Sample {
     /// Why there are no more of them.
     #[prost(enumeration = "ScriptEnd", tag = "25")]
     pub script_end: i32,
+    /// Unless it is 0, this sample of an off-CPU event is the stack with which the thread wakes the
+    /// thread with this id.
+    #[prost(uint32, tag = "26")]
+    pub wakes: u32,
     /// The id of the thread's [`Cgroup`](super::Cgroup), or 0.
     #[prost(uint64, tag = "27")]
     pub cgroup: u64,

@@ -3,7 +3,7 @@
 use crate::named;
 
 /// A sleeping or new thread became runnable.
-#[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
+#[derive(Clone, PartialEq, Eq, prost::Message)]
 pub struct Wakeup {
     /// When.
     #[prost(uint64, tag = "1")]
@@ -14,6 +14,21 @@ pub struct Wakeup {
     /// It has never run.
     #[prost(bool, tag = "3")]
     pub is_new: bool,
+    /// What woke it.
+    #[prost(enumeration = "named::WakerKind", tag = "4")]
+    pub waker_kind: i32,
+    /// The waker's process, if it is a thread of the target.
+    #[prost(uint32, tag = "5")]
+    pub waker_pid: u32,
+    /// That thread.
+    #[prost(uint32, tag = "6")]
+    pub waker_tid: u32,
+    /// The name of another task, or of a device.
+    #[prost(bytes = "vec", tag = "7")]
+    pub waker_name: Vec<u8>,
+    /// The base name of the file that the sleeping system call worked on, if it is known.
+    #[prost(bytes = "vec", tag = "8")]
+    pub file: Vec<u8>,
 }
 
 /// One CPU's context switches and wake-ups were dropped for a while.

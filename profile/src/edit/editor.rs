@@ -64,12 +64,19 @@ impl Editor {
     ) -> io::Result<EditedSample<'_>> {
         let edited = EditedTables::of(&mut self.edited, recorded, self.shortens_names)?;
         let stack = edited.stack(original.stack, &mut self.rules, recorded)?;
+        let waker = original.waker.map(|it| edited.stack(it.stack, &mut self.rules, recorded));
         let (sample, copies) = (&mut self.sample, &mut edited.copies);
         sample.clone_from(original);
         sample.stack = stack.id;
         sample.thread = copies.thread(sample.thread, recorded)?;
         if stack.has_new_root {
             sample.end = StackEnd::Root.into();
+        }
+        sample.object = copies.string(sample.object, recorded)?;
+        if let Some((waker, stack)) = sample.waker.as_mut().zip(waker.transpose()?) {
+            waker.stack = stack.id;
+            waker.name = copies.string(waker.name, recorded)?;
+            waker.thread = copies.thread(waker.thread, recorded)?;
         }
         for branch in &mut sample.branches {
             branch.from = copies.frame(branch.from, recorded)?;

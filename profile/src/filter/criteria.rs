@@ -42,6 +42,12 @@ pub struct Filter {
     pub hosts: Vec<NamePattern>,
     /// What the thread was doing.
     pub states: Vec<State>,
+    /// Probed functions, inside whose calls a sample or a wait must lie.
+    pub during: Vec<NamePattern>,
+    /// How long such a call must take.
+    pub slower_than_ns: u64,
+    /// The field whose value is each hit's weight. Hits without a positive one are not wanted.
+    pub weight: Option<String>,
     /// Whether samples of the idle task are wanted.
     pub idle: bool,
     /// What is then done to the stacks of the samples that pass.
@@ -61,7 +67,7 @@ impl Filter {
         let names = names + self.ignored.len() + self.edits.roots.len();
         let names = names + self.cgroups.iter().flatten().count();
         let numbers = self.pids.len() + self.tids.len() + self.cpus.len();
-        names + numbers + self.fields.len() + self.states.len() > 0
+        names + numbers + self.during.len() + self.fields.len() + self.states.len() > 0
     }
 }
 

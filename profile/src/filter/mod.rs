@@ -3,11 +3,13 @@
 
 mod condition;
 mod criteria;
+mod during;
 mod selector;
 mod stack_test;
 mod time;
 
 pub use condition::Condition;
 pub use criteria::Filter;
+pub(crate) use during::During;
 pub(crate) use selector::Selector;
 pub use time::{TimeBound, TimeRange};

@@ -37,6 +37,7 @@ pub(crate) struct Selector {
     ignored: StackTest,
     roots: StackTest,
     hosts: Choice,
+    weights: Choice,
     states: Choice,
     labels: BTreeMap<String, Choice>,
     label_keys: BTreeSet<String>,
@@ -83,6 +84,7 @@ impl Selector {
             ignored: StackTest::new("--ignore ", &filter.ignored),
             roots: StackTest::new("--root ", &filter.edits.roots),
             hosts: Choice::new("--host ", filter.hosts.clone()),
+            weights: Choice::new("--weight ", filter.weight.as_deref().map(NamePattern::new)),
             states: Choice::new("--state ", states),
             labels: filter.labels.iter().map(|wanted| label(&wanted.key)).collect(),
             label_keys: BTreeSet::new(),
@@ -154,11 +156,11 @@ impl Selector {
 
     /// One line for each criterion that has matched nothing.
     pub(crate) fn complaints(&self) -> Vec<String> {
-        let Self { hosts, events, pids, tids, comms, modules, states, .. } = self;
+        let Self { hosts, events, pids, tids, comms, modules, states, weights, .. } = self;
         let [functions, ignored, roots] =
             [&self.functions, &self.ignored, &self.roots].map(|test| &test.functions);
         let choices =
-            [hosts, events, pids, tids, comms, modules, functions, ignored, roots, states];
+            [hosts, events, pids, tids, comms, modules, functions, ignored, roots, states, weights];
         let mut lines: Vec<_> =
             choices.into_iter().chain(&self.cgroups).flat_map(Choice::complaints).collect();
         for (key, values) in &self.labels {
@@ -194,7 +196,9 @@ impl Selector {
         let is_modifiers = |text: &str| text.chars().all(|c| "ukhpPGHSDIWeb".contains(c));
         let plain = name.rsplit_once(':').filter(|(_, end)| is_modifiers(end));
         let plain = without_parameters(plain.map_or(name, |(start, _)| start));
+        let fields: Vec<&str> = event.fields.iter().map(|field| field.name.as_str()).collect();
         self.events.accepts(&[name, plain, plain.rsplit(':').next().unwrap_or(plain)])
+            & self.weights.accepts(&fields)
     }
 
     fn part_in_window(&mut self, sample: &Sample, header: &Header) -> Option<u64> {

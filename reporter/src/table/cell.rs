@@ -68,6 +68,11 @@ impl Cell {
         }
     }
 
+    /// A time since the recording's start, which people see as `--time` takes it.
+    pub(crate) fn offset(ns: u64) -> Self {
+        Self::Duration(ns).shown_as(format!("{:.3}s", ns as f64 / 1e9))
+    }
+
     /// The same value for programs, and `text` for people.
     pub fn shown_as(self, text: impl Into<String>) -> Self {
         Self::Shown(Box::new(self), text.into())

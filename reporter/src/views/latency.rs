@@ -4,12 +4,14 @@ use std::cmp::Reverse;
 
 use perfpipe_formats::named::{Sample, Tables};
 use perfpipe_formats::{Event, EventKind, Field, Header};
+use perfpipe_profile::call_events::{is_return, probed_function};
 use perfpipe_profile::{Numbering, Summary};
 use rustc_hash::FxHashMap;
 
 use super::Coverage;
 use super::outline::{self, Chains};
 use super::roster::{Per, Task};
+use super::slowest::CallEntry;
 use super::timed_calls::{Pairing, Row, Tally, TimedCalls};
 use super::timing::{Timing, integer};
 use super::view::{Unanswerable, View};
@@ -54,6 +56,7 @@ struct Path {
 }
 
 struct Call {
+    details: Option<CallEntry>,
     path: u32,
     probe: u32,
     time_ns: u64,
@@ -70,15 +73,6 @@ struct Figures {
     /// A recursive call adds nothing to this.
     total_ns: u64,
     own_ns: u64,
-}
-
-/// Whether an event is a return probe, if it is a probe at all.
-fn is_return(event: &Event) -> Option<bool> {
-    match event.kind() {
-        EventKind::Uprobe | EventKind::Kprobe => Some(false),
-        EventKind::Uretprobe | EventKind::Kretprobe => Some(true),
-        _ => None,
-    }
 }
 
 impl Latency {
@@ -128,6 +122,7 @@ impl Pairing for ProbePairing {
         } else if !is_return && is_paired {
             let path = self.path(task.within(tally.per), probe, &open);
             open.push(Call {
+                details: tally.latest.take(),
                 path,
                 probe,
                 time_ns: sample.time_ns,
@@ -136,7 +131,7 @@ impl Pairing for ProbePairing {
                 is_wanted,
             });
         } else if is_return
-            && !self.close(&mut open, probe, sample, result, is_wanted, tally)
+            && !self.close(&mut open, (task, probe), (sample, tables), result, is_wanted, tally)
             && is_wanted
         {
             let path = self.path(task.within(tally.per), probe, &[]);
@@ -165,8 +160,8 @@ impl ProbePairing {
     fn close(
         &mut self,
         open: &mut Vec<Call>,
-        probe: u32,
-        sample: &Sample,
+        (task, probe): (Task, u32),
+        (sample, tables): (&Sample, &Tables),
         result: Option<i64>,
         is_wanted: bool,
         tally: &mut Tally,
@@ -179,6 +174,14 @@ impl ProbePairing {
             caller.nested_ns = caller.nested_ns.saturating_add(ns);
         }
         if is_wanted || call.is_wanted {
+            if let Some((slowest, details)) = tally.slowest.as_mut().zip(call.details.as_ref()) {
+                slowest.add(
+                    details,
+                    (task, probed_function(&self.probes[probe])),
+                    (ns, result),
+                    tables,
+                );
+            }
             let figures = &mut self.figures[call.path as usize];
             figures.timing.count(1, result);
             figures.timing.durations.add(ns);
@@ -208,14 +211,6 @@ impl ProbePairing {
     }
 }
 
-/// The function of a probe that is written `PATH:FUNCTION`.
-fn function_of(probe: &str) -> &str {
-    match probe.split_once(':') {
-        Some((_, function)) if !function.starts_with(':') => function,
-        _ => probe,
-    }
-}
-
 impl View for Latency {
     fn table(&self, summary: &Summary, _: Format) -> Result<(Table, Coverage), Unanswerable> {
         let ProbePairing { probes, paths, figures, .. } = &self.pairing;
@@ -231,10 +226,10 @@ impl View for Latency {
             let Figures { timing, total_ns, own_ns } = &figures[id as usize];
             let probe = &probes[paths[id].probe];
             let names = vec![
-                Cell::name(function_of(probe)),
+                Cell::name(probed_function(probe)),
                 Cell::name(probe),
                 Cell::Count(indent.depth as u64),
-                Cell::function(indent.guide, function_of(probe)),
+                Cell::function(indent.guide, probed_function(probe)),
             ];
             rows.push(Row {
                 group: paths[id].group,
@@ -247,6 +242,6 @@ impl View for Latency {
         let mut names = ["function", "probe", "depth"].map(Column::data).to_vec();
         names.push(Column::display("Function"));
         let totals = [Column::new("total_ns", "Total"), Column::new("self_ns", "Self").spare()];
-        Ok(self.tally.table((names, totals), rows, summary))
+        Ok(self.tally.table((names, totals), rows, summary, Column::new("function", "Function")))
     }
 }

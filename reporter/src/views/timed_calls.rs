@@ -9,6 +9,7 @@ use perfpipe_profile::{Hit, Summary, Visitor};
 
 use super::coverage::Coverage;
 use super::roster::{Per, Roster, Task};
+use super::slowest::{CallEntry, Slowest};
 use super::timing::{Timing, note_inexactness};
 use crate::table::{Cell, Column, Table};
 
@@ -36,6 +37,10 @@ pub struct Tally {
     pub(super) unfinished: u64,
     /// Some calls were sampled, so counts are estimates.
     pub(super) is_sampled: bool,
+    /// Present if single calls are shown, and not their sums.
+    pub(super) slowest: Option<Slowest>,
+    /// Then, what the latest sample says if it is an entry.
+    pub(super) latest: Option<CallEntry>,
 }
 
 /// A view of the calls that `P` pairs.
@@ -49,8 +54,15 @@ impl<P: Pairing> TimedCalls<P> {
         Self { pairing, tally: Tally { per, ..Tally::default() } }
     }
 
+    /// Shows the `count` slowest calls one by one, if that is given.
+    pub fn slowest(mut self, count: Option<usize>) -> Self {
+        self.tally.slowest = count.map(Slowest::new);
+        self
+    }
+
     fn enter(&mut self, hit: Hit<'_>, is_wanted: bool, tables: &Tables) -> io::Result<()> {
         if !hit.sample.is_gap() {
+            self.tally.latest = self.tally.slowest.as_mut().map(|it| it.enter(hit, tables));
             self.pairing.enter(hit.sample, is_wanted, tables, &mut self.tally);
         }
         Ok(())
@@ -89,12 +101,14 @@ pub(super) struct Row<'a, const TOTALS: usize> {
 }
 
 impl Tally {
-    /// The table of `rows`, in which those of one group follow each other.
+    /// The table of `rows`, in which those of one group follow each other; or that of the slowest
+    /// calls, with their names in the column `name`.
     pub(super) fn table<'a, const TOTALS: usize>(
         &self,
         (names, totals): (Vec<Column>, [Column; TOTALS]),
         rows: impl IntoIterator<Item = Row<'a, TOTALS>>,
         summary: &Summary,
+        name: Column,
     ) -> (Table, Coverage) {
         let coverage = Coverage::showing(summary, self.shown);
         let columns = Roster::columns(self.per).into_iter().chain(names);
@@ -107,6 +121,9 @@ impl Tally {
             let cells =
                 cells.chain(timing.count_cells()).chain(totals_ns.map(|ns| timing.total_cell(ns)));
             table.row(cells.chain(timing.spread_cells()));
+        }
+        if let Some(slowest) = &self.slowest {
+            table = slowest.table(name, &self.roster, coverage);
         }
         table.field("unfinished", self.unfinished);
         if self.unfinished > 0 {

@@ -33,10 +33,25 @@ impl Durations {
         self.most = self.most.max(ns);
         self.total = self.total.saturating_add(ns);
         self.count += 1;
-        let bound = ns >> spare_bits(ns) << spare_bits(ns);
+        self.add_to_bucket(ns >> spare_bits(ns) << spare_bits(ns), 1);
+    }
+
+    pub(super) fn merge(&mut self, other: &Self) {
+        self.least = if self.count == 0 { other.least } else { self.least.min(other.least) };
+        self.most = self.most.max(other.most);
+        self.total = self.total.saturating_add(other.total);
+        self.count += other.count;
+        other.buckets.iter().for_each(|&(bound, count)| self.add_to_bucket(bound, count));
+    }
+
+    pub(super) fn count(&self) -> u64 {
+        self.count
+    }
+
+    fn add_to_bucket(&mut self, bound: u64, count: u64) {
         match self.buckets.binary_search_by_key(&bound, |(bound, _)| *bound) {
-            Ok(index) => self.buckets[index].1 += 1,
-            Err(index) => self.buckets.insert(index, (bound, 1)),
+            Ok(index) => self.buckets[index].1 += count,
+            Err(index) => self.buckets.insert(index, (bound, count)),
         }
     }
 
@@ -45,7 +60,7 @@ impl Durations {
     }
 
     /// The least duration that `percent` of them do not exceed.
-    fn percentile(&self, percent: u64) -> u64 {
+    pub(super) fn percentile(&self, percent: u64) -> u64 {
         let (rank, mut seen) = ((self.count * percent).div_ceil(100), 0);
         let reaches = |(_, count): &&(u64, u64)| {
             seen += count;

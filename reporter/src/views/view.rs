@@ -42,8 +42,3 @@ impl Unanswerable {
 pub(super) fn percent(part: u64, whole: u64) -> f64 {
     100.0 * part as f64 / whole.max(1) as f64
 }
-
-/// An event's name without its subsystem or modifiers, if it is one of `subsystem`'s.
-pub(super) fn tracepoint<'a>(name: &'a str, subsystem: &str) -> Option<&'a str> {
-    name.strip_prefix(subsystem)?.strip_prefix(':')?.split([':', '/']).next()
-}

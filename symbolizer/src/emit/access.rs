@@ -1,6 +1,7 @@
 //! Describes a sample's memory access: its kind, its instruction and its variable.
 
 use std::io;
+use std::sync::Arc;
 
 use perfpipe_binary::LinkAddress;
 use perfpipe_formats::named::{Access, DataAccess};
@@ -9,6 +10,8 @@ use perfpipe_formats::{Event, EventKind};
 use super::frames::{Frames, define_module};
 use super::stream::Stream;
 use crate::address::{RunAddress, UnwoundFrame};
+use crate::module::Module;
+use crate::space::AddressSpace;
 use crate::unwind::TrackedSample;
 
 /// The bits of the kernel's `perf_mem_data_src` that say what the operation was.
@@ -51,19 +54,26 @@ pub(super) fn describe(
         let instruction = RunAddress(sample.ip);
         data.instruction = frames.instruction(stream, instruction, space, sample.time_ns)?;
     }
-    // A file's data follows its code, at the same displacement from where it was linked.
-    let variable = space.at_or_below(RunAddress(data.address)).and_then(|area| {
-        let module = area.module()?;
-        let binary = module.binary()?;
-        let link = LinkAddress(data.address.wrapping_sub(area.displacement(binary.image())?));
-        Some((module, link, binary.variable(link)?))
-    });
-    if let Some((module, link, symbol)) = variable {
-        data.variable = stream.writer.string(&symbol.name)?;
-        data.variable_offset = link.0.saturating_sub(symbol.start.0);
+    if let Some((module, name, offset)) = variable_at(data.address, space) {
+        data.variable = stream.writer.string(&name)?;
+        data.variable_offset = offset;
         data.module = define_module(stream, module)?;
     }
     Ok(Some(data))
+}
+
+/// The static variable at `address`: its module, its name, and how far into it the address lies.
+pub(super) fn variable_at(
+    address: u64,
+    space: &AddressSpace,
+) -> Option<(&Arc<Module>, String, u64)> {
+    // A file's data follows its code, at the same displacement from where it was linked.
+    let area = space.at_or_below(RunAddress(address))?;
+    let module = area.module()?;
+    let binary = module.binary()?;
+    let link = LinkAddress(address.wrapping_sub(area.displacement(binary.image())?));
+    let symbol = binary.variable(link)?;
+    Some((module, symbol.name.to_string(), link.0.saturating_sub(symbol.start.0)))
 }
 
 /// The kind and size of the access, as far as the hardware or the event tells.

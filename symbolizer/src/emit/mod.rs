@@ -7,9 +7,11 @@ mod generated;
 mod hints;
 mod kernel;
 mod ranges;
+mod reason;
 mod samples;
 mod script;
 mod stream;
+mod wait_records;
 mod waits;
 
 use std::cell::RefCell;
@@ -25,6 +27,7 @@ use crate::options::{Error, Options, Sink};
 use frames::Frames;
 use samples::Samples;
 use stream::Stream;
+use wait_records::WaitWriter;
 use waits::{Wait, Waits};
 
 /// Past this size of definitions, the stream starts afresh, so that no stage's memory grows for
@@ -82,6 +85,7 @@ struct Emitter<'a, 'sink> {
     stream: Stream<'a, 'sink>,
     samples: Samples,
     waits: Waits,
+    wait_writer: WaitWriter,
     rotate_ns: Option<u64>,
     room_bytes: usize,
     /// What a worker has found wrong with the input.
@@ -93,7 +97,15 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
         let header = stream.header();
         let (samples, waits) = (Samples::new(Frames::new(header, options)), Waits::new(header));
         let rotate_ns = Some(header.part_ns).filter(|&ns| ns > 0);
-        Self { stream, samples, waits, rotate_ns, room_bytes: DEFINITION_BYTES, damage: None }
+        Self {
+            stream,
+            samples,
+            waits,
+            wait_writer: WaitWriter::default(),
+            rotate_ns,
+            room_bytes: DEFINITION_BYTES,
+            damage: None,
+        }
     }
 
     /// Returns the recording's end, if the chunk has it.
@@ -122,9 +134,9 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
                     self.make_room(gap.since_ns)?;
                     self.samples.write_gap(&mut self.stream, gap, thread.as_ref())?;
                 }
-                &mut Entry::Wakeup(wakeup) => {
+                Entry::Wakeup(wakeup, waker) => {
                     self.make_room(wakeup.time_ns)?;
-                    let blocked = self.waits.wake(&wakeup);
+                    let blocked = self.waits.wake(wakeup, waker.take());
                     self.write_waits(blocked)?;
                 }
                 &mut Entry::Exit(Exit { time_ns, tid, .. }) => {
@@ -240,6 +252,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
     fn forget_definitions(&mut self) {
         self.room_bytes = DEFINITION_BYTES;
         self.samples.forget_definitions();
+        self.wait_writer.forget_definitions();
     }
 
     fn puts_off_reset(&mut self) -> io::Result<bool> {
@@ -262,7 +275,9 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
     }
 
     fn write_waits(&mut self, waits: impl IntoIterator<Item = Wait>) -> io::Result<()> {
-        waits.into_iter().try_for_each(|wait| self.samples.write_wait(&mut self.stream, &wait))
+        waits
+            .into_iter()
+            .try_for_each(|wait| self.wait_writer.write(&mut self.samples, &mut self.stream, &wait))
     }
 
     fn finish(mut self, end: &End) -> io::Result<Ledger> {

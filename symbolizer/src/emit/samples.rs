@@ -12,7 +12,6 @@ use rustc_hash::FxHashMap;
 use super::access;
 use super::frames::Frames;
 use super::stream::Stream;
-use super::waits::Wait;
 use crate::address::{ModuleAddress, ModuleKey, RunAddress, UnwoundFrame};
 use crate::thread::ThreadInfo;
 use crate::unwind::TrackedSample;
@@ -98,34 +97,6 @@ impl Samples {
         Ok(())
     }
 
-    pub(super) fn write_wait(
-        &mut self,
-        stream: &mut Stream<'_, '_>,
-        wait: &Wait,
-    ) -> io::Result<()> {
-        if wait.length_ns == 0 {
-            return Ok(());
-        }
-        let thread = self.thread(stream, &wait.thread)?;
-        let (stack, end) = match wait.stack.as_deref().filter(|_| !wait.is_lost) {
-            Some((tracked, frames)) => self.stack(stream, tracked, frames)?,
-            None => (0, StackEnd::NotRecorded),
-        };
-        stream.writer.sample(&Sample {
-            time_ns: wait.since_ns,
-            event: wait.event,
-            thread,
-            cpu: Some(wait.cpu),
-            period: wait.length_ns,
-            stack,
-            mode: Mode::Kernel.into(),
-            end: end.into(),
-            state: wait.state.into(),
-            gap: if wait.is_lost { Gap::Lost } else { Gap::None }.into(),
-            ..Sample::default()
-        })
-    }
-
     pub(super) fn write_gap(
         &mut self,
         stream: &mut Stream<'_, '_>,
@@ -161,7 +132,7 @@ impl Samples {
         stream.writer.switch(&named::Switch { time_ns, thread, cpu, out, preempted })
     }
 
-    fn thread(
+    pub(super) fn thread(
         &mut self,
         stream: &mut Stream<'_, '_>,
         thread: &Arc<ThreadInfo>,
@@ -190,7 +161,7 @@ impl Samples {
         Ok(id)
     }
 
-    fn stack(
+    pub(super) fn stack(
         &mut self,
         stream: &mut Stream<'_, '_>,
         tracked: &TrackedSample,

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use perfpipe_formats::named::State;
+use perfpipe_formats::named::{State, WakerKind};
 use perfpipe_formats::raw::{LossWindows, Switch, SwitchesLost, Wakeup};
 use perfpipe_formats::{Event, EventKind, Header};
 use rustc_hash::FxHashMap;
@@ -17,6 +17,16 @@ use crate::thread::ThreadInfo;
 use crate::unwind::TrackedSample;
 
 type Stack = Arc<(TrackedSample, Vec<UnwoundFrame>)>;
+
+/// What ended a sleep, or started a thread.
+pub(super) struct Waker {
+    pub(super) kind: WakerKind,
+    pub(super) name: String,
+    pub(super) thread: Option<Arc<ThreadInfo>>,
+    pub(super) stack: Option<Stack>,
+    /// The file that the sleep was for, or empty.
+    pub(super) file: String,
+}
 
 /// A stretch of one thread's time off the CPU.
 #[derive(Clone)]
@@ -29,6 +39,7 @@ pub(super) struct Wait {
     pub(super) length_ns: u64,
     pub(super) state: State,
     pub(super) stack: Option<Stack>,
+    pub(super) waker: Option<Arc<Waker>>,
     /// Its stack, or the switch that ended it, was lost.
     pub(super) is_lost: bool,
     /// The total length of the windows of lost switches at `since_ns`.
@@ -52,8 +63,10 @@ pub(super) struct Waits {
     start_ns: u64,
     leaving: FxHashMap<u32, Stack>,
     open: BTreeMap<u32, Wait>,
-    /// When new threads became runnable, and the length of the windows then.
-    starting: FxHashMap<u32, (u64, u64)>,
+    /// By the thread that is being woken, its waker's stack.
+    waking: FxHashMap<u32, Stack>,
+    /// When new threads became runnable, the length of the windows then, and their creators.
+    starting: FxHashMap<u32, ((u64, u64), Arc<Waker>)>,
     windows: LossWindows,
 }
 
@@ -65,6 +78,7 @@ impl Waits {
             start_ns: header.start_ns,
             leaving: FxHashMap::default(),
             open: BTreeMap::new(),
+            waking: FxHashMap::default(),
             starting: FxHashMap::default(),
             windows: LossWindows::default(),
         }
@@ -80,8 +94,11 @@ impl Waits {
     pub(super) fn keeps(&mut self, tracked: &TrackedSample, frames: &[UnwoundFrame]) -> bool {
         let is_leaving =
             self.event.as_ref().is_some_and(|(index, _)| *index == tracked.sample.event);
-        if is_leaving && can_wait(&tracked.thread) {
-            self.leaving.insert(tracked.thread.tid, Arc::new((tracked.clone(), frames.to_vec())));
+        let stack = || Arc::new((tracked.clone(), frames.to_vec()));
+        if is_leaving && tracked.sample.wakes != 0 {
+            self.waking.insert(tracked.sample.wakes, stack());
+        } else if is_leaving && can_wait(&tracked.thread) {
+            self.leaving.insert(tracked.thread.tid, stack());
         }
         is_leaving
     }
@@ -98,10 +115,14 @@ impl Waits {
             length_ns: 0,
             state,
             stack: None,
+            waker: None,
             is_lost: false,
             lost_before_ns,
         };
-        let started = self.starting.remove(&tid).map(|since| new_wait(since, State::Runnable));
+        let started = self
+            .starting
+            .remove(&tid)
+            .map(|(since, waker)| Wait { waker: Some(waker), ..new_wait(since, State::Runnable) });
         let mut ended =
             self.open.remove(&tid).or(started).map(|mut it| it.split(now_ns, &self.windows));
         if !switch.out {
@@ -128,25 +149,36 @@ impl Waits {
     }
 
     /// Returns the time for which the thread was blocked.
-    pub(super) fn wake(&mut self, wakeup: &Wakeup) -> Option<Wait> {
-        let Wakeup { time_ns, tid, is_new } = *wakeup;
+    pub(super) fn wake(
+        &mut self,
+        wakeup: &Wakeup,
+        thread: Option<Arc<ThreadInfo>>,
+    ) -> Option<Wait> {
+        let Wakeup { time_ns, tid, is_new, waker_tid, .. } = *wakeup;
+        let [name, file] =
+            [&wakeup.waker_name, &wakeup.file].map(|it| String::from_utf8_lossy(it).into_owned());
+        let stack = self.waking.remove(&tid).filter(|stack| stack.0.thread.tid == waker_tid);
+        let waker = Arc::new(Waker { kind: wakeup.waker_kind(), name, thread, stack, file });
         if is_new {
-            self.starting.insert(tid, (time_ns, self.windows.total_ns(time_ns)));
+            self.starting.insert(tid, ((time_ns, self.windows.total_ns(time_ns)), waker));
+            return None;
         }
         let wait = self.open.get_mut(&tid).filter(|wait| wait.state == State::Blocked)?;
-        let blocked = wait.split(time_ns, &self.windows);
+        let blocked = Wait { waker: Some(waker), ..wait.split(time_ns, &self.windows) };
         wait.state = State::Runnable;
         Some(blocked)
     }
 
     pub(super) fn lose(&mut self, lost: &SwitchesLost) {
         self.windows.add(lost);
+        self.waking.clear();
     }
 
     /// Returns the wait that the thread seems to be in as it exits.
     pub(super) fn exit(&mut self, tid: u32, now_ns: u64) -> Option<Wait> {
         self.leaving.remove(&tid);
         self.starting.remove(&tid);
+        self.waking.remove(&tid);
         let ended = self.open.remove(&tid).map(|mut wait| wait.split(now_ns, &self.windows));
         self.without_end(ended)
     }

@@ -119,7 +119,12 @@ impl Tracker {
                 let thread = Arc::clone(&self.processes.thread(switch.pid, switch.tid).0.identity);
                 self.chunk.entries.push(Entry::Switch(switch, thread));
             }
-            Record::Wakeup(wakeup) => self.chunk.entries.push(Entry::Wakeup(wakeup)),
+            Record::Wakeup(wakeup) => {
+                let (pid, tid) = (wakeup.waker_pid, wakeup.waker_tid);
+                let waker =
+                    (tid != 0).then(|| Arc::clone(&self.processes.thread(pid, tid).0.identity));
+                self.chunk.entries.push(Entry::Wakeup(Box::new(wakeup), waker));
+            }
             Record::Gap(gap) => {
                 let thread = (gap.tid != 0).then(|| self.processes.owner_of(&gap));
                 self.chunk.entries.push(Entry::Gap(gap, thread));

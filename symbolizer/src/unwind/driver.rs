@@ -65,7 +65,11 @@ impl Unwinder {
         tracked.frames = frames.len()..frames.len() + self.frames.len();
         frames.extend_from_slice(&self.frames);
         let sample = &mut tracked.sample;
-        (sample.stack, sample.registers, sample.user_chain, sample.script) = Default::default();
+        (sample.stack, sample.user_chain, sample.script) = Default::default();
+        // The registers of a thread that waits tell which lock it waits for.
+        if header.events[sample.event as usize].kind() != perfpipe_formats::EventKind::OffCpu {
+            sample.registers = Vec::new();
+        }
     }
 
     /// The addresses met since the last call whose names no thread has been asked for yet.

@@ -7,7 +7,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
-use perfpipe_formats::raw::{Record, Region, Sample, Switch};
+use perfpipe_formats::raw::{Mode, Record, Region, Sample, Switch};
 use perfpipe_formats::{CallGraph, Event};
 use rustc_hash::FxHashMap;
 
@@ -61,6 +61,11 @@ impl Sleepers {
             sample.register_mask = REGISTERS.all;
             sample.registers = thread.values[..REGISTERS.all.count_ones() as usize].to_vec();
             sample.is_32_bit = thread.is_32_bit != 0;
+            sample.kernel_chain =
+                thread.kernel_chain.into_iter().take_while(|&it| it != 0).collect();
+            if let Some(&innermost) = sample.kernel_chain.first() {
+                (sample.ip, sample.mode) = (innermost, Mode::Kernel.into());
+            }
         }
     }
 

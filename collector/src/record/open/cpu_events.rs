@@ -29,6 +29,8 @@ pub(super) enum Purpose {
     Fragments,
     /// BPF writes wake-ups through it.
     Wakeups,
+    /// Its samples are the stacks of wakers.
+    Wakers,
 }
 
 impl Purpose {
@@ -36,7 +38,7 @@ impl Purpose {
         match self {
             Self::SideBand => RingKind::SideBand,
             Self::Switches | Self::GapSwitches | Self::Wakeups => RingKind::Switches,
-            Self::Event(_) | Self::Fragments => RingKind::Samples,
+            Self::Event(_) | Self::Fragments | Self::Wakers => RingKind::Samples,
         }
     }
 
@@ -46,6 +48,7 @@ impl Purpose {
             Self::Event(event) => Some(event),
             Self::SideBand | Self::Switches | Self::GapSwitches => Some(events),
             Self::Wakeups => Some(events + 1),
+            Self::Wakers => Some(events + 2),
             Self::Fragments => None,
         }
     }
@@ -184,7 +187,7 @@ impl CpuEvents {
         layouts: Vec<Layout>,
         counts_lost: bool,
     ) -> io::Result<Vec<(RingReader, RingQueue)>> {
-        let events = *self.events.insert(layouts.len() as u32 - 2);
+        let events = *self.events.insert(layouts.len() as u32 - 3);
         let mut parser = Parser::new(layouts);
         for descriptor in &self.descriptors {
             if let Some(layout) = descriptor.purpose.layout(events) {
@@ -198,6 +201,8 @@ impl CpuEvents {
             let (reader, mut queue) =
                 channel(self.cpu, ring, wakeup_fd, owner.kind, &parser, &self.signs);
             (queue.passes_loss, queue.updates) = (!counts_lost, Some(updates));
+            // The off-CPU event comes last.
+            queue.wakers = Purpose::Wakers.layout(events).map(|layout| (layout, events - 1));
             Ok((reader, queue))
         };
         self.rings.iter_mut().map(connect).collect()
@@ -248,7 +253,7 @@ impl CpuEvents {
                 Purpose::Event(event) => (event, false),
                 Purpose::SideBand | Purpose::Switches | Purpose::Wakeups => (0, true),
                 // A sample whose fragments were lost is counted under its own event.
-                Purpose::Fragments | Purpose::GapSwitches => continue,
+                Purpose::Fragments | Purpose::GapSwitches | Purpose::Wakers => continue,
             };
             let total = read_count(&descriptor.fd, descriptor.group_size).map_or(0, |c| c.lost);
             let count = total.saturating_sub(*reported);

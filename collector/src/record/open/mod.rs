@@ -17,6 +17,7 @@ mod totals;
 mod whole_cpu;
 
 use std::collections::BTreeSet;
+use std::os::fd::AsFd;
 
 use perf_event_open_sys::bindings::{PERF_SAMPLE_CGROUP, perf_event_attr};
 use perfpipe_formats::{Lost, Total};
@@ -25,6 +26,7 @@ use super::Settings;
 use super::pipeline::{RingQueue, RingReader};
 use crate::Error;
 use crate::bpf::records::ThreadRegisters;
+use crate::bpf::wakeups::Wakeups;
 use crate::events::{ResolvedEvent, Scope};
 use crate::open_error::explain;
 use crate::privilege::dummy;
@@ -166,7 +168,10 @@ impl OpenEvents {
                 unless_gone(self.opener.open_on_cpu(cpu_events, watched))?;
             }
         }
-        for subject in self.subjects.clone() {
+        for (index, subject) in (0..).zip(self.subjects.clone()) {
+            if let (Subject::Cgroup(folder), Some(bpf)) = (&subject, &self.opener.bpf) {
+                Wakeups::add_cgroup(&bpf.programs, index, folder.as_fd());
+            }
             self.attach(per_cpu, &subject)?;
         }
         // The kernel reports a mapping only to the thread that makes it.

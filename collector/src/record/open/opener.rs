@@ -65,8 +65,8 @@ pub(super) struct Opener {
 }
 
 impl Opener {
-    /// The layout of each event, then that of the descriptors that take no samples, and then that of
-    /// wake-ups.
+    /// The layout of each event, then that of the descriptors that take no samples, and then those
+    /// of wake-ups and of wakers.
     pub(super) fn layouts(&self, on_threads: bool) -> Vec<Layout> {
         let of_events = self.events.iter().zip(&self.findings).map(|(event, findings)| {
             let base = event.counters.first().map(|counter| counter.attr).unwrap_or_default();
@@ -74,8 +74,9 @@ impl Opener {
             attr.set_inherit((on_threads && !findings.no_inherit && !findings.is_filtered).into());
             attr
         });
-        let attrs =
-            of_events.chain([self.common.side_band(&self.events), self.common.bpf_output()]);
+        let others =
+            [self.common.side_band(&self.events), self.common.bpf_output(), self.waker_attr()];
+        let attrs = of_events.chain(others);
         attrs.map(|attr| Layout::new(attr_bytes(&attr), ARCH)).collect()
     }
 

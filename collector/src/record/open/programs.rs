@@ -2,11 +2,12 @@
 //! and reporting wake-ups.
 
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::AsFd;
 
 use crate::bpf::members::Members;
 use crate::bpf::missed::Missed;
 use crate::bpf::records::ThreadRegisters;
+use crate::bpf::wakeups::Wakeups;
 use crate::bpf::{Builder, Programs, Unavailable};
 use crate::capture::{Capture, Shadows};
 use crate::runtimes::{KernelRecipes, TraceEvent};
@@ -27,6 +28,10 @@ pub(super) struct Wanted<'a> {
     /// Make room to report the threads of a query that are missed.
     pub(super) missed: bool,
     pub(super) wakeups: bool,
+    /// Copy the stacks of wakers too.
+    pub(super) has_wakers: bool,
+    /// How many cgroups the target is.
+    pub(super) cgroups: usize,
 }
 
 /// The programs that the kernel has accepted. They work until this is dropped.
@@ -36,8 +41,7 @@ pub(super) struct LoadedPrograms {
     pub(super) recipes: Option<KernelRecipes>,
     pub(super) members: Option<Members>,
     pub(super) missed: Option<Missed>,
-    /// These keep the programs that report wake-ups on their tracepoints.
-    wakeup_links: Vec<OwnedFd>,
+    wakeups: Option<Wakeups>,
 }
 
 impl LoadedPrograms {
@@ -45,10 +49,11 @@ impl LoadedPrograms {
         let mut builder = Builder::new()?;
         builder.set_kernel_offsets()?;
         let cpus = cpus::present()?.last().map_or(1, |last| last + 1);
-        let configure = |bytes| Shadows::configure(&mut builder, cpus, bytes, wanted.has_probes);
+        let users = (wanted.has_probes, wanted.has_wakers);
+        let configure = |bytes| Shadows::configure(&mut builder, cpus, bytes, users);
         let shadows = wanted.stack_bytes.map(configure);
         if shadows.is_some() {
-            let has_probes = wanted.has_probes || !wanted.traced.is_empty();
+            let has_probes = wanted.has_probes || wanted.has_wakers || !wanted.traced.is_empty();
             KernelRecipes::configure(&mut builder, cpus, has_probes);
         }
         if wanted.members {
@@ -57,35 +62,34 @@ impl LoadedPrograms {
         if wanted.missed {
             Missed::configure(&mut builder);
         }
-        builder.map("wakeup_outputs").set_max_entries(cpus);
+        if wanted.wakeups {
+            Wakeups::configure(&mut builder, cpus, wanted.cgroups);
+        }
         let programs = builder.finish()?;
         programs.load("find_namespace")?.run(0)?;
-        let mut wakeup_links = Vec::new();
-        if wanted.wakeups {
-            for (name, tracepoint) in
-                [("report_wakeup", c"sched_wakeup"), ("report_start", c"sched_wakeup_new")]
-            {
-                wakeup_links.push(programs.load(name)?.attach_to_tracepoint(tracepoint)?);
-            }
-        }
         Ok(Self {
             capture: shadows.map(|shadows| Capture::new(&programs, shadows)).transpose()?,
             recipes: shadows.map(|_| KernelRecipes::new(&programs, wanted.traced)).transpose()?,
             members: wanted.members.then(|| Members::new(&programs)).transpose()?,
             missed: None,
-            wakeup_links,
+            wakeups: wanted.wakeups.then(|| Wakeups::new(&programs)).transpose()?,
             programs,
         })
     }
 
     pub(super) fn reports_wakeups(&self) -> bool {
-        !self.wakeup_links.is_empty()
+        self.wakeups.is_some()
     }
 
     /// The user registers that the target's threads had when they last entered the kernel.
     pub(super) fn thread_registers(&self) -> Result<Vec<ThreadRegisters>, Unavailable> {
         let bytes = self.programs.load("list_registers")?.iterate()?;
         Ok(ThreadRegisters::parse_all(&bytes).collect())
+    }
+
+    /// Sends the stacks of the wakers on `cpu` through `output`.
+    pub(super) fn connect_wakers(&self, cpu: u32, output: &EventFd) -> io::Result<()> {
+        self.programs.map("waker_outputs").set_event(cpu, output.as_fd())
     }
 
     /// Sends the wake-ups that happen on `cpu` through `output`.
@@ -109,10 +113,15 @@ mod tests {
                 members,
                 missed: false,
                 wakeups: true,
+                has_wakers: true,
+                cgroups: 0,
             };
-            let threads = LoadedPrograms::new(wanted).unwrap().thread_registers().unwrap();
-            let own = threads.iter().any(|thread| thread.tid == std::process::id());
-            assert_eq!(own, !members);
+            let loaded = LoadedPrograms::new(wanted).unwrap();
+            if let Some(members) = &loaded.members {
+                members.add(std::process::id()).unwrap();
+                let threads = loaded.thread_registers().unwrap();
+                assert!(threads.iter().any(|thread| thread.tid == std::process::id()));
+            }
         }
     }
 }

@@ -60,6 +60,8 @@ impl Opener {
                 && (settings.off_cpu || self.events.iter().any(prefers_whole_cpus)),
             missed: !target.query.is_empty(),
             wakeups: settings.off_cpu,
+            has_wakers: served().any(|event| event.description.kind() == EventKind::OffCpu),
+            cgroups: target.cgroups.len(),
         });
         let Some(bpf) = &self.bpf else { return };
         for (event, findings) in self.events.iter_mut().zip(&mut self.findings) {

@@ -1,7 +1,8 @@
 //! Opens the descriptors that belong to a whole CPU whatever the target is: the events that fire in
 //! other tasks, the clocks whose samples BPF picks, and the outputs through which BPF writes.
 
-use perfpipe_formats::CallGraph;
+use perf_event_open_sys::bindings::perf_event_attr;
+use perfpipe_formats::{CallGraph, EventKind};
 
 use super::cpu_events::{CpuEvents, Descriptor, Purpose, Start};
 use super::opener::{Failure, Opener};
@@ -34,6 +35,7 @@ impl Opener {
         self.open_wakeup_output(cpu_events).map_err(failure)?;
         if watched {
             self.open_fragment_output(cpu_events).map_err(failure)?;
+            self.open_waker_output(cpu_events).map_err(failure)?;
             self.open_events(cpu_events, &Subject::Everything, true)?;
         }
         Ok(())
@@ -57,6 +59,24 @@ impl Opener {
         reassembler.scripts = ScriptFrames::new(self.scripts.objects.clone(), with_scripts);
         cpu_events.update_queue(RingKind::Samples, QueueUpdate::Reassembler(reassembler));
         Ok(())
+    }
+
+    /// A waker's sample is like one of the off-CPU event, with the woken thread as its raw data.
+    pub(super) fn waker_attr(&self) -> perf_event_attr {
+        let off_cpu = self.events.iter().find(|it| it.description.kind() == EventKind::OffCpu);
+        let output = self.common.bpf_output();
+        off_cpu.map_or(output, |event| self.common.sampling(event, output))
+    }
+
+    fn open_waker_output(&self, cpu_events: &mut CpuEvents) -> std::io::Result<()> {
+        let Some(bpf) = self.bpf.as_ref().filter(|bpf| bpf.reports_wakeups()) else {
+            return Ok(());
+        };
+        let (cpu, mut attr) = (cpu_events.cpu, self.waker_attr());
+        Start::OnRequest.apply(&mut attr);
+        let fd = EventFd::open(&attr, &Subject::Everything, Some(cpu), None)?;
+        let output = cpu_events.add(Descriptor::on_cpu(fd, Purpose::Wakers, Start::OnRequest))?;
+        bpf.connect_wakers(cpu, output)
     }
 
     fn open_wakeup_output(&self, cpu_events: &mut CpuEvents) -> std::io::Result<()> {

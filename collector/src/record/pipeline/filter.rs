@@ -161,6 +161,7 @@ impl RecordFilter {
     fn is_duplicate(&mut self, parsed: &Parsed, cpu: u32) -> bool {
         let Some(event_ids) = &mut self.event_ids else { return false };
         let source = match &parsed.record {
+            Record::Sample(sample) if sample.wakes != 0 => return false,
             Record::Sample(sample) => match self.rules[sample.event as usize] {
                 Rule::AfterExec | Rule::AboutTarget(_) => return false,
                 Rule::Keep | Rule::NotIdle | Rule::NotOwnPipeline => IdKind::Event(sample.event),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use crossbeam_channel::{Receiver, TryRecvError};
 use perfpipe_formats::Lost;
 use perfpipe_formats::kernel::{Head, Malformed, Parsed, Parser};
-use perfpipe_formats::raw::{Record, SwitchesLost, Wakeup};
+use perfpipe_formats::raw::{Record, SwitchesLost};
 
 use super::{Chunk, RingKind};
 use crate::bpf::records;
@@ -31,6 +31,8 @@ pub(crate) struct RingQueue {
     /// The kernel keeps no count of lost records, so its LOST records are the only word of them.
     pub(crate) passes_loss: bool,
     pub(crate) updates: Option<Receiver<QueueUpdate>>,
+    /// The layout of wakers' samples, and the event that they are written as.
+    pub(crate) wakers: Option<(u32, u32)>,
     reassembler: Option<Reassembler>,
     kind: RingKind,
     parser: Arc<Parser>,
@@ -57,6 +59,7 @@ impl RingQueue {
             cpu,
             passes_loss: false,
             updates: None,
+            wakers: None,
             reassembler: None,
             kind,
             parser,
@@ -144,8 +147,14 @@ impl RingQueue {
         let time_ns = parsed.time_ns;
         match (&mut parsed.record, self.kind) {
             (Record::Sample(sample), RingKind::Switches) => {
-                let records::Wakeup { tid, is_new } = records::Wakeup::parse(&sample.fields)?;
-                parsed.record = Record::Wakeup(Wakeup { time_ns, tid, is_new: is_new != 0 });
+                parsed.record = Record::Wakeup(records::Wakeup::parse(&sample.fields, time_ns)?);
+            }
+            (Record::Sample(sample), _) if self.wakers.is_some_and(|it| it.0 == sample.event) => {
+                let woken = std::mem::take(&mut sample.fields);
+                (sample.event, sample.wakes) =
+                    (self.wakers?.1, u32::from_le_bytes(*woken.first_chunk()?));
+                // Without its stack, the waker is still known from the wake-up.
+                self.reassembler.as_mut().is_none_or(|it| it.complete(sample)).then_some(())?;
             }
             (Record::Sample(sample), _) => {
                 let is_whole = self.reassembler.as_mut().is_none_or(|it| it.complete(sample));

@@ -24,7 +24,7 @@ const COMPACTED_FROM: usize = 512;
 /// A side-band ring with less room than this may have dropped the record of an `exec`.
 const SIDE_BAND_RECORD_BYTES: usize = 1024;
 /// No switch or wake-up is longer, with the LOST record that may have to precede it.
-const SWITCH_BYTES: usize = 128;
+const SWITCH_BYTES: usize = 192;
 
 pub(crate) struct RingReader {
     pub(super) cpu: u32,

@@ -116,7 +116,7 @@ impl<'a, W: Write> Stream<'a, W> {
         match &mut record {
             // Whoever sent it has told the user.
             Record::Notice(_) => return self.output.writer.write(record),
-            Record::Sample(sample) => {
+            Record::Sample(sample) if sample.wakes == 0 => {
                 let tally = &mut self.tallies[sample.event as usize];
                 tally.samples += 1;
                 tally.period = tally.period.saturating_add(sample.period);

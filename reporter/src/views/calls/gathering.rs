@@ -5,10 +5,10 @@
 
 use std::io;
 
-use perfpipe_formats::named::{Item, ModuleKind, Tables};
+use perfpipe_formats::named::{Item, ModuleKind, State, Tables};
 use perfpipe_profile::{
-    CallTree, Detail, Edit, FrameKind, Hit, Label, LabelId, Marker, NodeId, Numbering, Shape,
-    Visitor,
+    CallTree, Detail, Edit, FrameKind, Hit, Label, LabelId, Marker, NodeId, Numbering, OwnFrames,
+    Shape, StackKey, Visitor,
 };
 use rustc_hash::FxHashMap;
 
@@ -66,6 +66,10 @@ pub(in crate::views) struct Calls {
     /// By node.
     node_labels: Vec<RowLabelId>,
     weights: FxHashMap<(usize, NodeId), Weight>,
+    /// Present if a wait belongs to the program's own function that waited.
+    own_frames: Option<OwnFrames>,
+    /// Then, the part of `weights` that is waits, by their state.
+    waits: FxHashMap<(State, usize, NodeId), Weight>,
     scratch: Vec<Part>,
 }
 
@@ -85,14 +89,45 @@ impl Calls {
             collapses_recursion: true,
             innermost_only: !keys.iter().any(Key::is_of_code),
         };
-        let (partitions, labels, known_labels, weights, scratch) = Default::default();
+        let (partitions, labels, known_labels, weights, scratch, own_frames, waits) =
+            Default::default();
         let (keys, tree, node_labels) = (Keys::new(keys, false), CallTree::new(shape), vec![0]);
-        Self { keys, tree, partitions, labels, known_labels, node_labels, weights, scratch }
+        Self {
+            keys,
+            tree,
+            partitions,
+            labels,
+            known_labels,
+            node_labels,
+            weights,
+            own_frames,
+            waits,
+            scratch,
+        }
     }
 
     /// A tree whose labels have a module and a function, in that order.
     pub(in crate::views) fn of_functions(shows_inlined: bool) -> Self {
         Self::new(&[Key::Module, Key::Function], shows_inlined)
+    }
+
+    /// Charges each wait to the function that waited, if the keys tell functions apart.
+    pub(in crate::views) fn charging_waits(self) -> Self {
+        Self {
+            own_frames: self.keys.keys().contains(&Key::Function).then(OwnFrames::default),
+            ..self
+        }
+    }
+
+    /// Whether waits in `state` have been charged to functions.
+    pub(in crate::views) fn has_waits(&self, state: State) -> bool {
+        self.waits.keys().any(|key| key.0 == state)
+    }
+
+    /// Like [`Calls::graph`], with only the waits in `state`.
+    pub(in crate::views) fn graph_of_waits(&self, measure: usize, state: State) -> Graph {
+        let waits = self.waits.iter().filter(|(key, _)| (key.0, key.1) == (state, measure));
+        self.graph_with(waits.map(|(key, weight)| (key.2, *weight)))
     }
 
     pub(in crate::views) fn keys(&self) -> &Keys {
@@ -119,12 +154,16 @@ impl Calls {
         let is_counted = |node| counted(self.label_of(node));
         let weights =
             self.weights.iter().filter(|((of, node), _)| *of == measure && is_counted(*node));
+        self.graph_with(weights.map(|((_, node), weight)| (*node, *weight)))
+    }
+
+    fn graph_with(&self, weights: impl Iterator<Item = (NodeId, Weight)>) -> Graph {
         let parent = |node| match self.tree.parent(node) {
             top if self.is_partition(top) => CallTree::ROOT,
             parent => parent,
         };
         let nodes = (0..).zip(&self.node_labels).map(|(node, &label)| (parent(node), label));
-        Graph::new(nodes, weights.map(|((_, node), weight)| (*node, *weight)))
+        Graph::new(nodes, weights)
     }
 
     /// The weight of each innermost frame, with its measure.
@@ -140,7 +179,22 @@ impl Calls {
             0 => CallTree::ROOT,
             partition => self.tree.partition(partition),
         };
-        let node = self.tree.add(top, hit.stack, tables);
+        let state = hit.sample.state();
+        let own_frames = self.own_frames.as_mut().filter(|_| state != State::Cpu);
+        let is_charged = own_frames.is_some();
+        let node = match own_frames.and_then(|own| own.find(hit.stack.stack, tables)) {
+            Some((stack, own)) => {
+                let node = self.tree.add(top, StackKey { stack, leaf: None, ..hit.stack }, tables);
+                // The runtime's functions may have been inlined into the program's.
+                let mut calls =
+                    self.tree.ancestry(node).take(tables.frame(tables.leaf(stack)).locations.len());
+                calls.find(|&it| self.tree.name(it) == own.function).unwrap_or(node)
+            }
+            None => self.tree.add(top, hit.stack, tables),
+        };
+        if is_charged {
+            *self.waits.entry((state, hit.measure, node)).or_default() += weight;
+        }
         self.label_new_nodes();
         *self.weights.entry((hit.measure, node)).or_default() += weight;
     }

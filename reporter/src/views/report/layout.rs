@@ -1,6 +1,7 @@
 //! The columns and cells of the default view.
 
 use perfpipe_formats::Event;
+use perfpipe_formats::named::State;
 use perfpipe_profile::Measure;
 
 use super::Report;
@@ -25,9 +26,27 @@ pub(super) struct Row {
     pub(super) parts: Vec<Part>,
     /// One for each shown measure.
     pub(super) sums: Vec<Sums>,
+    /// The part of its total in each of [`Report::wait_states`].
+    pub(super) waits: Vec<u64>,
 }
 
 impl Report {
+    /// In a profile of wall time, the kinds of wait that have columns, with their keys and titles.
+    pub(super) fn wait_states(&self, shown: &[Shown]) -> Vec<(State, &'static str, &'static str)> {
+        let mut states = vec![
+            (State::Runnable, "runnable_ns", "Runnable"),
+            (State::Blocked, "blocked_ns", "Blocked"),
+            (State::OffCpu, "off_cpu_ns", "Off CPU"),
+        ];
+        let is_wall_time =
+            shown.first().is_some_and(|it| it.measure.has_waits && it.measure.is_time());
+        if !is_wall_time || !states.iter().any(|it| self.calls.has_waits(it.0)) {
+            return Vec::new();
+        }
+        states.pop_if(|it| !self.calls.has_waits(it.0));
+        states
+    }
+
     pub(super) fn columns(&self, shown: &[Shown]) -> Vec<Column> {
         let keys = self.calls.keys();
         let mut columns = keys.data_columns();
@@ -49,6 +68,11 @@ impl Report {
             let title = shown.first().map_or("Samples", |shown| shown.count_title);
             columns.push(Column::display(title).spare());
         }
+        let waits = self.wait_states(shown);
+        let running = (!waits.is_empty()).then_some(("running_ns", "Running"));
+        let states =
+            running.into_iter().chain(waits.into_iter().map(|(_, key, title)| (key, title)));
+        columns.extend(states.map(|(key, title)| Column::new(key, title).optional()));
         let titles = keys.keys().iter().map(Keys::title);
         match self.options.hierarchy {
             true => columns.push(Column::display(titles.collect::<Vec<_>>().join(" / "))),
@@ -73,6 +97,13 @@ impl Report {
             } else {
                 cells.extend(data_cells(sums, column).into_iter().chain([size, own, total]));
             }
+        }
+        if !row.waits.is_empty() {
+            let running_ns =
+                row.waits.iter().fold(row.sums[0].total.period, |ns, &it| ns.saturating_sub(it));
+            let cell =
+                |&ns| if ns == 0 { Cell::Duration(0).shown_as("-") } else { Cell::Duration(ns) };
+            cells.extend([running_ns].iter().chain(&row.waits).map(cell));
         }
         let mut names = row.parts.iter().map(|&part| keys.display(part));
         match (place, names.clone().next_back()) {

@@ -52,7 +52,7 @@ impl Report {
             [] => Calls::of_functions(!options.no_inline),
             keys => Calls::new(keys, !options.no_inline),
         };
-        Self { options, calls }
+        Self { options, calls: calls.charging_waits() }
     }
 
     fn omission(&self, label: &RowLabel) -> Option<Omission> {
@@ -100,13 +100,19 @@ impl Report {
                 .then(|| prefixes.number_of(&label.parts[..length]) as usize)
         };
         let rows_of: Vec<_> = self.calls.labels().iter().map(row_of).collect();
-        let new_row = |parts: &Vec<Part>| Row { parts: parts.clone(), sums: Vec::new() };
+        let new_row =
+            |parts: &Vec<Part>| Row { parts: parts.clone(), sums: Vec::new(), waits: Vec::new() };
         let mut rows: Vec<_> = prefixes.values().iter().map(new_row).collect();
         let counted = |label: &RowLabel| !self.options.relative || self.omission(label).is_none();
         for Shown { index, .. } in shown {
             let graph = self.calls.graph(*index, counted);
             let sums = graph.sums(rows.len(), |label| rows_of[label as usize]);
             rows.iter_mut().zip(sums).for_each(|(row, sums)| row.sums.push(sums));
+        }
+        for (state, ..) in self.wait_states(shown) {
+            let graph = self.calls.graph_of_waits(shown[0].index, state);
+            let sums = graph.sums(rows.len(), |label| rows_of[label as usize]);
+            rows.iter_mut().zip(sums).for_each(|(row, sums)| row.waits.push(sums.total.period));
         }
         rows.retain(|row| row.sums.iter().any(|sums| sums.total.period > 0));
         rows.sort_by_cached_key(|row| {

@@ -1,25 +1,31 @@
 //! Turns one recording's scheduler tracepoints, or its bare switch records, into timelines.
 
-use perfpipe_formats::named::{Sample, Switch, Tables};
+use perfpipe_formats::named::{Sample, State, Switch, Tables};
 use perfpipe_formats::{Event, Field, Header, Value};
 use perfpipe_profile::Numbering;
+use perfpipe_profile::call_events::tracepoint;
 use rustc_hash::FxHashMap;
 
 use super::task::{Actor, Cause, Timeline, Turns};
 use crate::views::roster::Task;
 use crate::views::timing::integer;
-use crate::views::view::tracepoint;
+use crate::views::wakeups::has_wakers;
 
 /// The bits of `prev_state` that are all clear if the thread can still run.
 const SLEEP_STATES: i64 = 0xff;
 /// Where every tracepoint has `common_flags`, and the bits there for hard and soft interrupts.
 const FLAGS_OFFSET: usize = 2;
 const IN_INTERRUPT: u8 = 0x18;
+const IN_SOFTIRQ: u8 = 0x10;
+/// A packet for this machine itself is delivered in a softirq within the call that sends it, which
+/// takes less than this.
+const DELIVERY_NS: u64 = 500_000;
 
 enum Role {
     Switch { prev: Field, state: Field, next: Field, next_name: Box<Field> },
     Wake(Field),
     Migrate(Field),
+    Send,
 }
 
 #[derive(Default)]
@@ -31,6 +37,8 @@ struct Thread {
     is_wanted: bool,
     has_switch_records: bool,
     latest_ns: u64,
+    /// When it last handed a packet to this machine itself.
+    sent_ns: Option<u64>,
 }
 
 #[derive(Default)]
@@ -40,6 +48,8 @@ pub(super) struct Recording {
     start_ns: u64,
     traces_switches: bool,
     traces_migrations: bool,
+    /// Its waits say who ended them.
+    has_wakers: bool,
     has_switch_records: bool,
     threads: Threads,
 }
@@ -71,6 +81,9 @@ impl Recording {
         let wake = if has("sched_waking") { "sched_waking" } else { "sched_wakeup" };
         let role = |event: &Event| {
             let field = |name| event.field(name).cloned();
+            if tracepoint(&event.name, "net") == Some("netif_rx") {
+                return Some(Role::Send);
+            }
             match name(event).filter(|_| event.records_every_hit())?.as_str() {
                 "sched_switch" => Some(Role::Switch {
                     prev: field("prev_pid")?,
@@ -87,6 +100,7 @@ impl Recording {
         Self {
             traces_switches: roles.iter().any(|role| matches!(role, Some(Role::Switch { .. }))),
             traces_migrations: roles.iter().any(|role| matches!(role, Some(Role::Migrate(_)))),
+            has_wakers: header.events.iter().any(has_wakers),
             roles,
             start_ns: header.start_ns,
             ..Self::default()
@@ -98,7 +112,7 @@ impl Recording {
     }
 
     pub(super) fn has_wake_ups(&self) -> bool {
-        self.roles.iter().any(|role| matches!(role, Some(Role::Wake(_))))
+        self.has_wakers || self.roles.iter().any(|role| matches!(role, Some(Role::Wake(_))))
     }
 
     /// Enters a sample of `task`, and returns whether it is one of the scheduler's.
@@ -110,18 +124,30 @@ impl Recording {
     ) -> bool {
         let now = sample.time_ns.saturating_sub(self.start_ns);
         let tid = |field| integer(Some(field), sample).unwrap_or(0) as u32;
+        let context = sample.fields.get(FLAGS_OFFSET).map_or(0, |flags| flags & IN_INTERRUPT);
         let threads = &mut self.threads;
         match &self.roles[sample.event as usize] {
             None => {
                 let thread = threads.get(task.tid.unwrap_or(0));
                 thread.latest_ns = thread.latest_ns.max(now);
+                if let Some(waker) = sample.waker.filter(|_| !self.traces_switches) {
+                    let name = names.number(waker.kind().describe(tables.string(waker.name)));
+                    let tid = (waker.thread != 0).then(|| tables.thread(waker.thread).tid);
+                    let asleep_ns =
+                        if sample.state() == State::Runnable { 0 } else { sample.period };
+                    thread.timeline.wake(now.saturating_add(asleep_ns), Actor { name, tid });
+                }
                 return false;
             }
             Some(Role::Migrate(pid)) => threads.get(tid(pid)).timeline.migrate(),
+            Some(Role::Send) if context != 0 => {}
+            Some(Role::Send) => threads.get(task.tid.unwrap_or(0)).sent_ns = Some(now),
             Some(Role::Wake(pid)) => {
-                let flags = sample.fields.get(FLAGS_OFFSET).copied().unwrap_or(0);
+                let sent_ns = task.tid.and_then(|tid| threads.by_tid.get(&tid)?.sent_ns);
+                let is_sender = context == IN_SOFTIRQ
+                    && sent_ns.is_some_and(|ns| now.saturating_sub(ns) < DELIVERY_NS);
                 let name = tables.string(tables.thread(sample.thread).name);
-                let waker = match task.tid.filter(|&tid| tid != 0 && flags & IN_INTERRUPT == 0) {
+                let waker = match task.tid.filter(|&tid| tid != 0 && (context == 0 || is_sender)) {
                     Some(tid) => Actor { name: names.number_of(name), tid: Some(tid) },
                     None => Actor { name: names.number_of("[interrupt]"), tid: None },
                 };

@@ -4,14 +4,16 @@ use std::cmp::Reverse;
 
 use perfpipe_formats::named::{Sample, Tables};
 use perfpipe_formats::{Event, Field, Header};
+use perfpipe_profile::call_events::syscall_side;
 use perfpipe_profile::{Numbering, Summary};
 use rustc_hash::FxHashMap;
 
 use super::Coverage;
 use super::roster::{Per, Task};
+use super::slowest::CallEntry;
 use super::timed_calls::{Pairing, Row, Tally, TimedCalls};
 use super::timing::{Timing, integer};
-use super::view::{Unanswerable, View, tracepoint};
+use super::view::{Unanswerable, View};
 use crate::table::{Cell, Column, Format, Table};
 
 /// A new thread returns from these without having entered them.
@@ -47,27 +49,21 @@ struct Role {
     name: String,
 }
 
-#[derive(Clone, Copy)]
 struct Entry {
+    details: Option<CallEntry>,
     name: u32,
     time_ns: u64,
     is_wanted: bool,
 }
 
-/// Whether an event is a call's exit, and the call that it is about; empty for all calls.
-fn side(event: &Event) -> Option<(bool, &str)> {
-    let name = tracepoint(&event.name, "raw_syscalls").or(tracepoint(&event.name, "syscalls"))?;
-    let entry = name.strip_prefix("sys_enter").map(|call| (false, call));
-    let (is_exit, call) = entry.or(name.strip_prefix("sys_exit").map(|call| (true, call)))?;
-    Some((is_exit, call.trim_start_matches('_')))
-}
-
 fn roles(header: &Header) -> Vec<Option<Role>> {
-    let sides: FxHashMap<_, _> = header.events.iter().filter_map(|e| Some((side(e)?, e))).collect();
+    let sides: FxHashMap<_, _> =
+        header.events.iter().filter_map(|e| Some((syscall_side(e)?, e))).collect();
     let has_raw = sides.contains_key(&(false, "")) || sides.contains_key(&(true, ""));
     let role = |event: &Event| {
         // Beside the events for all calls, those for one would count it twice.
-        let (is_exit, call) = side(event).filter(|(_, call)| call.is_empty() || !has_raw)?;
+        let (is_exit, call) =
+            syscall_side(event).filter(|(_, call)| call.is_empty() || !has_raw)?;
         let other = sides.get(&(!is_exit, call));
         Some(Role {
             is_paired: event.records_every_hit() && other.is_some_and(|e| e.records_every_hit()),
@@ -124,7 +120,15 @@ impl Pairing for SyscallPairing {
         };
         if !role.counts {
             if role.is_paired && !EXITS.contains(&self.names[name].as_str()) {
-                self.open.insert(task, Entry { name, time_ns: sample.time_ns, is_wanted });
+                self.open.insert(
+                    task,
+                    Entry {
+                        details: tally.latest.take(),
+                        name,
+                        time_ns: sample.time_ns,
+                        is_wanted,
+                    },
+                );
             }
             return;
         }
@@ -133,14 +137,18 @@ impl Pairing for SyscallPairing {
         // The return from a signal handler has lost its number.
         let entry = self.open.remove(&task).filter(|e| e.name == name || number == Some(-1));
         let is_birth = entry.is_none() && result == Some(0) && FORKS.contains(&&*self.names[name]);
-        if is_birth || !(is_wanted || entry.is_some_and(|entry| entry.is_wanted)) {
+        if is_birth || !(is_wanted || entry.as_ref().is_some_and(|entry| entry.is_wanted)) {
             return;
         }
-        let name = entry.map_or(name, |entry| entry.name);
+        let name = entry.as_ref().map_or(name, |entry| entry.name);
         let timing = self.timings.entry((task.within(tally.per), name)).or_default();
         timing.count(sample.period.max(1), result);
         if let Some(entry) = entry {
-            timing.durations.add(sample.time_ns.saturating_sub(entry.time_ns));
+            let ns = sample.time_ns.saturating_sub(entry.time_ns);
+            timing.durations.add(ns);
+            if let Some((slowest, details)) = tally.slowest.as_mut().zip(entry.details) {
+                slowest.add(&details, (task, &self.names[name]), (ns, result), tables);
+            }
         }
         tally.is_sampled |= !tables.event(sample.event).records_every_hit();
     }
@@ -170,6 +178,6 @@ impl View for Syscalls {
             totals_ns: [timing.durations.total()],
         });
         let columns = (vec![Column::new("syscall", "Syscall")], [Column::new("total_ns", "Total")]);
-        Ok(self.tally.table(columns, rows, summary))
+        Ok(self.tally.table(columns, rows, summary, Column::new("syscall", "Syscall")))
     }
 }

@@ -1,0 +1,130 @@
+// Works out what wakes a thread: the current task, or an interrupt that only borrows its CPU.
+
+#pragma once
+
+#include "arch.h"
+#include "members.h"
+#include "records.h"
+
+// The target is these cgroups.
+SETTING __u32 target_cgroups = 0;
+#define MOST_CGROUPS 16
+
+SETTING __u32 offset_irqaction_name = 0;
+SETTING __u32 offset_task_files = 0;
+SETTING __u32 offset_files_fdt = 0;
+SETTING __u32 offset_fdtable_fd = 0;
+SETTING __u32 offset_fdtable_max_fds = 0;
+SETTING __u32 offset_file_dentry = 0;
+SETTING __u32 offset_dentry_parent = 0;
+SETTING __u32 offset_dentry_name = 0;
+
+struct cpu_state {
+    // The waker_kind of each interrupt in progress, in a byte each, with the innermost lowest.
+    __u64 interrupts;
+    // The task that has just handed a packet to this machine itself.
+    __u64 sender;
+    // When the allowance of wakers' stacks was last renewed, and how many have been taken since.
+    __u64 renewed_ns;
+    __u64 stacks;
+    char device[16];
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct cpu_state);
+} cpu_states SEC(".maps");
+
+// What is known of a thread's current wait. Threads whose ids differ by a multiple of the number of
+// entries share one, and lose it to each other.
+struct sleep {
+    __u64 since_ns;
+    struct wakeup wakeup;
+};
+
+SETTING __u32 sleep_entries = 1;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct sleep);
+} sleeps SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, MOST_CGROUPS);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(__u32));
+} cgroups SEC(".maps");
+
+static __always_inline struct cpu_state *this_cpu(void) {
+    __u32 cpu = bpf_get_smp_processor_id();
+    return bpf_map_lookup_elem(&cpu_states, &cpu);
+}
+
+// The entry of a thread whose waits are recorded.
+static __always_inline struct sleep *sleep_of(__u32 tid) {
+    __u32 index = tid % sleep_entries;
+    bool is_recorded = members_only ? is_member(tid) : tid != 0;
+    return is_recorded ? bpf_map_lookup_elem(&sleeps, &index) : 0;
+}
+
+static __always_inline void *pointer_at(void *address) {
+    void *pointer = 0;
+    bpf_probe_read_kernel(&pointer, sizeof pointer, address);
+    return pointer;
+}
+
+static __always_inline bool current_is_target(__u32 tid) {
+    for (__u32 index = 0; index < target_cgroups && index < MOST_CGROUPS; index++)
+        if (bpf_current_task_under_cgroup(&cgroups, index) == 1)
+            return tid != 0;
+    return target_cgroups == 0 && (members_only ? is_member(tid) : tid != 0);
+}
+
+static __always_inline void describe_waker(struct wakeup *wakeup, struct cpu_state *cpu) {
+    void *task = (void *)bpf_get_current_task();
+    __u8 interrupt = cpu->interrupts;
+    wakeup->waker_pid = wakeup->waker_tid = wakeup->waker_name[0] = 0;
+    // A packet on the loopback device is received in a softirq, within the call that sends it.
+    if (interrupt != 0 && !(cpu->interrupts == WAKER_NETWORK && cpu->sender == (__u64)task)) {
+        wakeup->waker_kind = interrupt;
+        if (interrupt == WAKER_DEVICE)
+            __builtin_memcpy(wakeup->waker_name, cpu->device, sizeof cpu->device);
+        return;
+    }
+    __u32 tid = thread_id(task);
+    if (current_is_target(tid)) {
+        wakeup->waker_kind = WAKER_THREAD;
+        wakeup->waker_pid = thread_id(pointer_at(task + offset_task_group_leader));
+        wakeup->waker_tid = tid;
+        return;
+    }
+    wakeup->waker_kind = WAKER_OTHER_TASK;
+    // A program outside pcollect's pid namespace keeps even its name to itself.
+    if (tid != 0 || !pointer_at(task + offset_task_mm))
+        bpf_get_current_comm(wakeup->waker_name, sizeof wakeup->waker_name);
+}
+
+// Notes the name of the file that the current system call works on, if there is one.
+static __always_inline void describe_file(struct wakeup *wakeup) {
+    wakeup->file[0] = 0;
+    struct user_registers *registers = (void *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    __u32 fd = registers->FIRST_ARGUMENT, count = 0;
+    if (!takes_descriptor(registers) || offset_dentry_name == 0)
+        return;
+    void *table = pointer_at(pointer_at((void *)bpf_get_current_task() + offset_task_files) +
+                             offset_files_fdt);
+    bpf_probe_read_kernel(&count, sizeof count, table + offset_fdtable_max_fds);
+    if (fd >= count)
+        return;
+    void *file = pointer_at(pointer_at(table + offset_fdtable_fd) + sizeof file * fd);
+    void *dentry = pointer_at(file + offset_file_dentry);
+    // A socket or a pipe is its own parent.
+    if (dentry && pointer_at(dentry + offset_dentry_parent) != dentry)
+        bpf_probe_read_kernel_str(wakeup->file, sizeof wakeup->file,
+                                  pointer_at(dentry + offset_dentry_name));
+}

@@ -1,0 +1,106 @@
+//! Turns probes, system calls and waits into the markers of a timeline.
+
+use std::fmt::Write;
+
+use perfpipe_formats::named::{Sample, State, Tables};
+use perfpipe_formats::{Header, syscalls};
+use perfpipe_profile::call_events::{
+    call_fields, is_paired, is_return, probed_function, syscall_side,
+};
+use perfpipe_profile::{Hit, Strings};
+
+/// How a marker lies in time. The numbers are the Firefox Profiler's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Phase {
+    Instant = 0,
+    Interval = 1,
+    /// The viewer pairs it with the next `End` of the same name.
+    Start = 2,
+    End = 3,
+}
+
+/// Its name and its text are numbered strings.
+pub(crate) struct TimeMarker {
+    pub(crate) phase: Phase,
+    pub(crate) time_ns: u64,
+    pub(crate) length_ns: u64,
+    pub(crate) name: u32,
+    pub(crate) text: u32,
+}
+
+#[derive(Default)]
+pub(crate) struct MarkerSource {
+    /// By event of the current stream.
+    phases: Vec<Option<Phase>>,
+}
+
+impl MarkerSource {
+    pub(crate) fn start(&mut self, header: &Header) {
+        let phase = |event| {
+            let is_end = syscall_side(event).map(|side| side.0).or(is_return(event))?;
+            Some(match (is_paired(event, &header.events), is_end) {
+                (false, _) => Phase::Instant,
+                (true, false) => Phase::Start,
+                (true, true) => Phase::End,
+            })
+        };
+        self.phases = header.events.iter().map(phase).collect();
+    }
+
+    /// The marker of a hit at `time_ns`, if it has one.
+    pub(crate) fn of(
+        &self,
+        hit: Hit<'_>,
+        time_ns: u64,
+        strings: &mut Strings,
+        tables: &Tables,
+    ) -> Option<TimeMarker> {
+        let sample = hit.sample;
+        let (phase, name, text) = match sample.state() {
+            _ if sample.is_gap() => return None,
+            State::Cpu => {
+                let phase = self.phases[sample.event as usize]?;
+                let (name, text) = describe_call(sample, tables)?;
+                (phase, name, text)
+            }
+            State::Runnable => (Phase::Interval, "runnable", String::new()),
+            State::Blocked => (Phase::Interval, "blocked", describe_sleep(sample, tables)),
+            State::OffCpu => (Phase::Interval, "off-cpu", describe_sleep(sample, tables)),
+        };
+        let (name, text) = (strings.number(name), strings.number(text.trim()));
+        let length_ns = if phase == Phase::Interval { sample.period } else { 0 };
+        Some(TimeMarker { phase, time_ns, length_ns, name, text })
+    }
+}
+
+fn describe_call<'a>(sample: &Sample, tables: &'a Tables) -> Option<(&'a str, String)> {
+    let event = tables.event(sample.event);
+    let name = match syscall_side(event) {
+        Some((_, "")) => {
+            let number = event.field("id")?.read(&sample.fields)?.as_integer()?;
+            let name =
+                syscalls::name(tables.header().architecture(), sample.is_32_bit, number as i64);
+            name.unwrap_or("system call")
+        }
+        Some((_, call)) => call,
+        None => probed_function(&event.probe),
+    };
+    let mut text = String::new();
+    for field in call_fields(event) {
+        field
+            .read(&sample.fields)
+            .into_iter()
+            .for_each(|it| _ = write!(text, "{}={it} ", field.name));
+    }
+    Some((name, text))
+}
+
+fn describe_sleep(sample: &Sample, tables: &Tables) -> String {
+    let what = format!("{} {}", sample.reason().name(), tables.string(sample.object));
+    match sample.waker {
+        Some(it) => {
+            format!("{}, woken by {}", what.trim(), it.kind().describe(tables.string(it.name)))
+        }
+        None => what,
+    }
+}
