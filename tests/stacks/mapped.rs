@@ -43,7 +43,8 @@ fn text_that_was_moved_before_the_recording() {
 #[test]
 fn node_on_large_pages() {
     let folded = profile("true", "node --use-largepages=silent --jitless calls.js 5");
-    folded.assert_share(";node::Start.*;v8::internal::Execution::Call.*;Builtins_", 0.5);
+    assert_whole(&folded, ";node::Start", 0.6);
+    assert!(folded.share(r"\[jit\]") < 0.05, "{folded:?}");
 }
 
 #[test]
