@@ -188,7 +188,7 @@ fn text_as_people_save_it_gives_the_same_bytes() {
 #[test]
 #[ignore = "needs Python"]
 fn kinds_of_code_differ_in_colour() {
-    let text = "m;copy 1\nm;copy_[k] 1\nm;run (app.py:3) 1\nm;Hot.spin_[j] 1\nm;f (app.c:3) 1\n";
+    let text = "m;copy 1\nm;copy_[k] 1\nm;run (app.py:3) 1\nm;Hot.spin_[j];Hot.get_[i] 1\nm;f (app.c:3)_[i] 1\n";
     let picture = Picture::of("", text);
     let channels = |frame: &Frame| -> Vec<u32> {
         frame.fill[4..frame.fill.len() - 1].split(',').map(|it| it.parse().unwrap()).collect()
@@ -200,8 +200,8 @@ fn kinds_of_code_differ_in_colour() {
         _ => "other",
     };
     assert_eq!(picture.frames("copy").into_iter().map(hue).collect::<Vec<_>>(), ["warm", "blue"]);
-    let others = ["run (app.py:3)", "Hot.spin", "f (app.c:3)"];
-    assert_eq!(others.map(|name| hue(picture.frame(name))), ["green", "green", "warm"]);
+    let others = ["run (app.py:3)", "Hot.spin", "Hot.get", "f (app.c:3)"];
+    assert_eq!(others.map(|name| hue(picture.frame(name))), ["green", "green", "green", "warm"]);
     assert!(Picture::of("--colors red", text).0.iter().all(|frame| channels(frame)[0] >= 200));
 }
 

@@ -25,12 +25,14 @@ pub(super) enum Kind {
 }
 
 impl Kind {
-    fn of(text: &str) -> Self {
+    /// An inlined frame is marked only as that, so it is a script's if its caller is.
+    fn of(text: &str, caller: Option<&Self>) -> Self {
         let name = without_annotation(text);
         match Marker::named(name) {
             Some(marker) => marker.wait().map_or(Self::Marker, |_| Self::Wait),
             None if text.ends_with("_[k]") => Self::Kernel,
             None if text.ends_with("_[j]") || names_a_script(name) => Self::Script,
+            None if text.ends_with("_[i]") && caller == Some(&Self::Script) => Self::Script,
             None => Self::Native,
         }
     }
@@ -65,15 +67,20 @@ impl Labels {
     /// Under the usual palette, each kind of code gets another of inferno's.
     pub(super) fn of(frames: &Frames, palette: Palette, hash: bool) -> io::Result<Self> {
         let (mut texts, mut places) = (Vec::new(), vec![usize::MAX; frames.names.len()]);
-        for label in frames.all.iter().map(|frame| frame.label as usize) {
-            if places[label] == usize::MAX {
-                places[label] = texts.len();
-                texts.push(frame_name(&frames.names[label]));
-            }
-        }
         let is_by_kind = palette == Palette::Basic(BasicPalette::Hot);
-        let kind = |text: &_| if is_by_kind { Kind::of(text) } else { Kind::Native };
-        let kinds: Vec<_> = texts.iter().map(|text| kind(text)).collect();
+        // The kind of each text, and those of the last frame and its callers.
+        let (mut kinds, mut path) = (Vec::new(), Vec::new());
+        for frame in &frames.all {
+            let place = &mut places[frame.label as usize];
+            path.truncate(frame.depth as usize);
+            if *place == usize::MAX {
+                *place = texts.len();
+                let text = frame_name(&frames.names[frame.label as usize]);
+                kinds.push(if is_by_kind { Kind::of(&text, path.last()) } else { Kind::Native });
+                texts.push(text);
+            }
+            path.push(kinds[*place]);
+        }
         let (aqua, green) = (BasicPalette::Aqua, BasicPalette::Green);
         let mut fills = PaletteMap::default();
         for (wanted, palette) in [
