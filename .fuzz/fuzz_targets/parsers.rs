@@ -40,6 +40,7 @@ const TARGETS: &[Target] = &[
     Target { name: "tracepoint", run: machine::tracepoint, mutate: mutate::numbers },
     Target { name: "events", run: machine::events, mutate: mutate::numbers },
     Target { name: "kallsyms", run: machine::kallsyms, mutate: mutate::numbers },
+    Target { name: "script", run: perfpipe_collector::decode_every_object, mutate: mutate::words },
     Target { name: "btf", run: machine::btf, mutate: mutate::words },
 ];
 

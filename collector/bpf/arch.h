@@ -16,6 +16,8 @@ struct user_registers {
 // Go keeps the current goroutine in this register.
 #define GOROUTINE_REGISTER r14
 #define FIRST_ARGUMENT di
+// PHP keeps its instruction pointer in this one.
+#define INSTRUCTION_REGISTER r15
 // Code may keep values this far below its stack pointer.
 #define RED_ZONE 128
 // Where a signal frame's ucontext_t has the interrupted registers.
@@ -43,6 +45,7 @@ struct user_registers {
 };
 
 #define GOROUTINE_REGISTER x[28]
+#define INSTRUCTION_REGISTER x[28]
 #define RED_ZONE 0
 #define UCONTEXT_STACK_POINTER (184 + 8 * 31)
 #define UCONTEXT_GOROUTINE (184 + 8 * 28)

@@ -10,7 +10,7 @@
 #include "fragments.h"
 #include "members.h"
 
-#define RECIPE_STEPS 256
+#define RECIPE_STEPS 512
 #define RECIPE_REGISTERS 32
 // The most steps that one sample takes, and the most numbers that it sends.
 #define STEP_BUDGET 100000
@@ -49,7 +49,13 @@ enum operation {
     OP_FINISH,
 };
 
-enum { REGISTER_ZERO, REGISTER_BIAS, REGISTER_THREAD_POINTER, REGISTER_SAMPLE };
+enum {
+    REGISTER_ZERO,
+    REGISTER_BIAS,
+    REGISTER_THREAD_POINTER,
+    REGISTER_SAMPLE,
+    REGISTER_INSTRUCTION
+};
 
 // The stream's ScriptEnd.
 enum { SCRIPT_BROKEN = 2, SCRIPT_LIMIT = 3 };
@@ -358,6 +364,8 @@ static __always_inline void send_script(void *context, struct task_struct *task)
     struct machine *machine = run.machine = take_machine();
     if (!machine)
         return;
+    struct user_registers *registers = (struct user_registers *)bpf_task_pt_regs(task);
+    machine->registers[REGISTER_INSTRUCTION] = registers->INSTRUCTION_REGISTER;
     machine->registers[REGISTER_BIAS] = bias;
     machine->registers[REGISTER_THREAD_POINTER] = MEMBER(__u64, task, offset_task_thread_pointer);
     machine->registers[REGISTER_SAMPLE] = ++machine->samples;
@@ -368,7 +376,7 @@ static __always_inline void send_script(void *context, struct task_struct *task)
     __u64 bytes = 8 * machine->word_count;
     OPAQUE(bytes);
     machine->script.flags = FRAGMENT_SCRIPT;
-    machine->script.stack_pointer = ((struct user_registers *)bpf_task_pt_regs(task))->sp;
+    machine->script.stack_pointer = registers->sp;
     machine->script.fresh = bytes;
     if (bytes <= sizeof machine->words)
         bpf_perf_event_output(context, &fragment_outputs, BPF_F_CURRENT_CPU, &machine->script,

@@ -22,5 +22,6 @@ mod trim;
 
 pub use clock::Clock;
 pub use error::Error;
+pub use runtimes::decode_every_object;
 pub use stack_method::StackMethod;
 pub use sys::memory::ProcessMemory;

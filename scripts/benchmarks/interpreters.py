@@ -13,18 +13,24 @@ VENV = PROJECT / "target/tools/venv/bin"
 PYTHON = "/usr/bin/python3"
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups bin/pcollect --pause"
 RECORD = "-q -e cpu-clock -F 999"
-SPY = f"{VENV}/py-spy record -r 999 -f raw -o spy.txt"
-# Each writes to the file `took` how long a fixed amount of work has taken, without its start-up.
-TIMED = "import time\n{setup}\nbegan = time.monotonic()\n{work}\nprint(time.monotonic() - began, file=open('took', 'w'))"
+SPY = f"{VENV}/py-spy record -f raw -o spy.txt"
+# Each does the same work 100 times, and writes the median time to the file `took`.
+TIMED = """import statistics, time
+{setup}
+times = []
+for _ in range(100):
+    began = time.monotonic()
+    {work}
+    times.append(time.monotonic() - began)
+print(statistics.median(times), file=open("took", "w"))
+"""
 PROGRAMS = {
     "short calls": TIMED.format(
         setup="import sys; sys.argv[1:] = ['0']; from sides import *",
-        work="for _ in range(200_000): right_outer(left_outer(1))",
+        work="for _ in range(3000): right_outer(left_outer(1))",
     ),
-    "`ast.unparse` on the standard library": TIMED.format(
-        setup="import ast, glob, os; trees = [ast.parse(open(path, 'rb').read())"
-        " for path in sorted(glob.glob(os.path.dirname(ast.__file__) + '/[a-c]*.py'))]",
-        work="for tree in trees * 8: ast.unparse(tree)",
+    "`ast.unparse`": TIMED.format(
+        setup="import argparse, ast; tree = ast.parse(open(argparse.__file__).read())", work="ast.unparse(tree)"
     ),
 }
 IMPOSSIBLE = re.compile(r"left_.*right_|right_.*left_|driver[^;]*;[^;]*(left|right)_inner")
@@ -35,7 +41,8 @@ def stacks(text: str) -> Counter[str]:
 
 
 def slowdown(bench: Bench, name: str) -> None:
-    recorders = ["", f"pcollect {RECORD} -o raw --", f"{AS_NOBODY} {RECORD} -o raw --", f"{SPY} --", f"{SPY} --native --"]
+    recorders = ["", f"pcollect {RECORD} -o raw --", f"{AS_NOBODY} {RECORD} -o raw --"]
+    recorders += [f"{SPY} -r 999 --", f"{SPY} -r 999 --native --"]
 
     def took(recorder: str) -> float:
         # py-spy sometimes fails to reap its child.
@@ -66,11 +73,12 @@ def cost(bench: Bench, name: str) -> None:
     for python in PYTHON, "./unknown-python":
         bench.run(f"rm -f took; pcollect -q -e cpu-clock -F 9999 -o long.raw -- {python} program.py")
         samples = stacks(bench.output("psym -q long.raw | pfold")).total()
-        (once,), (often,) = bench.compare("psym -q long.raw > named"), bench.compare(f"psym -q{' long.raw' * 9} > named")
+        once, often = bench.compare("psym -q long.raw > named", f"psym -q{' long.raw' * 9} > named")
         rate = 8 * samples / (often.cpu - once.cpu)
         timed = f"bash -c '{python} program.py; times > used'"
         _, usage = bench.run(f"rm -f took; pcollect {RECORD} -o raw -- {timed}")
-        target = sum(60 * int(m) + float(s) for m, s in re.findall(r"(\d+)m([\d.]+)s", (bench.folder / "used").read_text()))
+        used = re.findall(r"(\d+)m([\d.]+)s", (bench.folder / "used").read_text())
+        target = sum(60 * int(minutes) + float(seconds) for minutes, seconds in used)
         figures.append(((usage.cpu - target) / stacks(bench.output("psym -q raw | pfold")).total() * 1e6, rate))
     (cpu, rate), (native_cpu, native_rate) = figures
     peer, target_text = "native frames only", "within 1.3 times"
@@ -90,7 +98,7 @@ def impossible_stacks(bench: Bench) -> None:
 
 def shares_with_numpy(bench: Bench) -> None:
     """Both profilers watch the same run. A function's share is that of the samples that have it anywhere."""
-    spy = f"{SPY} -r 200 --nolineno".replace("-r 999 ", "")
+    spy = f"{SPY} -r 200 --nolineno"
     bench.run(f"OPENBLAS_NUM_THREADS=1 pcollect {RECORD} -o raw -- {spy} -- {VENV}/python arrays.py 200", (0, 1))
 
     def shares(folded: Counter[str]) -> Counter[str]:

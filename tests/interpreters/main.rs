@@ -7,15 +7,19 @@ mod events;
 mod matrix;
 mod notices;
 mod pause;
+mod php;
 mod python;
 mod readers;
+mod ruby;
 mod targets;
+mod together;
 
 use support::{Folded, Scratch};
 
 const PYTHON: &str = "/usr/bin/python3";
 /// In each language's `sides`, what a sample may be, and what no sample can be.
-const SIDES: &str = ";_start;.*driver.*(left_outer.*left_inner|right_outer.*right_inner)";
+const SIDES: &str =
+    ";__libc_start_main;.*driver.*(left_outer.*left_inner|right_outer.*right_inner)";
 const MIXED_SIDES: &str = "left_.*right_|right_.*left_|driver[^;]*;[^;]*(left|right)_inner";
 
 /// Shell text that defines `await CONDITION`, and ends the script's background jobs with it.
@@ -56,6 +60,27 @@ fn assert_none(folded: &Folded, pattern: &str) {
     let pattern = regex::Regex::new(pattern).unwrap();
     let found = folded.0.iter().find(|(stack, _)| pattern.is_match(stack));
     assert_eq!(found, None, "{pattern}");
+}
+
+/// Asserts that each stack which `spin` has printed, as its language sees it, is that of some
+/// samples in the stream `named`, and that all samples in `spin` have one of them. A line of `said`
+/// is `FUNCTION:LINE` for each caller, outermost first and joined by `;`.
+#[track_caller]
+fn assert_own_account(scratch: &Scratch, said: &str, same: impl Fn(&str) -> String) {
+    let folded = scratch.folded("pfold --script-frames --lines --function spin --prune spin named");
+    let place = regex::Regex::new(r" \([^;]*?(:\d+)\)").unwrap();
+    let said: std::collections::BTreeSet<_> = said.lines().map(&same).collect();
+    let (mut unseen, mut right) = (said.clone(), 0);
+    for (stack, weight) in &folded.0 {
+        // The native frames may be cut, as below the large frame at the base of Ruby's threads.
+        let whole = stack.replace(";[truncated]", "");
+        let callers = whole.split_once(';').unwrap().1.rsplit_once(';').map_or("", |it| it.0);
+        let callers = same(&place.replace_all(callers, "$1"));
+        assert!(said.contains(&callers) || stack.contains('['), "{callers}\nis not in {said:#?}");
+        right += if said.contains(&callers) { *weight } else { 0 };
+        unseen.remove(&callers);
+    }
+    assert!(unseen.is_empty() && right * 100 >= folded.total() * 95, "{unseen:#?} {folded:#?}");
 }
 
 /// The number of the line of a workload that has `text`.

@@ -2,7 +2,7 @@
 
 use crate::python::{SHAPES, assert_layout, assert_shapes};
 use crate::support::Scratch;
-use crate::{assert_none, assert_sides, profile};
+use crate::{assert_none, assert_sides, php, profile, ruby};
 
 fn python(version: &str) {
     let (scratch, python) = (Scratch::new(), format!("python{version}"));
@@ -57,4 +57,29 @@ fn python_in_a_subinterpreter_has_the_frames_of_both() {
     );
     let folded = profile(&scratch, "-- python3.14 outer.py", "--function inside");
     folded.assert_share(r";enter \(outer\.py\);Interpreter\.exec .*;inside \(", 1.0);
+}
+
+#[test]
+fn php_8_1() {
+    php::assert_version("php8.1");
+}
+
+#[test]
+fn php_8_5() {
+    php::assert_version("php8.5");
+}
+
+#[test]
+fn ruby_3_2() {
+    ruby::assert_version("ruby3.2");
+}
+
+#[test]
+fn ruby_3_3() {
+    ruby::assert_version("ruby3.3");
+}
+
+#[test]
+fn ruby_3_4() {
+    ruby::assert_version("ruby3.4");
 }

@@ -35,7 +35,7 @@ fn an_unknown_version_is_named() {
     assert_said_once(
         &scratch,
         "pcollect -- ./future shapes.py 0.1 method",
-        &["Python 3.99", "3.9 to"],
+        &["Python 3.99", "3.9, 3.10"],
     );
 }
 

@@ -101,13 +101,13 @@ def odd(function):
 
 
 def reuse():
-    """Makes and frees functions whose objects take each other's addresses. Each number has one caller and one file."""
+    """Makes and frees functions that take each other's addresses. Each number has one caller and one file."""
     template = compile("for i in range(1000): i * i", "", "exec")
     end, number = time.thread_time() + SECONDS, 100000
     while time.thread_time() < end:
         number += 1
         names = {"co_name": f"f{number}", "co_filename": f"file{number % 2}.py"}
-        if sys.version_info >= (3, 11):
+        if hasattr(template, "co_qualname"):
             names["co_qualname"] = names["co_name"]
         (odd if number % 2 else even)(type(reuse)(template.replace(**names), globals()))
         del names

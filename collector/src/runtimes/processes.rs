@@ -3,9 +3,10 @@
 use std::io;
 
 use perfpipe_formats::Notice;
-use perfpipe_formats::raw::{self, Record, RuntimeKind, Sample, ScriptEnd};
+use perfpipe_formats::raw::{self, Record, Sample, ScriptEnd, ScriptFunction};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::interpreter::language;
 use super::runtime::{Emit, IsGenerated, Loaded, Reader};
 use super::scripts::Scripts;
 use crate::Clock;
@@ -111,6 +112,12 @@ impl Runtimes {
             (sample.script, sample.script_end) = Default::default();
             return Ok(());
         };
+        for [id, address] in sample.script.as_chunks_mut().0 {
+            // BPF cannot fault a page in, as that of a name in PHP's shared cache. This read does.
+            if *id == ScriptFunction::UNREADABLE && *address != 0 {
+                let _ = ProcessMemory::new(sample.pid).read(std::mem::take(address), &mut [0; 256]);
+            }
+        }
         self.scripts.objects.define(&sample.script, &*loaded.runtime).into_iter().try_for_each(emit)
     }
 
@@ -155,12 +162,7 @@ fn interpreter(instances: &[Instance]) -> Option<&Loaded> {
 fn why_native(Loaded { runtime, .. }: &Loaded, scripts: &Scripts) -> Option<String> {
     runtime.unread_because().or_else(|| {
         let cause = runtime.recipe().and(scripts.availability().err())??;
-        let language = match runtime.describe(0).kind() {
-            RuntimeKind::Python => "Python",
-            RuntimeKind::Ruby => "Ruby",
-            RuntimeKind::Php => "PHP",
-            RuntimeKind::Other | RuntimeKind::HotSpot | RuntimeKind::Node => "a runtime",
-        };
+        let language = language(runtime.describe(0).kind());
         Some(format!("{language} shows only its interpreter's native frames: {cause}"))
     })
 }

@@ -8,15 +8,21 @@ use perfpipe_formats::Arch;
 use perfpipe_formats::raw::Mapping;
 
 use super::runtime::{Loaded, Runtime};
-use super::{hotspot, node, python, unread};
+use super::{hotspot, node, php, python, ruby, unread};
 
 const ARCH: Option<Arch> =
     Some(if cfg!(target_arch = "aarch64") { Arch::Aarch64 } else { Arch::X86_64 });
 
 type Recogniser = fn(&Image) -> Option<Arc<dyn Runtime>>;
 
-const RECOGNISERS: &[Recogniser] =
-    &[hotspot::recognise, node::recognise, python::recognise, unread::recognise];
+const RECOGNISERS: &[Recogniser] = &[
+    hotspot::recognise,
+    node::recognise,
+    python::recognise,
+    ruby::recognise,
+    php::recognise,
+    unread::recognise,
+];
 
 /// The runtime in a file.
 #[derive(Clone)]

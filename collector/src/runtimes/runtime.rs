@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use perfpipe_binary::{Image, LinkAddress};
+use perfpipe_binary::LinkAddress;
 use perfpipe_formats::raw::{self, Record, Sample, ScriptFunction};
 
 use super::recipe::{Object, Recipe};
@@ -84,20 +84,4 @@ impl PartialEq for Loaded {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.runtime, &other.runtime) && self.bias == other.bias
     }
-}
-
-/// The start and the end of each run of the functions whose names start with `prefix`.
-pub(super) fn bounds(image: &Image, prefix: &str) -> Vec<u64> {
-    const ALIGNMENT: u64 = 16;
-    let functions = image.symbols_starting_with(prefix).map(|(_, it)| (it.start.0, it.end.0));
-    let mut functions: Vec<_> = functions.collect();
-    functions.sort_unstable();
-    let mut bounds: Vec<u64> = Vec::new();
-    for (start, end) in functions {
-        match bounds.last_mut() {
-            Some(last) if start.saturating_sub(*last) < ALIGNMENT => *last = end.max(*last),
-            _ => bounds.extend([start, end]),
-        }
-    }
-    bounds
 }

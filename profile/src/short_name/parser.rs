@@ -44,6 +44,11 @@ pub(super) fn parse(name: &str) -> Option<Parsed> {
     if name.starts_with('[') || name.contains("+0x") {
         return None;
     }
+    // A Ruby block has no name of its own, so it keeps all of its method's.
+    if ["block ", "rescue in ", "ensure in "].iter().any(|start| name.starts_with(start)) {
+        let end = name.rfind(" (").filter(|_| name.ends_with(')')).unwrap_or(name.len());
+        return Some(Parsed { text: name.to_owned(), starts: vec![0], end });
+    }
     let Parser { rest, mut text, mut starts, .. } = Parser::run(name, 0)?;
     let end = text.len();
     starts.retain(|&start| start < end);
@@ -76,6 +81,8 @@ impl<'a> Parser<'a> {
             [b':', b'*' | b'~' | b'^' | b'+', ..] => self.separator(2),
             // Python writes its file after it.
             [b':', b'/' | b'<' | b'.', ..] => return Some(false),
+            // Ruby's `Class#method`, and PHP's namespaces.
+            [b'#' | b'\\', next, ..] if !opens_scope && !next.is_ascii_digit() => self.separator(1),
             [b'.', ..] if !opens_scope && self.is_scope_dot() => self.separator(1),
             [b'/', ..] if rest.len() >= self.last_slash && self.is_package() => self.separator(1),
             [b' ', b'(', ..] if self.text.ends_with("decltype") => self.rest = &rest[1..],

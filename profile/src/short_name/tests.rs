@@ -33,6 +33,10 @@ java.lang.Object java.util.HashMap.get(java.lang.Object) | java.util.HashMap.get
 void app.Point.<init>(int[]) | app.Point.<init> | <init>
 py::<module>:/srv/app.py | py::<module>:/srv/app.py | <module>
 py::Lexer.next:/srv/app.py | py::Lexer.next:/srv/app.py | next
+Shape.area (app.py) | Shape.area (app.py) | area
+Shapes::Shape#area (app.rb) | Shapes::Shape#area (app.rb) | area
+block (2 levels) in Shape#area (app.rb) | block (2 levels) in Shape#area (app.rb) | block (2 levels) in Shape#area
+App\\spin (app.php) | App\\spin (app.php) | spin
 JS:*fib /srv/a(1).js:3:9 | JS:*fib /srv/a(1).js:3:9 | fib
 ns::f(int) (a.cpp:3) | ns::f (a.cpp:3) | f
 parse.constprop.0 | parse.constprop.0 | parse.constprop.0

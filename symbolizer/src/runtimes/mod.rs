@@ -1,6 +1,7 @@
 //! Adds the frames of language runtimes to native stacks.
 
 mod functions;
+mod groups;
 mod hotspot;
 mod naming;
 mod node;

@@ -15,6 +15,9 @@ const UNBOUNDED_STACK_BYTES: u64 = 64 << 10;
 /// Code may keep values this far below its stack pointer.
 const RED_ZONE: u64 = if cfg!(target_arch = "x86_64") { 128 } else { 0 };
 
+/// The kernel's number of r15 or x28.
+const INSTRUCTION_REGISTER: u32 = if cfg!(target_arch = "x86_64") { 23 } else { 28 };
+
 /// Follows the recipe for the threads of one process.
 pub(super) struct ScriptReader {
     machine: Machine,
@@ -29,9 +32,13 @@ impl ScriptReader {
 
     pub(super) fn read(&mut self, sample: &mut Sample, interpreter: &Loaded, thread_pointer: u64) {
         let Some(recipe) = interpreter.runtime.recipe() else { return };
+        let instruction = sample.register(INSTRUCTION_REGISTER).unwrap_or(0);
         self.blocks.renew(sample.tid);
-        let outcome =
-            self.machine.run(recipe, (interpreter.bias, thread_pointer), &mut self.blocks);
+        let outcome = self.machine.run(
+            recipe,
+            [interpreter.bias, thread_pointer, instruction],
+            &mut self.blocks,
+        );
         outcome.objects.into_iter().for_each(|object| self.objects.add(object));
         (sample.script, sample.script_end) = (outcome.script, outcome.end.into());
     }

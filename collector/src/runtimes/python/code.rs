@@ -8,7 +8,7 @@ use crate::runtimes::recipe::Object;
 pub(super) const NAME_WIDTH_SHIFT: u32 = 32;
 pub(super) const FILE_WIDTH_SHIFT: u32 = 40;
 
-pub(super) fn function(object: &Object, minor: u8) -> Option<ScriptFunction> {
+pub(in crate::runtimes) fn function(object: &Object, minor: u8) -> Option<ScriptFunction> {
     let ([name, file, table, ..], number) = (object.parts(), object.number);
     let mut rows = Rows {
         function: ScriptFunction {
@@ -112,18 +112,11 @@ mod tests {
 
     use super::*;
 
-    fn object(number: u64, parts: [&[u8]; 3]) -> Object {
-        let mut bytes: Vec<u8> =
-            parts.iter().flat_map(|it| (it.len() as u16).to_le_bytes()).collect();
-        bytes.resize(16, 0);
-        bytes.extend(parts.concat());
-        Object { number, bytes, ..Object::default() }
-    }
-
     #[test]
     fn strings_of_every_width_are_read() {
         let number = 2 << NAME_WIDTH_SHIFT | 1 << FILE_WIDTH_SHIFT;
-        let function = function(&object(number, [b"\xbb\x03f\0", b"caf\xe9.py", b""]), 12).unwrap();
+        let function =
+            function(&Object::of(number, &[b"\xbb\x03f\0", b"caf\xe9.py", b""]), 12).unwrap();
         assert_eq!((&*function.name, &*function.file), ("λf", "café.py"));
         assert_eq!(text(b"\x0d\xf4\x01\0\x00\xd8\0\0", 4).unwrap(), "🐍\u{fffd}");
         assert_eq!(text(b"abc", 3), None);
@@ -132,7 +125,7 @@ mod tests {
     #[test]
     fn each_kind_of_table_gives_the_lines_of_its_instructions() {
         let lines = |minor, table: &[u8]| {
-            let function = function(&object(100, [b"f", b"f.py", table]), minor).unwrap();
+            let function = function(&Object::of(100, &[b"f", b"f.py", table]), minor).unwrap();
             [0, 2, 4, 6, 8].map(|position| function.line(position))
         };
         assert_eq!(lines(9, &[0, 1, 4, 0xfe]), [100, 101, 101, 99, 99]);
@@ -148,7 +141,7 @@ mod tests {
 
         #[test]
         fn any_table_gives_ascending_positions(line: u32, table: Vec<u8>, minor in 9..12u8) {
-            let function = function(&object(line.into(), [b"f", b"", &table]), minor).unwrap();
+            let function = function(&Object::of(line.into(), &[b"f", b"", &table]), minor).unwrap();
             prop_assert!(function.positions.is_sorted_by(|a, b| a < b));
             prop_assert_eq!(function.positions.len(), function.lines.len());
         }

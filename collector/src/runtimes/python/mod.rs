@@ -1,73 +1,51 @@
-//! CPython.
+//! CPython. `scripts/python-layout` makes each line of `layouts.txt`.
 
-mod code;
-mod layout;
+pub(super) mod code;
 mod recipe;
 
 use std::sync::Arc;
 
-use perfpipe_binary::{Image, LinkAddress};
-use perfpipe_formats::raw::{self, RuntimeKind, ScriptFunction};
+use perfpipe_binary::Image;
+use perfpipe_formats::raw::RuntimeKind;
 
-use super::recipe::{Object, Recipe};
-use super::runtime::{Runtime, bounds};
-use layout::{Layout, Version};
+use super::interpreter::{Interpreter, bounds};
+use super::layout::{Layout, unknown_version};
+use super::runtime::Runtime;
 
-const EVAL_LOOP: &str = "_PyEval_EvalFrameDefault";
-/// From 3.14 on, a build with clang may run each instruction in a function of its own.
-const HANDLERS: &str = "_TAIL_CALL_";
-
-struct Python {
-    version: Option<Version>,
-    landmark: LinkAddress,
-    eval_loop: Vec<u64>,
-    handlers: Vec<u64>,
-    recipe: Option<Recipe>,
-}
+const LAYOUTS: &str = include_str!("layouts.txt");
+/// The lowest byte of the version number of a release, as opposed to an alpha or a beta.
+const RELEASE_CANDIDATE: u8 = 0xc0;
 
 pub(super) fn recognise(image: &Image) -> Option<Arc<dyn Runtime>> {
     let landmark = image.defined_symbol("PyEval_EvalCode")?.start;
-    let state = image.defined_symbol("_PyRuntime").map(|symbol| symbol.start);
-    let version = Version::of(image);
-    let recipe = state.zip(version).and_then(|(state, version)| {
-        Some(recipe::assemble(state, &Layout::new(version, image.bytes_at(state))?))
+    let (version, minor) = version(image).unwrap_or(("before 3.9".to_owned(), 0));
+    let recipe = image.defined_symbol("_PyRuntime").and_then(|state| {
+        // From 3.13 on, this starts with the offsets that a debugger needs.
+        let stated = Some(image.bytes_at(state.start)).filter(|it| it.starts_with(b"xdebugpy"));
+        let layout = Layout::new(LAYOUTS, &version, stated.unwrap_or_default())?;
+        Some(recipe::assemble(state.start, minor, &layout))
     });
-    let (eval_loop, handlers) = (bounds(image, EVAL_LOOP), bounds(image, HANDLERS));
-    Some(Arc::new(Python { version, landmark, eval_loop, handlers, recipe }))
+    Some(Arc::new(Interpreter {
+        kind: RuntimeKind::Python,
+        version,
+        landmark,
+        eval_loop: bounds(image, "_PyEval_EvalFrameDefault"),
+        // From 3.14 on, a build with clang may run each instruction in a function of its own.
+        handlers: bounds(image, "_TAIL_CALL_"),
+        recipe: recipe.ok_or_else(|| unknown_version(LAYOUTS)),
+        decode: Box::new(move |object| code::function(object, minor)),
+    }))
 }
 
-impl Runtime for Python {
-    fn landmark(&self) -> LinkAddress {
-        self.landmark
+/// The version as text, and its second number.
+fn version(image: &Image) -> Option<(String, u8)> {
+    if let Some(symbol) = image.defined_symbol("Py_Version") {
+        let &[level, _, minor, major] = image.bytes_at(symbol.start).first_chunk()?;
+        let stage = if level >= RELEASE_CANDIDATE { "" } else { " (a pre-release)" };
+        return Some((format!("{major}.{minor}{stage}"), minor));
     }
-
-    fn describe(&self, bias: u64) -> raw::Runtime {
-        let moved = |bounds: &[u64]| bounds.iter().map(|it| it.wrapping_add(bias)).collect();
-        raw::Runtime {
-            kind: RuntimeKind::Python.into(),
-            version: self.version.map(|version| version.to_string()).unwrap_or_default(),
-            eval_loop: moved(&self.eval_loop),
-            handlers: moved(&self.handlers),
-            ..raw::Runtime::default()
-        }
-    }
-
-    fn unread_because(&self) -> Option<String> {
-        let version = self.version.map_or("before 3.9".to_owned(), |version| version.to_string());
-        self.recipe.is_none().then(|| {
-            format!(
-                "Python {version} shows only its interpreter's native frames: perfpipe reads the \
-                 releases from {}",
-                layout::known_versions()
-            )
-        })
-    }
-
-    fn recipe(&self) -> Option<&Recipe> {
-        self.recipe.as_ref()
-    }
-
-    fn function(&self, object: &Object) -> Option<ScriptFunction> {
-        code::function(object, self.version?.minor)
-    }
+    // These are known by the functions that they brought.
+    let mut firsts = [(10, "Py_NewRef"), (9, "PyCMethod_New")].into_iter();
+    let (minor, _) = firsts.find(|(_, function)| image.defined_symbol(function).is_some())?;
+    Some((format!("3.{minor}"), minor))
 }

@@ -8,7 +8,7 @@ use perfpipe_binary::LinkAddress;
 use perfpipe_formats::raw::{ScriptEnd, ScriptFunction};
 
 use super::code::{FILE_WIDTH_SHIFT, NAME_WIDTH_SHIFT};
-use super::layout::Layout;
+use crate::runtimes::layout::Layout;
 use crate::runtimes::recipe::{Assembler, Label, Recipe, Register};
 
 const ZERO: Register = Register::ZERO;
@@ -25,6 +25,7 @@ const FILE_WINDOW: i64 = 160;
 struct Writer<'a> {
     code: Assembler,
     at: &'a Layout,
+    minor: u8,
     broken: Label,
     /// The type of code objects, once it has been checked in this sample.
     code_type: Register,
@@ -33,10 +34,10 @@ struct Writer<'a> {
 }
 
 /// `state` is the address of `_PyRuntime`.
-pub(super) fn assemble(state: LinkAddress, at: &Layout) -> Recipe {
+pub(super) fn assemble(state: LinkAddress, minor: u8, at: &Layout) -> Recipe {
     let mut code = Assembler::new();
     let ([broken], [code_type], scratch) = (code.labels(), code.registers(), code.registers());
-    let mut writer = Writer { code, at, broken, code_type, scratch };
+    let mut writer = Writer { code, at, minor, broken, code_type, scratch };
     writer.code.set(code_type, 0);
     writer.threads(state);
     writer.code.place(broken);
@@ -45,6 +46,11 @@ pub(super) fn assemble(state: LinkAddress, at: &Layout) -> Recipe {
 }
 
 impl Writer<'_> {
+    /// Whether each thread may run its own copy of a function's instructions.
+    fn has_copies(&self) -> bool {
+        self.minor >= 14 && self.at["free_threaded"] != 0
+    }
+
     /// A thread has a state in each interpreter that it has entered, and the newest comes first.
     /// With only one interpreter, the state of the thread's last sample is tried before the list.
     fn threads(&mut self, state: LinkAddress) {
@@ -93,7 +99,7 @@ impl Writer<'_> {
         self.code.if_below(value, THREAD_DESCRIPTOR_BYTES, is_own);
         self.code.jump(none);
         self.code.place(is_own);
-        if matches!(at.minor, 11 | 12) {
+        if matches!(self.minor, 11 | 12) {
             self.code.load(cframe, thread + at["thread.frame"], none);
             self.code.load(frame, cframe + at["cframe.frame"], none);
         } else {
@@ -101,7 +107,7 @@ impl Writer<'_> {
         }
         self.code.if_equal(frame, 0, none);
         // A state that runs nothing still has one entry frame.
-        if at.minor >= 15 {
+        if self.minor >= 15 {
             self.code.load_bytes(value, frame + at["frame.owner"], 1, none);
             self.code.if_below(value, FIRST_ENTRY_OWNER, has_frame);
             self.code.load(value, frame + at["frame.previous"], none);
@@ -118,27 +124,27 @@ impl Writer<'_> {
         let members = ["frame.previous", "frame.code", "frame.instruction"];
         let last = members.map(|name| at[name]).into_iter().max().unwrap_or(0) + 8;
         self.code.place(each);
-        self.code.fetch(frame, if at.minor >= 11 { last.max(at["frame.owner"] + 1) } else { last });
+        self.code.fetch(frame, last.max(at.get("frame.owner").unwrap_or(0) + 1));
         self.code.load(previous, frame + at["frame.previous"], broken);
-        if at.minor >= 11 {
+        if self.minor >= 11 {
             self.code.load_bytes(owner, frame + at["frame.owner"], 1, broken);
         }
-        if at.minor >= 12 {
+        if self.minor >= 12 {
             self.code.if_below(owner, FIRST_ENTRY_OWNER, function);
             self.code.emit(ZERO, frame);
             self.code.jump(group_end);
         }
         self.code.place(function);
         self.code.load(code, frame + at["frame.code"], broken);
-        if at.minor >= 14 {
+        if self.minor >= 14 {
             // The lowest bits say how the reference is counted.
             self.code.and(code, code, !7);
         }
         self.position([frame, code, position]);
-        self.function([code, id], emitted);
+        self.function([code, id, position], emitted);
         self.code.emit(id, position);
         self.code.place(emitted);
-        match at.minor {
+        match self.minor {
             ..=10 => {
                 self.code.emit(ZERO, 0);
                 self.code.jump(group_end);
@@ -165,14 +171,14 @@ impl Writer<'_> {
 
     fn position(&mut self, [frame, code, position]: [Register; 3]) {
         let (at, broken, [start, index, _]) = (self.at, self.broken, self.scratch);
-        if at.minor <= 10 {
+        if self.minor <= 10 {
             // 3.9 counts bytes and 3.10 instructions, both from -1.
             self.code.load_bytes(position, frame + at["frame.instruction"], 4, broken);
-            self.code.add(position, position + 2, if at.minor == 10 { position } else { ZERO });
+            self.code.add(position, position + 2, if self.minor == 10 { position } else { ZERO });
             return self.code.and(position, position, u32::MAX.into());
         }
         self.code.load(position, frame + at["frame.instruction"], broken);
-        if at.has_copies() {
+        if self.has_copies() {
             // The array of copies starts with its length.
             self.code.load_bytes(index, frame + at["frame.copy"], 4, broken);
             self.code.multiply(index, 8, index);
@@ -190,12 +196,13 @@ impl Writer<'_> {
     }
 
     /// Sets `id` for the code object `code`, or goes to `hidden` if it is the interpreter's own.
-    fn function(&mut self, [code, id]: [Register; 2], hidden: Label) {
+    fn function(&mut self, [code, id, position]: [Register; 3], hidden: Label) {
         let (at, broken, [value, ..]) = (self.at, self.broken, self.scratch);
-        let [name, file, lines, number] = self.code.registers();
+        let [name, file, lines, number, wanted] = self.code.registers();
         let [is_code, is_visible, described, unreadable, done] = self.code.labels();
         // Within one sample an address is one object, which spares recursion all the rest.
         self.code.recall(id, code, Register::SAMPLE, done);
+        self.code.set(wanted, code);
         self.code.fetch(code, at["code.lines"] + 8);
         self.code.load(value, code + at["object.type"], unreadable);
         self.code.if_equal(value, 0, broken);
@@ -210,14 +217,16 @@ impl Writer<'_> {
         self.code.load(file, code + at["code.file"], unreadable);
         self.code.load(lines, code + at["code.lines"], unreadable);
         self.code.load_bytes(number, code + at["code.first_line"], 4, unreadable);
-        if at.minor >= 13 {
+        if self.minor >= 13 {
             // The frame that checks what `__init__` returns has that name as its file too.
             self.code.if_unequal(name, file, is_visible);
             self.code.if_equal(number, 0, hidden);
         }
         self.code.place(is_visible);
         self.code.begin();
+        self.code.set(wanted, name);
         self.text(name, NAME_WINDOW, (number, NAME_WIDTH_SHIFT), unreadable);
+        self.code.set(wanted, file);
         self.text(file, FILE_WINDOW, (number, FILE_WIDTH_SHIFT), unreadable);
         self.code.fetch(lines, at["bytes.data"] + 64);
         self.code.load(value, lines + at["bytes.length"], described);
@@ -228,6 +237,7 @@ impl Writer<'_> {
         self.code.jump(done);
         self.code.place(unreadable);
         self.code.set(id, ScriptFunction::UNREADABLE as i64);
+        self.code.set(position, wanted);
         self.code.place(done);
     }
 
@@ -243,7 +253,7 @@ impl Writer<'_> {
         let (at, [length, state, width]) = (self.at, self.scratch);
         let [is_ascii, is_compact, done] = self.code.labels();
         // The state's bits are `interned`, three for the width, `compact` and `ascii`.
-        let interned_bits = if at.has_copies() { 8 } else { 2 };
+        let interned_bits = if self.has_copies() { 8 } else { 2 };
         let (compact, ascii) = (8 << interned_bits, 16 << interned_bits);
         self.code.fetch(text, window);
         self.code.load(length, text + at["text.length"], fails);

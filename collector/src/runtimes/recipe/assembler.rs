@@ -47,7 +47,7 @@ pub(crate) struct Assembler {
 
 impl Assembler {
     pub(crate) fn new() -> Self {
-        Self { steps: Vec::new(), places: vec![0], registers: Register::SAMPLE.0 }
+        Self { steps: Vec::new(), places: vec![0], registers: Register::INSTRUCTION.0 }
     }
 
     pub(crate) fn registers<const N: usize>(&mut self) -> [Register; N] {
@@ -169,7 +169,7 @@ impl Assembler {
         self.reading(Operation::Text, length, at, TEXT_BYTES, fails);
     }
 
-    /// A table must be its object's last part.
+    /// The parts after the first 8 KiB of an object are left empty, so tables come last.
     pub(crate) fn table(&mut self, at: Sum, length: Register, fails: Label) {
         self.reading(Operation::Table, length, at, TABLE_BYTES, fails);
     }

@@ -55,11 +55,12 @@ impl Machine {
     pub(crate) fn run(
         &mut self,
         recipe: &Recipe,
-        (bias, thread_pointer): (u64, u64),
+        [bias, thread_pointer, instruction]: [u64; 3],
         memory: &mut impl Memory,
     ) -> Outcome {
         *self.at(Register::BIAS) = bias;
         *self.at(Register::THREAD_POINTER) = thread_pointer;
+        *self.at(Register::INSTRUCTION) = instruction;
         *self.at(Register::SAMPLE) += 1;
         let mut outcome = Outcome { end: ScriptEnd::Limit, ..Outcome::default() };
         let mut next = 0;

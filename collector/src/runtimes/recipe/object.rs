@@ -15,6 +15,15 @@ pub(crate) struct Object {
 }
 
 impl Object {
+    #[cfg(test)]
+    pub(crate) fn of(number: u64, parts: &[&[u8]]) -> Self {
+        let mut bytes: Vec<u8> =
+            parts.iter().flat_map(|it| (it.len() as u16).to_le_bytes()).collect();
+        bytes.resize(2 * PARTS, 0);
+        bytes.extend(parts.concat());
+        Self { number, bytes, ..Self::default() }
+    }
+
     /// The parts in their order. One that is absent, or could not be read, is empty.
     pub(crate) fn parts(&self) -> [&[u8]; PARTS] {
         let (lengths, mut rest) = self.bytes.split_at_checked(2 * PARTS).unwrap_or_default();

@@ -1,10 +1,10 @@
 //! The instructions of a recipe. `collector/bpf/recipe.h` has the same numbers.
 
 /// The most steps in a recipe.
-pub(crate) const RECIPE_STEPS: usize = 256;
+pub(crate) const RECIPE_STEPS: usize = 512;
 pub(super) const REGISTERS: usize = 32;
 
-/// A register of the machine. Only the four named ones have a known value at the start.
+/// A register of the machine. Only the five named ones have a known value at the start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Register(pub(super) u8);
 
@@ -17,6 +17,8 @@ impl Register {
     pub(crate) const THREAD_POINTER: Self = Self(2);
     /// A number that no other sample has.
     pub(crate) const SAMPLE: Self = Self(3);
+    /// The thread's r15 or x28, in which an interpreter may keep its instruction pointer.
+    pub(crate) const INSTRUCTION: Self = Self(4);
 }
 
 /// What a step does. `sum` is its register `b` plus its `value`.
@@ -44,7 +46,8 @@ pub(super) enum Operation {
     IfUnequal,
     IfBelow,
     IfBits,
-    /// Adds `a` and `sum` to the sample's script frames.
+    /// Adds `a` and `sum` to the sample's script frames. With an unreadable function, `sum` is 0 or
+    /// the address that could not be read, which the collector then brings into memory.
     Emit,
     /// Sets `a` to what was remembered for the key `b` in the scope `c`, and jumps unless that is 0.
     /// Anything may have been forgotten.

@@ -1,0 +1,60 @@
+//! Ruby's frames, beside its own `caller_locations`.
+
+use crate::support::{Scratch, project};
+use crate::{MIXED_SIDES, assert_none, assert_own_account, assert_sides, line_of, only, profile};
+
+const RUBY: &str = "/usr/bin/ruby";
+
+#[track_caller]
+fn assert_shapes(scratch: &Scratch, record: &str, has_class_names: bool) {
+    scratch.ok(&format!("{record} --disable-gems shapes.rb 2> said | psym > named"));
+    // Only 3.4 names classes itself, and has its own label for `eval`. Ruby gives a method in C the line of its caller.
+    let class = regex::Regex::new(r"[A-Z][\w:]*[#.]").unwrap();
+    let same = |stack: &str| {
+        let frames = class.replace_all(stack, "").replace("<compiled>", "long");
+        let frames = frames.split(';').map(|frame| match frame.split_once(':') {
+            Some((name @ ("new" | "each_slice" | "each" | "eval"), _)) => name,
+            _ => frame,
+        });
+        frames.collect::<Vec<_>>().join(";")
+    };
+    assert_own_account(scratch, &scratch.ok("grep -v '^pcollect' said"), same);
+    let folded = scratch.folded("pfold --lines --function spin named");
+    let hot = line_of(scratch, "shapes.rb", "# the hot line");
+    folded.assert_share(&format!(r"spin \(shapes\.rb:{hot}\)"), 0.3);
+    let area = only(&folded, "area ");
+    area.assert_share(r";__libc_start_main .*;<main> \(shapes\.rb:\d+\);", 0.95);
+    for name in
+        ["Shapes::Shape#area", "block in Shapes::Shape.each", "Shapes::Mixin#mixed", "Class#new"]
+    {
+        assert_eq!(folded.weight(&format!(";{name}[ ;]")) > 0, has_class_names, "{name}");
+    }
+}
+
+pub(crate) fn assert_version(ruby: &str) {
+    let scratch = Scratch::new();
+    assert_shapes(&scratch, &format!("pcollect -- {ruby}"), ruby != "ruby3.2");
+    assert_sides(&profile(&scratch, &format!("-F 9999 -- {ruby} --disable-gems sides.rb 0.5"), ""));
+    // conda-forge's 3.2 is built without YJIT.
+    if ruby != "ruby3.2" {
+        let command = format!("-F 4999 -- {ruby} --disable-gems --yjit sides.rb 0.4");
+        let compiled = only(&profile(&scratch, &command, ""), "driver");
+        compiled.assert_share("driver.*(left_outer.*left_inner|right_outer.*right_inner)", 0.8);
+        assert_none(&compiled, &format!(r"{MIXED_SIDES}|\[jit\]"));
+    }
+    let line = scratch.ok(&format!("{ruby} $PROJECT/scripts/ruby-layout"));
+    let known = std::fs::read_to_string(project().join("collector/src/runtimes/ruby/layouts.txt"));
+    assert!(line.starts_with("3.") && known.unwrap().contains(&line), "{line}");
+}
+
+#[test]
+fn every_shape_has_the_stack_that_ruby_gives() {
+    assert_version(RUBY);
+}
+
+#[test]
+fn for_an_ordinary_user() {
+    let scratch = Scratch::new();
+    let record = scratch.as_nobody(&format!("pcollect --pause -- {RUBY} \"$@\""));
+    assert_shapes(&scratch, &format!("{record} sh"), true);
+}
