@@ -63,6 +63,10 @@ pub fn pprof(input: &[u8]) {
     convert(ImportFormat::Pprof, input);
 }
 
+pub fn parquet(input: &[u8]) {
+    convert(ImportFormat::Parquet, input);
+}
+
 /// Whatever an import writes must be a stream, and hold the samples that it reports.
 fn convert(source: ImportFormat, input: &[u8]) {
     let mut output = vec![0; 256 << 10];

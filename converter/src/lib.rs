@@ -9,6 +9,7 @@ mod folded;
 mod hex;
 mod jsonl;
 mod markers;
+mod parquet;
 mod pprof;
 mod profile;
 mod speedscope;
@@ -34,6 +35,13 @@ pub enum ExportFormat {
     Speedscope,
     /// One JSON object for each record, with nothing left out.
     Jsonl,
+    /// Parquet, with the samples of each step added up.
+    Parquet {
+        /// The length of a step.
+        step_ns: u64,
+        /// Whether samples that were lost get rows, which [`Exporter::finish`] is too late to say.
+        shows_loss: bool,
+    },
 }
 
 /// A format to read.
@@ -47,6 +55,8 @@ pub enum ImportFormat {
     FoldedWithoutThreads,
     /// pprof's protocol buffer, gzipped or not.
     Pprof,
+    /// Parquet with the columns `stack` and `weight`.
+    Parquet,
 }
 
 /// Writes a whole profile in one format.
@@ -54,6 +64,7 @@ type WriteProfile<W> = fn(&Profile, &Summary, &mut BufWriter<W>) -> io::Result<(
 
 enum Sink<W: Write> {
     Lines(jsonl::Exporter),
+    Table(Box<parquet::Exporter>),
     Whole(Box<Profile>, WriteProfile<W>),
 }
 
@@ -68,6 +79,9 @@ impl<W: Write> Exporter<W> {
     pub fn new(target: ExportFormat, output: W) -> Self {
         let sink = match target {
             ExportFormat::Jsonl => Sink::Lines(jsonl::Exporter::default()),
+            ExportFormat::Parquet { step_ns, shows_loss } => {
+                Sink::Table(parquet::Exporter::new(step_ns, shows_loss).into())
+            }
             ExportFormat::Pprof => {
                 Sink::Whole(Profile::of_sums().into(), |profile, summary, output| {
                     pprof::write(profile, summary, output)
@@ -90,12 +104,16 @@ impl<W: Write> Exporter<W> {
     /// Writes the rest. `summary` is that of the scan that fed this exporter. Without `shows_loss`,
     /// lost samples get no stack, as befits a part of a profile.
     pub fn finish(mut self, summary: &Summary, shows_loss: bool) -> io::Result<()> {
-        if let Sink::Whole(mut profile, write) = self.sink {
-            profile.tree.drop_caches();
-            if shows_loss {
-                profile.add_losses(summary);
+        match self.sink {
+            Sink::Lines(_) => {}
+            Sink::Table(table) => table.finish(&mut self.output)?,
+            Sink::Whole(mut profile, write) => {
+                profile.tree.drop_caches();
+                if shows_loss {
+                    profile.add_losses(summary);
+                }
+                write(&profile, summary, &mut self.output)?;
             }
-            write(&profile, summary, &mut self.output)?;
         }
         self.output.flush()
     }
@@ -107,6 +125,7 @@ impl<W: Write> Visitor for Exporter<W> {
             Sink::Lines(lines) => {
                 lines.sample(hit, tables, &mut TerminalSafeJson(&mut self.output))
             }
+            Sink::Table(table) => table.sample(hit, tables, &mut self.output),
             Sink::Whole(profile, _) => profile.sample(hit, tables),
         }
     }
@@ -115,6 +134,10 @@ impl<W: Write> Visitor for Exporter<W> {
         match &mut self.sink {
             Sink::Lines(lines) => {
                 lines.item(item, wanted, tables, &mut TerminalSafeJson(&mut self.output))
+            }
+            Sink::Table(table) => {
+                table.item(item, wanted, tables);
+                Ok(())
             }
             Sink::Whole(profile, _) => profile.item(item, wanted, tables),
         }
@@ -133,6 +156,7 @@ pub fn import(
         ImportFormat::Jsonl => jsonl::import(input, &mut builder),
         ImportFormat::Folded => folded::import(input, true, &mut builder),
         ImportFormat::FoldedWithoutThreads => folded::import(input, false, &mut builder),
+        ImportFormat::Parquet => parquet::import(input, &mut builder),
         ImportFormat::Pprof => pprof::import(input, &mut builder),
     };
     let cut = imported.as_ref().err().map(ToString::to_string).unwrap_or_default();

@@ -27,7 +27,7 @@ mod tree;
 pub use cgroup::CgroupKey;
 pub use dates::{format_date, parse_date};
 pub use edit::{Edits, ShownFrames};
-pub use filter::{Condition, Filter, TimeBound, TimeRange};
+pub use filter::{Condition, Filter, TimeBound, TimeRange, state_name};
 pub use frames::{DisplayFrame, FrameKind, Marker, StackKey};
 pub use measure::Measure;
 pub use memo::Memo;

@@ -3,8 +3,9 @@
 use std::io::{Seek, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use clap::ArgGroup;
 use perfpipe_converter::{ExportFormat, Exporter, ImportFormat};
 use perfpipe_formats::{InputKind, Ledger};
@@ -12,13 +13,16 @@ use perfpipe_profile::{Filter, Scan, ShownFrames};
 
 use crate::args::files::PerfInput;
 use crate::args::filters::{FilterArgs, on_hidden_loss, scan_inputs};
-use crate::shell::{self, Content, Inputs, Messages, Output, Status};
+use crate::shell::{self, Content, Inputs, Messages, Output, Status, units};
+
+const DEFAULT_STEP: Duration = Duration::from_secs(10);
 
 const EXAMPLES: &str = "\
 Examples:
   pconvert --to pprof -o app.pb.gz app.named && go tool pprof -top app.pb.gz
   pconvert --to firefox -o app.json app.named    for profiler.firefox.com
   pconvert --to jsonl app.named | jq -c 'select(.cpu == 0)' | pconvert --from jsonl | pfold
+  pconvert --to parquet --step 1m parts -o day.parquet
   pconvert --from pprof cpu.pb.gz | preport";
 
 /// Converts named streams to the formats of other tools, and back
@@ -41,6 +45,9 @@ pub struct Args {
     /// With --from folded: the outermost frame is a function, and not a thread's name
     #[arg(long, requires = "from")]
     no_thread: bool,
+    /// With --to parquet: add samples up over this long [default: 10s]
+    #[arg(long, value_name = "TIME", value_parser = units::seconds)]
+    step: Option<Duration>,
     /// Write to FILE instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -61,6 +68,8 @@ enum OutputFormat {
     Speedscope,
     /// One JSON object for each record, with nothing left out
     Jsonl,
+    /// Sums for each --step, for DuckDB, Spark and other query engines
+    Parquet,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -71,6 +80,8 @@ enum InputFormat {
     Folded,
     /// A profile for pprof, from any tool
     Pprof,
+    /// A query's result with the columns stack and weight, as files or a folder
+    Parquet,
 }
 
 impl Args {
@@ -80,6 +91,10 @@ impl Args {
             OutputFormat::Firefox => ExportFormat::Firefox,
             OutputFormat::Speedscope => ExportFormat::Speedscope,
             OutputFormat::Jsonl => ExportFormat::Jsonl,
+            OutputFormat::Parquet => ExportFormat::Parquet {
+                step_ns: self.step.unwrap_or(DEFAULT_STEP).as_nanos() as u64,
+                shows_loss: !self.filters.filter().looks_into_samples(),
+            },
         })
     }
 
@@ -89,6 +104,7 @@ impl Args {
             InputFormat::Folded if self.no_thread => ImportFormat::FoldedWithoutThreads,
             InputFormat::Folded => ImportFormat::Folded,
             InputFormat::Pprof => ImportFormat::Pprof,
+            InputFormat::Parquet => ImportFormat::Parquet,
         })
     }
 
@@ -112,14 +128,20 @@ pub fn main() -> ExitCode {
 
 fn run(args: Args) -> anyhow::Result<Status> {
     let messages = Messages::new("pconvert", args.quiet);
+    let has_steps = matches!(args.target(), Some(ExportFormat::Parquet { step_ns: 1000.., .. }));
+    ensure!(has_steps || args.step.is_none(), "--step needs --to parquet, and at least 1us");
     let (files, example) = (args.input.and(&args.files), "psym app.raw | pconvert --to jsonl");
     let inputs = match args.source() {
         None => args.filters.inputs(&files, example)?,
+        Some(ImportFormat::Parquet) => Inputs::new(&parquet_files(&files)?, example)?,
         Some(_) => Inputs::new(&files, example)?,
     };
     let content = match args.target() {
         None => Content::NamedStream("pconvert --from FORMAT FILE | pfold"),
         Some(ExportFormat::Pprof) => Content::Binary("pconvert --to pprof FILE > profile.pb.gz"),
+        Some(ExportFormat::Parquet { .. }) => {
+            Content::Binary("pconvert --to parquet FILE > profile.parquet")
+        }
         Some(ExportFormat::Firefox | ExportFormat::Speedscope | ExportFormat::Jsonl) => {
             Content::Document
         }
@@ -131,6 +153,22 @@ fn run(args: Args) -> anyhow::Result<Status> {
         (None, None) => bail!("give --to or --from"),
     };
     output.finish(messages.status_of(&ledger))
+}
+
+/// `paths`, with each folder replaced by the Parquet files in it.
+fn parquet_files(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
+    let mut all = Vec::new();
+    for path in paths {
+        if !path.is_dir() {
+            all.push(path.clone());
+            continue;
+        }
+        let mut files = shell::files_in(path)?;
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "parquet"));
+        ensure!(!files.is_empty(), "the folder {} has no .parquet file", path.display());
+        all.extend(files);
+    }
+    Ok(all)
 }
 
 fn export(

@@ -72,7 +72,7 @@ impl Filter {
 }
 
 /// The name by which users know a state.
-pub(super) fn state_name(state: State) -> &'static str {
+pub fn state_name(state: State) -> &'static str {
     match state {
         State::Cpu => "cpu",
         State::Blocked => "blocked",

@@ -9,7 +9,7 @@ mod stack_test;
 mod time;
 
 pub use condition::Condition;
-pub use criteria::Filter;
+pub use criteria::{Filter, state_name};
 pub(crate) use during::During;
 pub(crate) use selector::Selector;
 pub use time::{TimeBound, TimeRange};
