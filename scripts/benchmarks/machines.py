@@ -15,7 +15,7 @@ SOURCES = "/usr/lib/jvm/openjdk-17/lib/src.zip"
 TYPESCRIPT = PROJECT / "target/tools/node_modules/typescript"
 REAL = {
     "javac": "javac -nowarn --patch-module java.net.http=java.net.http -d classes @sources 2> /dev/null",
-    "tsc": f"node {TYPESCRIPT}/bin/tsc --noEmit --allowJs --checkJs --target es2022 program.js > /dev/null || :",
+    "tsc": f"node {TYPESCRIPT}/bin/tsc --allowJs --target es2017 --lib esnext,dom --outDir out program.js || :",
 }
 SIDES = {"Java": "java -XX:-Inline Sides", "Node": "node --no-turbo-inlining sides.js"}
 IMPOSSIBLE = re.compile(r"left_.*right_|right_.*left_|^(?!.*(_outer|\[truncated\])).*(left|right)_inner")
@@ -33,7 +33,7 @@ def weights(folded: str) -> list[tuple[str, int]]:
 
 def real_programs(bench: Bench) -> None:
     bench.run(f"unzip -q {SOURCES} 'java.net.http/*' && find java.net.http -name '[A-Z]*.java' > sources")
-    bench.run(f"cp {TYPESCRIPT}/lib/typescript.js big.js && head -c 1500000 big.js > program.js")
+    bench.run(f"cp {TYPESCRIPT}/lib/_tsc.js program.js")
     for name, command in REAL.items():
         (bench.folder / "real.sh").write_text(command)
         stacks = weights(bench.output("pcollect -F 999 -- sh real.sh | psym | pfold"))

@@ -89,6 +89,13 @@ fn moved_and_freed_code_lends_its_name_to_no_other(node: &str) {
     assert_whole(&inner, r";churn \(shapes\.js\);outer_\d+;inner_\d+", 0.5);
 }
 
+fn a_deoptimised_frame_keeps_its_callers(node: &str) {
+    let record = format!("pcollect -- {node} --allow-natives-syntax shapes.js deoptimised 0.2");
+    let all = Scratch::new().folded(&format!("{record} | psym | pfold --all-frames"));
+    let stack = r";node::Start.*;deoptimised .*;optimised \(shapes\.js\);Builtins_\w*EnterAt";
+    assert_whole(&having(&all, r";spin \("), stack, 0.97);
+}
+
 fn every_tier_has_its_lines(node: &str) {
     let [call, work] = ["x = medium(x)", "function medium"].map(|text| line_of(SHAPES, text));
     let stack = format!(r";shares \(shapes\.js:{call}\);medium \(shapes\.js:{work}\);spin ");
@@ -128,7 +135,7 @@ fn agrees_with_cpu_prof(node: &str) {
 }
 
 for_versions!(node [node18 node22 node24]: every_tier tiny_calls_keep_their_callers young_closures_keep_their_names
-    async_functions_and_workers an_add_on_stands_between_its_caller_and_its_callback
+    a_deoptimised_frame_keeps_its_callers async_functions_and_workers an_add_on_stands_between_its_caller_and_its_callback
     moved_and_freed_code_lends_its_name_to_no_other every_tier_has_its_lines agrees_with_cpu_prof);
 
 #[test]

@@ -64,6 +64,20 @@ function rounds() {
   console.log(count);
 }
 
+// `surprise` is inlined into `optimised`, and then takes a path that was never compiled.
+function surprise(isLast) {
+  if (isLast) repeat(() => spin(1));
+}
+function optimised(isLast) {
+  surprise(isLast);
+  return 1;
+}
+function deoptimised() {
+  eval('%PrepareFunctionForOptimization(optimised); %PrepareFunctionForOptimization(surprise); optimised(false)');
+  eval('optimised(false); %OptimizeFunctionOnNextCall(optimised); optimised(false)');
+  optimised(true);
+}
+
 function up() { return spin(1); }
 function throughAddon() { return require('./addon.node').down(up) + 1; }
 function inWorker() { return spin(1) + 1; }
@@ -72,6 +86,7 @@ const shapes = {
   calls: () => repeat(calls),
   closures: () => repeat(() => runEven() + runOdd()),
   awaited,
+  deoptimised,
   rounds,
   churn: () => repeat(churn),
   deep: () => repeat(() => descend(3000)),

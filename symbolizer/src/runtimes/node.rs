@@ -15,6 +15,8 @@ const FUNCTION_SLOT: u64 = 32;
 const ARGUMENT_COUNT_SLOT: u64 = 40;
 const BYTECODES_SLOT: u64 = 48;
 const POSITION_SLOT: u64 = 56;
+/// There is one for ordinary frames, and a few for those that have been deoptimised.
+const MOST_RETURNS: usize = 16;
 const MOST_ARGUMENTS: u64 = 1 << 20;
 
 /// Puts each interpreted function just outside the frame that runs it. `serial` is V8's module.
@@ -41,11 +43,16 @@ pub(super) fn add_interpreted_frames(
             let offset = offset.or_else(|| bytecodes.offset(saved));
             Some(bytecodes.frame(offset, frame.address, frame.sp))
         });
-        if function.is_some() && is_own && index > 0 {
-            vm.interpreter_return.get_or_insert(frame.address);
+        let is_known = index > 0 && vm.interpreter_returns.contains(&frame.address);
+        if function.is_some()
+            && is_own
+            && index > 0
+            && !is_known
+            && vm.interpreter_returns.len() < MOST_RETURNS
+        {
+            vm.interpreter_returns.push(frame.address);
         }
-        let is_unread = index > 0 && vm.interpreter_return == Some(frame.address);
-        let unnamed = || is_unread.then(|| vm::unnamed_frame(frame.address, frame.sp));
+        let unnamed = || is_known.then(|| vm::unnamed_frame(frame.address, frame.sp));
         let Some(function) = function.or_else(unnamed) else {
             frames.push(frame);
             continue;

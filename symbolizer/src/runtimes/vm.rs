@@ -124,19 +124,24 @@ pub(crate) struct Vm {
     pub(super) start: VmStart,
     code: BTreeMap<u64, Code>,
     bytecodes: FxHashMap<u64, Bytecodes>,
-    /// The address in V8's interpreter to which every bytecode's handler returns, once it is known.
-    pub(super) interpreter_return: Option<RunAddress>,
+    /// The addresses in V8's file that interpreted frames have been seen to return to.
+    pub(super) interpreter_returns: Vec<RunAddress>,
 }
 
 impl Vm {
     pub(crate) fn new(start: VmStart) -> Self {
-        let (code, bytecodes, interpreter_return) = Default::default();
-        Self { start, code, bytecodes, interpreter_return }
+        let (code, bytecodes, interpreter_returns) = Default::default();
+        Self { start, code, bytecodes, interpreter_returns }
     }
 
     /// Whether only the virtual machine's own descriptions can unwind a frame at `address`.
     pub(crate) fn unwinds(&self, address: u64) -> bool {
         (self.start.code_start..self.start.code_end).contains(&address)
+    }
+
+    /// An address in the file whose code resumes deoptimised frames, if that is how they go on.
+    pub(crate) fn resumes_frames_from(&self) -> Option<RunAddress> {
+        (self.start.kind() == RuntimeKind::Node).then_some(RunAddress(self.start.address))
     }
 
     pub(super) fn code(&self, address: RunAddress) -> Option<&Code> {

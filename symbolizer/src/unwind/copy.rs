@@ -61,6 +61,9 @@ impl Walk<'_> {
             if step.is_err() && frame.arrival == Arrival::Stopped {
                 step = self.despite_table(&mut thread, &frame, &site).map_or(step, Ok);
             }
+            if step.is_err_and(|end| end != StackEnd::Root) {
+                step = self.past_deoptimised(&mut thread, &frame).map_or(step, Ok);
+            }
             let (caller, caller_site) = match step {
                 Ok(step) => step,
                 Err(end @ (StackEnd::CopyFull | StackEnd::CopyShort)) => {

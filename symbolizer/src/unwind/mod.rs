@@ -11,7 +11,7 @@ mod driver;
 mod expression;
 mod frame;
 mod generated;
-mod java;
+mod machines;
 mod memory;
 mod probed_call;
 mod rules;

@@ -3,6 +3,7 @@
 use perfpipe_formats::raw::{CodeKind, VmCode, VmLocation, VmSite};
 
 use super::functions::{Functions, Identity};
+use super::heap::small;
 use super::positions::{Position, bytecode_starts, positions};
 use crate::runtimes::vm::{Hints, MOST_INLINED, Memory};
 
@@ -27,6 +28,14 @@ enum Tier {
     /// With the number of its compilation.
     Optimised(u64),
     RegularExpression,
+}
+
+/// Whether an offset in optimised code is among the exits at its end.
+enum Exit {
+    /// No: they start at this offset.
+    None(u32),
+    /// It stands for the call at this offset.
+    Of(u32),
 }
 
 /// The fields of a `Code` object. The garbage collector may change the pointers at any time.
@@ -149,13 +158,40 @@ impl<M: Memory> Functions<M> {
                 (range, vec![self.read(owner.address)?.locate(character)])
             }
             Tier::Optimised(_) => {
-                let (range, position) = covering(positions(&table.0), offset, code.length);
+                let (range, position) = match self.before_deoptimising(&header, offset)? {
+                    Exit::None(first) => {
+                        let ((start, end), position) =
+                            covering(positions(&table.0), offset, code.length);
+                        ((start, end.min(first)), position)
+                    }
+                    Exit::Of(call) => {
+                        ((offset, offset + 1), covering(positions(&table.0), call, code.length).1)
+                    }
+                };
                 (range, self.inlined_at(&header, position.unwrap_or_default())?)
             }
             Tier::RegularExpression => return None,
         };
         let (start, length) = (code.start + u64::from(range.0), range.1.checked_sub(range.0)?);
         Some(VmSite { pid: 0, start, length, locations })
+    }
+
+    /// Optimised code ends with an exit for each place at which it can be deoptimised. V8 diverts a
+    /// frame that is waiting for a call to return to the start of that call's exit.
+    fn before_deoptimising(&self, header: &Header, offset: u32) -> Option<Exit> {
+        const EXIT_BYTES: u32 = 4;
+        let number = |index| {
+            let index = self.layout.version.number_index + index;
+            u32::try_from(small(self.heap.element(header.data, index)?)?).ok()
+        };
+        // Code without exits has no start for them.
+        let Some(first) = number(3).and_then(|start| start.checked_sub(1)) else {
+            return Some(Exit::None(u32::MAX));
+        };
+        let Some(into) = offset.checked_sub(first) else { return Some(Exit::None(first)) };
+        // Each exit has three entries, of which the last is the offset that its call returns to.
+        let returns_to = number(8 + 3 * u64::from(into / EXIT_BYTES))?;
+        (returns_to <= first + 1).then_some(Exit::Of(returns_to.checked_sub(1)?))
     }
 
     /// The functions at `position` of optimised code, outermost first.

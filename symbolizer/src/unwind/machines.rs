@@ -1,4 +1,4 @@
-//! Hands a walk over to the rules of HotSpot, and takes it back in native code.
+//! The steps that only a virtual machine's own conventions explain.
 
 use perfpipe_formats::named::StackEnd;
 
@@ -6,7 +6,7 @@ use super::cache::Site;
 use super::frame::{Frame, Thread};
 use super::rules::Registers;
 use super::walk::{USER_DEPTH, Walk};
-use crate::address::Arrival;
+use crate::address::{Arrival, RunAddress};
 use crate::runtimes::{JavaFrame, JavaStack, Vm};
 
 impl Walk<'_> {
@@ -37,5 +37,34 @@ impl Walk<'_> {
         let Frame { pc, arrival, sp, fp, .. } = *frame;
         let caller = stack.unwind(JavaFrame { pc, arrival, sp, fp }, registers, self.frames)?;
         self.land(Frame::returning(caller.pc, caller.sp, caller.fp))
+    }
+
+    /// The step from `frame` if its caller is one that V8 has deoptimised. Such a frame returns to
+    /// the builtin that resumes it, which no call precedes. It adds those frames.
+    #[cold]
+    pub(super) fn past_deoptimised(
+        &mut self,
+        thread: &mut Thread<'_>,
+        frame: &Frame,
+    ) -> Option<(Frame, Site)> {
+        let builtins = self.vm?.resumes_frames_from()?;
+        let own = self.code.site(builtins, Arrival::Stopped).instruction.module;
+        let (before, mut frame) = (self.frames.len(), *frame);
+        while frame.may_have_frame_pointer(self.abi) && self.frames.len() < USER_DEPTH {
+            let Ok(caller) = thread.by_frame_pointer(&frame) else { break };
+            if let Ok(step) = self.land(caller) {
+                let has_passed_one = self.frames.len() > before;
+                return has_passed_one.then(|| self.leave_registers(thread)).map(|()| step);
+            }
+            frame =
+                Frame { pc: caller.pc & self.address_mask, arrival: Arrival::Stopped, ..caller };
+            let site = self.code.site(RunAddress(frame.pc), frame.arrival);
+            if site.instruction.module != own {
+                break;
+            }
+            self.push(&frame, &site);
+        }
+        self.frames.truncate(before);
+        None
     }
 }
