@@ -1,8 +1,10 @@
 //! Finds what a stack copy refers to in V8, and describes it.
 
+use std::ops::Range;
+
 use perfpipe_formats::Arch;
 use perfpipe_formats::raw::{Sample, VmBytecodes, VmCode, VmSite};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::code::Code;
 use super::collections::{Collections, Proof};
@@ -22,7 +24,9 @@ const FEEDBACK: usize = 6;
 const MOST_ARGUMENTS: u64 = 1 << 20;
 /// V8's pages have this many bits.
 const PAGE_BITS: u32 = 18;
-/// A page that holds no objects, as those of WebAssembly do, is left alone for this many rounds.
+/// A page whose code is in no object, as WebAssembly's is not, is left alone for this many rounds once
+/// it has been seen running so often. A page that is merely empty may get objects at any time.
+const RUNS_WITHOUT_OBJECT: u32 = 3;
 const ROUNDS_OF_REST: u32 = 100;
 
 /// Past this many threads or doubted objects, they are forgotten.
@@ -40,7 +44,10 @@ pub(super) struct V8<M> {
     /// The kernel's numbers of the instruction pointer, the frame pointer, and the register that
     /// passes a closure.
     registers: [u32; 3],
-    foreign_pages: FxHashSet<u64>,
+    /// How often each page has been seen running without an object.
+    foreign_pages: FxHashMap<u64, u32>,
+    /// The addresses that have been searched in vain in this round.
+    empty: Vec<Range<u64>>,
     rounds: u32,
     round_ns: u64,
     /// By thread.
@@ -48,6 +55,7 @@ pub(super) struct V8<M> {
     /// The thread and the time of the current sample, and the closures in its frames.
     sample: (u32, u64),
     closures: Vec<u64>,
+    pc: u64,
     /// The objects that could not be believed when they were read, each with the end of that round.
     doubted: FxHashMap<Object, u64>,
     newly_doubted: Vec<Object>,
@@ -63,6 +71,8 @@ impl<M: Memory> V8<M> {
             landmark,
             registers,
             foreign_pages,
+            empty: Vec::new(),
+            pc: 0,
             rounds,
             round_ns,
             collections,
@@ -149,7 +159,7 @@ impl<M: Memory> Inspector for V8<M> {
             let feedback = if first == 0 { second } else { first };
             found.push(Reference::Code(pc, [own, feedback, closure]));
         }
-        self.sample = (sample.tid, sample.time_ns);
+        (self.sample, self.pc) = ((sample.tid, sample.time_ns), pc);
         self.closures.clear();
         let hints =
             found.iter().map(|(Reference::Code(_, it) | Reference::Bytecodes(_, it))| it[0]);
@@ -161,17 +171,24 @@ impl<M: Memory> Inspector for V8<M> {
     }
 
     fn code_at(&mut self, address: u64, hints: Hints) -> Option<(VmCode, Code)> {
-        if self.foreign_pages.contains(&(address >> PAGE_BITS)) {
+        let page = address >> PAGE_BITS;
+        if self.foreign_pages.get(&page) >= Some(&RUNS_WITHOUT_OBJECT)
+            || self.empty.iter().any(|range| range.contains(&address))
+        {
             return None;
         }
         match self.functions.find_code(address) {
-            Ok(start) => self.believe(|functions| {
-                let found = functions.read_code(start, address, hints)?;
-                Some((Object::Code(found.1), found))
-            }),
+            Ok(start) => {
+                self.foreign_pages.remove(&page);
+                self.believe(|functions| {
+                    let found = functions.read_code(start, address, hints)?;
+                    Some((Object::Code(found.1), found))
+                })
+            }
             Err(searched) => {
-                self.foreign_pages
-                    .extend((searched >> PAGE_BITS > 0).then_some(address >> PAGE_BITS));
+                self.empty.push(address - searched..address);
+                *self.foreign_pages.entry(page).or_default() +=
+                    u32::from(address == self.pc && searched >> PAGE_BITS > 0);
                 None
             }
         }
@@ -200,6 +217,7 @@ impl<M: Memory> Inspector for V8<M> {
 
     fn start_round(&mut self, now_ns: u64) {
         self.round_ns = now_ns;
+        self.empty.clear();
         self.functions.start_round();
         if self.collections.len().max(self.doubted.len()) > MOST_REMEMBERED {
             (self.collections, self.doubted) = Default::default();
