@@ -224,10 +224,12 @@ def cpu_offline_at_first(results: Results) -> None:
     expect(folded.weight(rf";worker;{FRAMES}spin\b") >= 10, f"too few whole stacks:\n{folded}")
 
 
-JAVA = "/java/bin/java -XX:+UseSerialGC -XX:-Inline -XX:CompileThresholdScaling=0.1 -cp /classes"
+JAVA = "/java/bin/java -XX:+UseSerialGC -XX:-Inline -XX:CompileThresholdScaling=0.1 Shapes all 0.1"
+# The guest has one CPU, and the recorder has to keep up to read the code.
+RECORD_JAVA = f"pcollect -o raw -F 1999 -e cpu-clock:u -- sh -c 'renice 10 $$; cd /classes; exec {JAVA}'"
 
 
-@check("java", f"cp /classes/jni.so .; pcollect -o raw -F 1999 -e cpu-clock -- {JAVA} Shapes all 0.15", only="arm64")
+@check("java", RECORD_JAVA, only="arm64")
 def java(results: Results) -> None:
     folded, main = results.folded(), r"^java;[^\[]*;JavaMain;.*;Shapes\.main;.*"
     folded.expect_whole("Shapes$Green.green", rf"{main}Shapes\.calls;Shapes\$Green\.outer;Shapes\$Green\.green")

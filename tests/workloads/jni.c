@@ -3,7 +3,7 @@
 enum { GET_STATIC_METHOD_ID = 113, CALL_STATIC_INT_METHOD = 129 };
 typedef void (**Env)(void);
 
-__attribute__((noipa)) static int in_c(int x) {
+__attribute__((noinline)) static int in_c(int x) {
     for (int i = 0; i < 20000; i++)
         x = (x * 31 + i) & 0xffff;
     return x;
