@@ -224,7 +224,7 @@ def cpu_offline_at_first(results: Results) -> None:
     expect(folded.weight(rf";worker;{FRAMES}spin\b") >= 10, f"too few whole stacks:\n{folded}")
 
 
-JAVA = "/java/bin/java -XX:+UseSerialGC -XX:-Inline -XX:CompileThresholdScaling=0.1 Shapes all 0.1"
+JAVA = "/java/bin/java -XX:+UseSerialGC -XX:-Inline -XX:CompileThresholdScaling=0.1 Shapes calls,jni,shares 0.1"
 # The guest has one CPU, and the recorder has to keep up to read the code.
 RECORD_JAVA = f"pcollect -o raw -F 1999 -e cpu-clock:u -- sh -c 'renice 10 $$; cd /classes; exec {JAVA}'"
 

@@ -32,6 +32,6 @@ def lay_out(root: Path, plain_root: Path, java: JavaPackages, packages: Packages
     for name in LIBRARIES:
         shutil.copy(next(files.glob(f"**/{name}")), root / "lib")
     workloads, classes = PROJECT / "tests/workloads", root / "classes"
-    subprocess.run([tools / "javac", "-d", classes, workloads / "Sides.java", workloads / "Shapes.java"], check=True)
+    subprocess.run([tools / "javac", "-d", classes, workloads / "Shapes.java"], check=True)
     compiler = ["clang", *clang_flags(packages.cross), "-fuse-ld=lld", "-O2", "-shared", "-fPIC"]
     subprocess.run([*compiler, workloads / "jni.c", "-o", classes / "jni.so"], check=True)

@@ -106,8 +106,7 @@ public class Shapes {
 
     public static void main(String[] arguments) throws Exception {
         seconds = Double.parseDouble(arguments[1]);
-        switch (arguments[0]) {
-            case "all": for (String it : new String[] {"calls", "jni", "shares"}) main(new String[] {it, arguments[1]}); break;
+        for (String shape : arguments[0].split(",")) switch (shape) {
             case "calls": repeat(Shapes::calls); break;
             case "jni": System.load(Path.of("jni.so").toAbsolutePath().toString()); repeat(Shapes::jni); break;
             case "deep": repeat(() -> descend(3000)); break;
@@ -117,7 +116,9 @@ public class Shapes {
             case "shares": repeat(Shapes::shares); break;
             case "rounds": System.out.println(rounds()); break;
             case "nap": nap(); break;
-            default: throw new IllegalArgumentException(arguments[0]);
+            default: throw new IllegalArgumentException(shape);
         }
+        // On a busy machine, the recorder needs a moment to read the process.
+        Thread.sleep(500);
     }
 }

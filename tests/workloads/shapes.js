@@ -95,3 +95,5 @@ const shapes = {
   worker: () => (isMainThread ? new Worker(__filename, { workerData: [shape, seconds] }) : repeat(inWorker)),
 };
 shapes[shape]();
+// On a busy machine, the recorder needs a moment to read the process.
+setTimeout(() => {}, 500);
