@@ -98,6 +98,10 @@ impl Attacher {
         // With BPF a sample can follow at once, so the mappings must be on their way before. What
         // changes until the side band runs is in the second reading.
         let before = describe(opened.wants_data_mappings());
+        if before.is_empty() {
+            // It has exited meanwhile, and its time would have no name. BPF reports both.
+            return Ok(());
+        }
         before.iter().cloned().for_each(write);
         let gaps = self.unseen_time(newcomer, opened.whole_clock());
         newcomer.tids.iter().try_for_each(|&tid| opened.attach_late(tid))?;
