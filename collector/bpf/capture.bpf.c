@@ -82,7 +82,9 @@ static __always_inline int copy_stack(void *context, struct workspace *work) {
     struct capture capture = {context, work};
     struct task_struct *task = bpf_get_current_task_btf();
     work->error = 0;
-    if (start_stack(work, task)) {
+    // The mappings of a task outside pcollect's pid namespace are unknown, so its stack is of no
+    // use.
+    if (thread_id(task) != 0 && start_stack(work, task)) {
         choose_ranges(&capture, task);
         send_ranges(&capture);
         send_script(context, task);
