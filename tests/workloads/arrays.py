@@ -1,4 +1,5 @@
 """Fits, sorts, parses and prints with numpy, much of which is Python. The argument is the number of rounds."""
+
 import io
 import sys
 

@@ -1,4 +1,5 @@
 """Checks, while it is sampled, that its signals and system calls are its own. It exits with 7 if they are."""
+
 import ctypes
 import os
 import select

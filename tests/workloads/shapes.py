@@ -1,4 +1,5 @@
 """Stacks of known shapes. Usage: shapes.py SECONDS SHAPE...; each runs for that much CPU time."""
+
 import os
 import sys
 import threading
