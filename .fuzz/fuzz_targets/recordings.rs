@@ -115,14 +115,14 @@ pub fn vm(input: &[u8]) {
     let Some((state, code)) = input.split_at_checked(STATE_BYTES) else { return };
     let length = code.len() as u64 + 1;
     let word = |&pair: &[u8; 2]| match u64::from(u16::from_le_bytes(pair)) {
-        number if number % 2 == 0 => CODE + number / 2 % length,
+        number if number & 1 == 0 => CODE + number / 2 % length,
         number => STACK + number / 2 % 256 * 8,
     };
     let words: Vec<_> = state.as_chunks().0.iter().map(word).collect();
     let (pid, function) = (1, Some(raw::VmLocation::default()));
     let start = raw::VmStart {
         pid,
-        kind: 2 + i32::from(state[0] % 8 == 0),
+        kind: 2 + i32::from(state[0] < 32),
         code_start: CODE,
         code_end: CODE + length,
         call_stub_return: words[2],
@@ -148,7 +148,7 @@ pub fn vm(input: &[u8]) {
         }));
     }
     records.push(Record::VmBytecodes(method));
-    let arch = if state[1] % 2 == 0 { Arch::X86_64 } else { Arch::Aarch64 };
+    let arch = if state[1] < 128 { Arch::X86_64 } else { Arch::Aarch64 };
     records.extend(words[..8].iter().map(|&ip| stack_sample(arch, ip, &words)));
     name(Made::new(if arch == Arch::Aarch64 { "aarch64" } else { "x86_64" }, records));
 }

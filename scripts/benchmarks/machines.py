@@ -64,7 +64,7 @@ def many_methods(bench: Bench) -> None:
     body = "(int x) { for (int i = 0; i < 300; i++) x = x * 31 + i; return x; }"
     classes = range(METHODS // 500)
     methods = "".join(f"static int m{n}{body}\n" for n in range(500))
-    calls = "".join(f"for (int k = 0; k < 4000; k++) x = m{n}(x);\n" for n in range(500))
+    calls = "".join(f"for (int k = 0; k < 1500; k++) x = m{n}(x);\n" for n in range(500))
     source = "".join(f"class C{c} {{ {methods} static int all(int x) {{ {calls} return x; }} }}\n" for c in classes)
     main = "".join(f"x = C{c}.all(x);" for c in classes)
     source += f"class Many {{ public static void main(String[] a) {{ int x = 1; {main} System.out.print(x); }} }}"
