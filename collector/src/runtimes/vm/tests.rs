@@ -28,7 +28,7 @@ impl Inspector for Machine {
 
     fn scan(&mut self, sample: &Sample, _: IsGenerated<'_>, found: &mut Vec<Reference>) {
         let hints = Hints::default();
-        found.extend([Reference::Code(sample.ip, hints), Reference::Bytecodes(1, hints)]);
+        found.extend([Reference::Code(sample.ip, hints), Reference::Bytecodes(1000, hints)]);
     }
 
     fn code_at(&mut self, _: u64, _: Hints) -> Option<(VmCode, Self::Code)> {
