@@ -28,13 +28,16 @@ fn pages() -> Vec<(PathBuf, String)> {
 #[ignore = "needs root and the tools that the manual uses"]
 fn every_example_runs() {
     let block = Regex::new(r"(?ms)^```sh\n(.*?)^```$").unwrap();
+    let system_wide = Regex::new(r"(pcollect|perfpipe)[^|\n]* (-a|-C|-u|--name)\b").unwrap();
     let (mut count, mut failures) = (0, Vec::new());
     for (path, text) in pages() {
         let examples: Vec<_> = block.captures_iter(&text).map(|it| it[1].to_owned()).collect();
         count += examples.len();
         if !examples.is_empty() {
             let script = format!("{PRELUDE}set -x\n{}", examples.concat());
-            let outcome = Scratch::new().run(&alone(&script));
+            // `--sched` does not work in a pid namespace, so only the pages that need one get it.
+            let script = if system_wide.is_match(&script) { alone(&script) } else { script };
+            let outcome = Scratch::new().run(&script);
             let last: Vec<_> = outcome.stderr.lines().rev().take(12).collect();
             failures
                 .extend((outcome.status != 0).then(|| format!("{}: {last:#?}", path.display())));

@@ -28,7 +28,12 @@ fn a_cut_off_file_gives_its_whole_records() {
         let scratch = scratch_with("");
         scratch.ok(&format!("{RECORD} -F 999 --call-graph dwarf {output} {WORKLOAD}"));
         let whole = scratch.folded("psym perf.data | pfold").total();
-        scratch.ok("head -c $(($(stat -c %s perf.data) * 2 / 3 | 1)) perf.data > cut");
+        // A file's header says where its records are. Compressed, they may be its smaller part.
+        let bytes = scratch.read("perf.data");
+        let word = |at: usize| u64::from_le_bytes(*bytes[at..].first_chunk().unwrap()) as usize;
+        let (start, length) =
+            if output.contains('>') { (0, bytes.len()) } else { (word(40), word(48)) };
+        scratch.write("cut", &bytes[..(start + length * 2 / 3) | 1]);
         let outcome = scratch.run("psym cut > named");
         assert!(outcome.status == 2 && outcome.stderr.contains("cut off"), "{outcome:?}");
         let folded = scratch.folded("pfold named || true");

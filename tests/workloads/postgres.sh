@@ -9,7 +9,8 @@ chmod 777 .
 "${as_nobody[@]}" initdb --no-sync --auth trust data > /dev/null
 "${as_nobody[@]}" postgres -D data -h 127.0.0.1 -k "$PWD" -c autovacuum=off 2> log &
 server=$!
-trap '[[ -z ${clients:-} ]] || kill -KILL $clients; kill -QUIT $server; wait' EXIT
+clients=
+trap '[[ -z $clients ]] || kill -KILL $clients; kill -QUIT $server; wait' EXIT
 until pg_isready -q; do
     kill -0 $server || exit
     sleep 0.1
