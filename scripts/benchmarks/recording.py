@@ -59,7 +59,7 @@ def loss(bench: Bench) -> None:
 
 
 def many_cpus(bench: Bench) -> None:
-    test = "test --release -p perfpipe-collector --lib the_rings_of_128_cpus -- --nocapture"
+    test = "test --release -p perfpipe-collector --lib the_rings_of_128_cpus -- --ignored --nocapture"
     output = bench.output(f'cd "$PROJECT" && CARGO_HOME={CARGO_HOME} cargo {test}')
     found = re.search(r"replayed (\d+) (\d+) (\d+)", output)
     if found is None:

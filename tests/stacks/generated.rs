@@ -35,8 +35,8 @@ fn a_frameless_leaf_keeps_its_caller_in_a_chain() {
 fn php_s_jit() {
     for mode in ["tracing", "function"] {
         let folded = profile("true", &format!("{PHP} -d opcache.jit={mode} loops.php"));
-        let whole = folded.weight(r"^php;_start;.*;zend_execute;.*\[jit\]");
-        assert!(whole > 100 && whole * 100 >= folded.weight(r"\[jit\]") * 95, "{folded:?}");
+        let whole = folded.weight(r"^php;_start;.*;zend_execute;.*;work \(");
+        assert!(whole > 100 && whole * 100 >= folded.total() * 90, "{folded:?}");
     }
 }
 

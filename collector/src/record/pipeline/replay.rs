@@ -80,6 +80,7 @@ fn filled_ring(cpu: u32, recorded: &[Vec<u8>], start_ns: u64) -> Ring {
 }
 
 #[test]
+#[ignore = "needs perf events"]
 fn the_rings_of_128_cpus_merge_in_order_and_whole() {
     let settings = Settings {
         stacks: Some(StackMethod::Dwarf),
