@@ -36,13 +36,15 @@ FRAMES = r"large;roomy;alternate;raise_on;.*;handler;(deep;){1500}"
 WHOLE = rf"^stacks;_start;.*;main;{FRAMES}"
 BUSY = f"stacks 60000 {STEPS} spin & pid=$!; renice 10 $pid; trap 'kill $pid; wait' EXIT"
 GROUP = "/sys/fs/cgroup/busy"
+# At first pcollect reads the files of every process, and on a single CPU the workload has to wait for that.
+LONGER = "--duration $((4 * MS))ms"
 TARGETS = {
     "command": f"{CLOCK} -- sh -c 'stacks $MS {STEPS} spin; true'",
     "process": f"{BUSY}; {CLOCK} -p $pid --duration ${{MS}}ms",
     "thread": f"{BUSY}; {CLOCK} -t $pid --duration ${{MS}}ms",
-    "system": f"{BUSY}; {CLOCK} -a --duration ${{MS}}ms",
-    "cpu": f"{BUSY}; taskset -p 1 $pid; {CLOCK} -C 0 --duration ${{MS}}ms",
-    "cgroup": f"{BUSY}; mkdir {GROUP}; echo $pid >{GROUP}/cgroup.procs; {CLOCK} -G busy --duration ${{MS}}ms",
+    "system": f"{BUSY}; {CLOCK} -a {LONGER}",
+    "cpu": f"{BUSY}; taskset -p 1 $pid; {CLOCK} -C 0 {LONGER}",
+    "cgroup": f"{BUSY}; mkdir {GROUP}; echo $pid >{GROUP}/cgroup.procs; {CLOCK} -G busy {LONGER}",
     "pid-namespace": f"unshare -pf --mount-proc {CLOCK} -- stacks $MS {STEPS} spin",
 }
 for target, script in TARGETS.items():
