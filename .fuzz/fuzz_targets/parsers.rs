@@ -38,6 +38,7 @@ const TARGETS: &[Target] = &[
     Target { name: "jsonl", run: profiles::jsonl, mutate: mutate::numbers },
     Target { name: "pprof", run: profiles::pprof, mutate: mutate::message },
     Target { name: "parquet", run: profiles::parquet, mutate: mutate::words },
+    Target { name: "name", run: profiles::name, mutate: mutate::numbers },
     Target { name: "tracepoint", run: machine::tracepoint, mutate: mutate::numbers },
     Target { name: "events", run: machine::events, mutate: mutate::numbers },
     Target { name: "kallsyms", run: machine::kallsyms, mutate: mutate::numbers },

@@ -102,7 +102,7 @@ fn fold(input: &[u8], flag: impl Fn(u32) -> bool) -> Option<Summary> {
     Some(summary)
 }
 
-fn views(flag: impl Fn(u32) -> bool) -> [Box<dyn View>; 9] {
+fn views(flag: impl Fn(u32) -> bool) -> [Box<dyn View>; 11] {
     let mut report = views::ReportOptions::default();
     if flag(1) {
         report.keys = vec![Key::Pid, Key::Cpu, Key::Module, Key::Line];
@@ -120,9 +120,11 @@ fn views(flag: impl Fn(u32) -> bool) -> [Box<dyn View>; 9] {
         Box::new(views::Hist::new(hist)),
         Box::new(views::Annotate::new("*", annotate)),
         Box::new(views::Account::default()),
-        Box::new(views::Syscalls::new(per())),
-        Box::new(views::Latency::new(per(), flag(2))),
+        Box::new(views::Syscalls::new(per()).slowest(flag(3).then_some(2))),
+        Box::new(views::Latency::new(per(), flag(2)).slowest(flag(3).then_some(2))),
         Box::new(views::Sched::new(per())),
+        Box::new(views::Waits::new(flag(1))),
+        Box::new(views::Path::new(None)),
         Box::new(views::C2c::default()),
     ]
 }
@@ -142,4 +144,13 @@ fn compare(mut read: impl FnMut(&mut Runs, Side) -> bool) {
         write(&comparison.table(Format::Markdown), Format::Markdown, false);
         let _ = (comparison.headline(), comparison.draw(sink()));
     }
+}
+
+/// Shortens a function's name, and matches it as a pattern.
+pub fn name(input: &[u8]) {
+    let name = String::from_utf8_lossy(input);
+    let short = perfpipe_profile::ShortName::of(&name);
+    assert!(short.suffixes().all(|suffix| short.as_str().contains(suffix)));
+    perfpipe_profile::fit_name(&name, |text| text.len() <= input.len() % 40);
+    NamePattern::new(short.as_str()).matches_function(&name);
 }
