@@ -82,7 +82,7 @@ fn a_deoptimised_frame_keeps_its_line(java: &str) {
 }
 
 fn an_unloaded_class_lends_its_name_to_no_other(java: &str) {
-    let run = format!("pcollect -F 1999 -- {java} -XX:+UseSerialGC Shapes unloading 1.5");
+    let run = format!("pcollect -F 1999 -- {java} -XX:+UseSerialGC Shapes unloading 2.5");
     let scratch = with_classes();
     scratch.ok(&format!("{run} | psym -o named"));
     for (own, other) in [(0, 1), (1, 0)] {

@@ -12,7 +12,7 @@ const ELEMENTS: u64 = 16;
 const LARGEST_TABLE: u64 = 4 << 20;
 
 /// The instance types below this are strings, and are made of the flags that follow.
-const FIRST_NON_STRING: u64 = 128;
+pub(super) const FIRST_NON_STRING: u64 = 128;
 const REPRESENTATION: u64 = 7;
 const SEQUENTIAL: u64 = 0;
 const CONCATENATED: u64 = 1;

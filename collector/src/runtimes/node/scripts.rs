@@ -1,10 +1,11 @@
 //! Reads the names of scripts, and where their lines start. The source itself is not kept.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
 
-use super::heap::{Heap, small};
+use super::heap::{FIRST_NON_STRING, Heap, small};
 use crate::runtimes::vm::Memory;
 
 /// The offsets of a `Script`'s fields.
@@ -17,6 +18,8 @@ pub(super) const FUNCTIONS: u64 = 88;
 const LONGEST_SOURCE: u64 = 1 << 27;
 /// When all scripts together have more lines, they are read anew. A script counts as 64 more.
 const MOST_LINES: usize = 1 << 22;
+/// A name cannot be read while the collector moves it. After this long, it never can.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 pub(super) struct Script {
     pub(super) file: String,
@@ -39,6 +42,8 @@ impl Script {
 pub(super) struct Scripts {
     /// By address and id, since each worker numbers its scripts from the start.
     known: FxHashMap<(u64, u64), Arc<Script>>,
+    /// When the names of scripts that are not known yet first could not be read.
+    unread_since: FxHashMap<(u64, u64), Instant>,
     lines: usize,
 }
 
@@ -60,8 +65,18 @@ impl Scripts {
         } else if self.lines > MOST_LINES {
             *self = Self::default();
         }
+        let object = fields.field(NAME, 8)?;
+        let is_nameless = heap.type_of(object).is_some_and(|kind| kind >= FIRST_NON_STRING);
+        let name = if is_nameless { Some(String::new()) } else { heap.name(object) };
+        if name.is_none()
+            && self.unread_since.entry(key).or_insert_with(Instant::now).elapsed() < PATIENCE
+        {
+            self.lines += 1;
+            return None;
+        }
+        self.unread_since.remove(&key);
         let script = Arc::new(Script {
-            file: path_of(heap.name(fields.field(NAME, 8)?).unwrap_or_default()),
+            file: path_of(name.unwrap_or_default()),
             first_line: small(fields.field(FIRST_LINE, 8)?)?,
             line_starts: line_starts(heap, fields.field(SOURCE, 8)?),
         });
