@@ -40,6 +40,8 @@ function churn() {
     return function outer_${n}(x) { return inner_${n}(x) + 1; };`;
   const outer = new Function(source)();
   for (let i = 0; i < 500; i++) outer(i);
+  // Most are gone before the recorder can read them, and stay unnamed. These live long enough.
+  for (const end = Date.now() + (n % 33 === 1 ? 200 : 0); Date.now() < end;) outer(n);
   if (n % 8 === 0) globalThis.gc();
 }
 
