@@ -32,15 +32,20 @@ const CHAIN: &str =
 fn assert_sides(folded: &Folded) {
     assert_sides_apart(folded);
     let in_driver = having(folded, r"Sides\.(driver|left|right)");
-    assert_whole(&in_driver, CHAIN, 0.9);
-    in_driver.assert_share("left_inner", 0.25);
-    in_driver.assert_share("right_inner", 0.25);
+    // HotSpot's tables give some instructions of an inlined call to its caller.
+    assert_whole(&in_driver, CHAIN.trim_end_matches(r";Sides\.\w+_inner"), 0.9);
+    in_driver.assert_share("left_inner", 0.15);
+    in_driver.assert_share("right_inner", 0.15);
     assert_whole(folded, "", 0.97);
 }
 
 fn every_tier(java: &str) {
     for flags in ["", "-XX:-Inline", "-Xint", "-XX:TieredStopAtLevel=1"] {
-        assert_sides(&profile(&format!("{java} {flags} Sides 0.4")));
+        let folded = profile(&format!("{java} {flags} Sides 0.4"));
+        assert_sides(&folded);
+        if ["-XX:-Inline", "-Xint"].contains(&flags) {
+            assert_whole(&having(&folded, r"Sides\.(driver|left|right)"), CHAIN, 0.9);
+        }
     }
 }
 
