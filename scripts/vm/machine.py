@@ -16,7 +16,8 @@ from .debian import Packages
 from .guest import initramfs
 
 TIMEOUT_SECONDS = 600
-COMMON = "-accel tcg -m 768 -nic none -nodefaults -display none -serial stdio -no-reboot"
+# With a thread for each CPU, qemu can still run a breakpoint that the kernel has patched away, and the kernel panics.
+COMMON = "-accel tcg,thread=single -m 768 -nic none -nodefaults -display none -serial stdio -no-reboot"
 QEMU = {
     "amd64": "qemu-system-x86_64 -smp 2",
     # Counting instructions gives this machine a PMU. An x86 kernel takes very long to start its second CPU that way.
