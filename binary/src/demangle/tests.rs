@@ -40,6 +40,7 @@ const CASES: &[(&str, &str)] = &[
     ("camlStdlib__List__map_236", "Stdlib.List.map_236"),
     ("camlStdlib__List.a__b_236", "Stdlib.List.a__b_236"),
     ("_Dmain", "D main"),
+    ("_D4core6memory10initialize", "core.memory.initialize"),
     ("_D3geo4Grid2atMxFNaiKAyaZf", "geo.Grid.at(int, ref immutable(char)[]) const"),
     ("_D3geo__T3sumTdVmi4ZQlFG4dZd.part.0", "geo.sum!(double, 4uL).sum(double[4]).part.0"),
     ("_DT16_D3geo4Grid4drawMFZv", "thunk to geo.Grid.draw()"),

@@ -20,7 +20,8 @@ pub(super) struct Index {
     heads: Vec<u32>,
     /// The next symbol in the same bucket, for each symbol.
     next: Vec<u32>,
-    longest: u64,
+    /// For each bucket, the last one that a symbol in it or before it reaches into.
+    reach: Vec<u32>,
 }
 
 impl Index {
@@ -31,15 +32,18 @@ impl Index {
         let shift = width.max(1).ilog2();
         let mut heads = vec![0; (length >> shift) as usize + 1];
         let mut next = vec![0; table.len()];
-        let mut longest = 0;
+        let mut reach = vec![0; heads.len()];
         for ((entry, next), index) in table.entries().zip(&mut next).zip(0..u32::MAX).skip(1) {
             if wanted(entry.role) && span.contains(&entry.start) {
-                let head = &mut heads[((entry.start - span.start) >> shift) as usize];
-                *next = std::mem::replace(head, index);
-                longest = longest.max(entry.size);
+                let offset = entry.start - span.start;
+                let (bucket, last) =
+                    ((offset >> shift) as usize, offset.saturating_add(entry.size) >> shift);
+                *next = std::mem::replace(&mut heads[bucket], index);
+                reach[bucket] = reach[bucket].max(last.try_into().unwrap_or(u32::MAX));
             }
         }
-        Self { span, shift, heads, next, longest }
+        (1..reach.len()).for_each(|bucket| reach[bucket] = reach[bucket].max(reach[bucket - 1]));
+        Self { span, shift, heads, next, reach }
     }
 
     /// Joins the index to the table that it was made from.
@@ -68,10 +72,10 @@ impl Indexed<'_> {
     /// The symbols whose size covers `address`: the innermost, its other names, and maybe more.
     pub(super) fn all_covering(self, address: u64) -> Option<impl Iterator<Item = Entry>> {
         let last = self.index.bucket(address)?;
-        let first = self.index.bucket(address.saturating_sub(self.index.longest)).unwrap_or(0);
+        let buckets = (0..=last).rev().take_while(move |&it| self.index.reach[it] as usize >= last);
         let fits =
             move |entry: &Entry| entry.start <= address && address - entry.start < entry.size;
-        Some(self.first_fitting((first..=last).rev(), fits))
+        Some(self.first_fitting(buckets, fits))
     }
 
     /// The symbol that starts last at or before `address`. One with a size wins a tie.

@@ -106,7 +106,8 @@ impl<'a> Parser<'a> {
     /// A name after its `_D`, and its type, which is not written.
     fn symbol(&mut self) -> Option<()> {
         let mut signature_at = self.qualified_name(true)?;
-        if signature_at.is_none() && !self.eat("Z") {
+        // The runtime spells a few names out by hand, without a type.
+        if signature_at.is_none() && !self.eat("Z") && !self.rest().is_empty() {
             let modifiers = if self.eat("M") { self.modifiers() } else { String::new() };
             let is_function = self.is_at_function();
             signature_at = is_function.then_some(self.out.text.len());
