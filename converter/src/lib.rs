@@ -7,12 +7,14 @@ mod error;
 mod firefox;
 mod folded;
 mod hex;
+mod json_array;
 mod jsonl;
 mod markers;
 mod parquet;
 mod pprof;
 mod profile;
 mod speedscope;
+mod timelines;
 
 use std::io::{self, BufWriter, Read, Write};
 
@@ -108,10 +110,10 @@ impl<W: Write> Exporter<W> {
             Sink::Lines(_) => {}
             Sink::Table(table) => table.finish(&mut self.output)?,
             Sink::Whole(mut profile, write) => {
-                profile.tree.drop_caches();
                 if shows_loss {
-                    profile.add_losses(summary);
+                    profile.add_losses(summary)?;
                 }
+                profile.finish()?;
                 write(&profile, summary, &mut self.output)?;
             }
         }

@@ -4,13 +4,16 @@ use std::fmt::Write;
 
 use perfpipe_formats::named::{Sample, State, Tables};
 use perfpipe_formats::{Header, syscalls};
+use perfpipe_profile::Hit;
 use perfpipe_profile::call_events::{
     call_fields, is_paired, is_return, probed_function, syscall_side,
 };
-use perfpipe_profile::{Hit, Strings};
+
+use crate::timelines::Timed;
 
 /// How a marker lies in time. The numbers are the Firefox Profiler's.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+#[repr(i32)]
 pub(crate) enum Phase {
     Instant = 0,
     Interval = 1,
@@ -19,13 +22,24 @@ pub(crate) enum Phase {
     End = 3,
 }
 
-/// Its name and its text are numbered strings.
+#[derive(Clone, PartialEq, prost::Message)]
 pub(crate) struct TimeMarker {
-    pub(crate) phase: Phase,
+    #[prost(enumeration = "Phase", tag = "1")]
+    pub(crate) phase: i32,
+    #[prost(fixed64, tag = "2")]
     pub(crate) time_ns: u64,
+    #[prost(uint64, tag = "3")]
     pub(crate) length_ns: u64,
-    pub(crate) name: u32,
-    pub(crate) text: u32,
+    #[prost(string, tag = "4")]
+    pub(crate) name: String,
+    #[prost(string, tag = "5")]
+    pub(crate) text: String,
+}
+
+impl Timed for TimeMarker {
+    fn time_ns(&self) -> u64 {
+        self.time_ns
+    }
 }
 
 #[derive(Default)]
@@ -48,13 +62,7 @@ impl MarkerSource {
     }
 
     /// The marker of a hit at `time_ns`, if it has one.
-    pub(crate) fn of(
-        &self,
-        hit: Hit<'_>,
-        time_ns: u64,
-        strings: &mut Strings,
-        tables: &Tables,
-    ) -> Option<TimeMarker> {
+    pub(crate) fn of(&self, hit: Hit<'_>, time_ns: u64, tables: &Tables) -> Option<TimeMarker> {
         let sample = hit.sample;
         let (phase, name, text) = match sample.state() {
             _ if sample.is_gap() => return None,
@@ -67,9 +75,9 @@ impl MarkerSource {
             State::Blocked => (Phase::Interval, "blocked", describe_sleep(sample, tables)),
             State::OffCpu => (Phase::Interval, "off-cpu", describe_sleep(sample, tables)),
         };
-        let (name, text) = (strings.number(name), strings.number(text.trim()));
+        let (name, text) = (name.to_owned(), text.trim().to_owned());
         let length_ns = if phase == Phase::Interval { sample.period } else { 0 };
-        Some(TimeMarker { phase, time_ns, length_ns, name, text })
+        Some(TimeMarker { phase: phase.into(), time_ns, length_ns, name, text })
     }
 }
 

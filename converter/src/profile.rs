@@ -1,4 +1,4 @@
-//! A whole profile in memory, in numbers that outlast the streams, for formats that are written in
+//! A whole profile, in numbers that outlast the streams, for formats that are written in
 //! one piece.
 
 use std::io;
@@ -11,6 +11,7 @@ use perfpipe_profile::{
 use rustc_hash::FxHashMap;
 
 use crate::markers::{MarkerSource, TimeMarker};
+use crate::timelines::{Timed, Timelines};
 
 /// Where a recording comes from.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -29,17 +30,29 @@ pub(crate) struct Thread {
 }
 
 /// One sample, or without a timeline all those with one stack.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, prost::Message)]
 pub(crate) struct Entry {
     /// Nanoseconds since 1970, or since the recording began if its date is unknown.
+    #[prost(fixed64, tag = "1")]
     pub(crate) time_ns: u64,
+    #[prost(uint32, tag = "2")]
     pub(crate) stack: NodeId,
+    #[prost(bool, tag = "3")]
     pub(crate) is_wait: bool,
     /// Its samples; a gap has none.
+    #[prost(uint64, tag = "4")]
     pub(crate) count: u64,
+    #[prost(uint64, tag = "5")]
     pub(crate) period: u64,
     /// The same as time, if its event measures any.
+    #[prost(uint64, tag = "6")]
     pub(crate) duration_ns: u64,
+}
+
+impl Timed for Entry {
+    fn time_ns(&self) -> u64 {
+        self.time_ns
+    }
 }
 
 /// A thread's number, and a measure's.
@@ -56,12 +69,15 @@ pub(crate) struct Profile {
     /// The command line of the first recording.
     pub(crate) title: String,
     /// By thread.
-    pub(crate) markers: FxHashMap<u32, Vec<TimeMarker>>,
+    pub(crate) markers: Timelines<u32, TimeMarker>,
     /// Present if markers are wanted.
     marker_source: Option<MarkerSource>,
-    lanes: FxHashMap<Lane, Vec<Entry>>,
-    /// Where each stack is in its lane; `None` for a timeline, which merges nothing.
-    merged: Option<FxHashMap<(Lane, NodeId), usize>>,
+    /// A wait is recorded when it ends, so entries do not arrive in the order of time.
+    pub(crate) entries: Timelines<Lane, Entry>,
+    /// The sum of each lane's periods.
+    totals: FxHashMap<Lane, u64>,
+    /// The entries that are still being added up; `None` for a timeline, which merges nothing.
+    merged: Option<FxHashMap<(Lane, NodeId), Entry>>,
     threads_by_id: Memo<Vec<Option<u32>>>,
 }
 
@@ -71,16 +87,12 @@ impl Visitor for Profile {
         let lane = (self.thread(hit.sample.thread, tables), hit.measure);
         let time_ns = wall_time(hit.sample.time_ns, tables);
         let source = self.marker_source.as_ref();
-        if let Some(marker) = source.and_then(|it| it.of(hit, time_ns, &mut self.strings, tables)) {
-            self.markers.entry(lane.0).or_default().push(marker);
+        if let Some(marker) = source.and_then(|it| it.of(hit, time_ns, tables)) {
+            self.markers.add(lane.0, marker)?;
         }
         let is_wait = hit.sample.state() != State::Cpu;
         let Hit { period, duration_ns, .. } = hit;
-        self.add(
-            lane,
-            Entry { time_ns, stack, is_wait, count: hit.samples(), period, duration_ns },
-        );
-        Ok(())
+        self.add(lane, Entry { time_ns, stack, is_wait, count: hit.samples(), period, duration_ns })
     }
 
     fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
@@ -103,9 +115,9 @@ impl Visitor for Profile {
 impl Profile {
     /// A profile with an entry for each sample.
     pub(crate) fn timeline() -> Self {
-        let (strings, origins, threads, title, lanes, threads_by_id) = Default::default();
+        let (strings, origins, threads, title, totals, threads_by_id) = Default::default();
         let (tree, span_ns, merged) = (CallTree::new(Detail::ALL), None, None);
-        let (markers, marker_source) = Default::default();
+        let (markers, marker_source, entries) = Default::default();
         Self {
             tree,
             strings,
@@ -115,7 +127,8 @@ impl Profile {
             title,
             markers,
             marker_source,
-            lanes,
+            entries,
+            totals,
             merged,
             threads_by_id,
         }
@@ -132,7 +145,7 @@ impl Profile {
     }
 
     /// Adds the stack `[lost]`, in a thread of its own at the end of time.
-    pub(crate) fn add_losses(&mut self, summary: &Summary) {
+    pub(crate) fn add_losses(&mut self, summary: &Summary) -> io::Result<()> {
         for (index, measure) in
             summary.measures.iter().enumerate().filter(|(_, m)| m.lost_period > 0)
         {
@@ -145,16 +158,28 @@ impl Profile {
             );
             let (time_ns, period) = (self.span_ns.unwrap_or_default().1, measure.lost_period);
             let (count, duration_ns) = (measure.lost, measure.lost_ns());
-            self.add(lane, Entry { time_ns, stack, is_wait: false, count, period, duration_ns });
+            self.add(lane, Entry { time_ns, stack, is_wait: false, count, period, duration_ns })?;
         }
+        Ok(())
     }
 
-    /// Each lane with its entries: the main measure first, and there the heaviest thread.
-    pub(crate) fn lanes(&self, summary: &Summary) -> Vec<(Lane, &[Entry])> {
+    /// Makes the entries and the markers ready to be read.
+    pub(crate) fn finish(&mut self) -> io::Result<()> {
+        self.tree.drop_caches();
+        let mut sums: Vec<_> = self.merged.take().into_iter().flatten().collect();
+        sums.sort_unstable_by_key(|(key, _)| *key);
+        sums.into_iter().try_for_each(|((lane, _), entry)| self.entries.add(lane, entry))?;
+        self.entries.sort();
+        self.markers.sort();
+        Ok(())
+    }
+
+    /// Each lane with the sum of its periods: the main measure first, and there the heaviest thread.
+    pub(crate) fn lanes(&self, summary: &Summary) -> Vec<(Lane, u64)> {
         let main = summary.main_measure();
-        let mut lanes: Vec<_> = self.lanes.iter().map(|(lane, all)| (*lane, &all[..])).collect();
-        lanes.sort_by_cached_key(|&((thread, measure), entries)| {
-            (Some(measure) != main, measure, std::cmp::Reverse(total(entries)), thread)
+        let mut lanes: Vec<_> = self.totals.iter().map(|(lane, total)| (*lane, *total)).collect();
+        lanes.sort_by_key(|&((thread, measure), total)| {
+            (Some(measure) != main, measure, std::cmp::Reverse(total), thread)
         });
         lanes
     }
@@ -181,18 +206,17 @@ impl Profile {
         format!("{title}{}", if summary.ledger.cut.is_some() { " (cut off)" } else { "" })
     }
 
-    fn add(&mut self, lane: Lane, entry: Entry) {
-        let entries = self.lanes.entry(lane).or_default();
-        let place =
-            |all: &mut FxHashMap<_, _>| *all.entry((lane, entry.stack)).or_insert(entries.len());
-        match self.merged.as_mut().map(place).and_then(|index| entries.get_mut(index)) {
-            Some(sum) => {
-                sum.count = sum.count.saturating_add(entry.count);
-                sum.period = sum.period.saturating_add(entry.period);
-                sum.duration_ns = sum.duration_ns.saturating_add(entry.duration_ns);
-            }
-            None => entries.push(entry),
-        }
+    fn add(&mut self, lane: Lane, entry: Entry) -> io::Result<()> {
+        let total = self.totals.entry(lane).or_default();
+        *total = total.saturating_add(entry.period);
+        let Some(merged) = &mut self.merged else { return self.entries.add(lane, entry) };
+        let add = |sum: &mut Entry| {
+            sum.count = sum.count.saturating_add(entry.count);
+            sum.period = sum.period.saturating_add(entry.period);
+            sum.duration_ns = sum.duration_ns.saturating_add(entry.duration_ns);
+        };
+        merged.entry((lane, entry.stack)).and_modify(add).or_insert(entry);
+        Ok(())
     }
 
     fn thread(&mut self, id: ThreadId, tables: &Tables) -> u32 {
@@ -208,18 +232,6 @@ impl Profile {
             })
         })
     }
-}
-
-/// The sum of the periods.
-pub(crate) fn total(entries: &[Entry]) -> u64 {
-    entries.iter().fold(0, |sum, entry| sum.saturating_add(entry.period))
-}
-
-/// A wait is recorded when it ends, so a lane is not quite in the order of time.
-pub(crate) fn by_time(entries: &[Entry]) -> Vec<&Entry> {
-    let mut entries: Vec<_> = entries.iter().collect();
-    entries.sort_by_key(|entry| entry.time_ns);
-    entries
 }
 
 fn wall_time(time_ns: u64, tables: &Tables) -> u64 {

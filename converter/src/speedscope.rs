@@ -7,7 +7,8 @@ use perfpipe_profile::{Numbering, Summary};
 use serde::Serialize;
 use serde_json::json;
 
-use super::profile::{Entry, Lane, Profile, by_time, total};
+use super::json_array::JsonArray;
+use super::profile::{Lane, Profile};
 
 const SCHEMA: &str = "https://www.speedscope.app/file-format-schema.json";
 
@@ -27,38 +28,37 @@ pub(crate) fn write(profile: &Profile, summary: &Summary, out: &mut impl Write) 
     out.write_all(br#""activeProfileIndex":0,"shared":{"frames":"#)?;
     serde_json::to_writer(&mut *out, &functions)?;
     out.write_all(br#"},"profiles":["#)?;
-    for (index, (lane, entries)) in profile.lanes(summary).into_iter().enumerate() {
+    for (index, (lane, end)) in profile.lanes(summary).into_iter().enumerate() {
         let is_time = summary.measures[lane.1].unit == Event::NANOSECONDS;
         let unit = if is_time { "nanoseconds" } else { "none" };
-        let (name, end) = (json!(lane_name(profile, lane, summary)), total(entries));
+        let name = json!(lane_name(profile, lane, summary));
         let comma = if index > 0 { "," } else { "" };
         write!(out, r#"{comma}{{"type":"sampled","name":{name},"unit":"{unit}","#)?;
-        write!(out, r#""startValue":0,"endValue":{end},"#)?;
-        write_samples(profile, &by_label, entries, out)?;
-        out.write_all(b"}")?;
+        write_samples(profile, &by_label, lane, out)?;
+        write!(out, r#""startValue":0,"endValue":{end}}}"#)?;
     }
     out.write_all(b"]}\n")
 }
 
-/// Each sample spells out its stack, so they are written one at a time.
 fn write_samples(
-    profile: &Profile,
+    Profile { tree, entries, .. }: &Profile,
     by_label: &[u32],
-    entries: &[Entry],
+    lane: Lane,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let (entries, mut stack) = (by_time(entries), Vec::<u32>::new());
-    out.write_all(br#""samples":["#)?;
-    for (index, entry) in entries.iter().enumerate() {
-        let nodes = profile.tree.ancestry(entry.stack);
-        stack.clear();
-        stack.extend(nodes.map(|node| by_label[profile.tree.label_id(node) as usize]));
-        stack.reverse();
-        out.write_all(if index > 0 { b"," } else { b"" })?;
-        serde_json::to_writer(&mut *out, &stack)?;
-    }
-    out.write_all(br#"],"weights":"#)?;
-    Ok(serde_json::to_writer(out, &entries.iter().map(|entry| entry.period).collect::<Vec<_>>())?)
+    let mut stack = Vec::<u32>::new();
+    JsonArray::write(out, "samples", |samples| {
+        entries.read(lane, |entry| {
+            stack.clear();
+            stack.extend(
+                tree.ancestry(entry.stack).map(|node| by_label[tree.label_id(node) as usize]),
+            );
+            stack.reverse();
+            samples.add(&stack)
+        })
+    })?;
+    JsonArray::write(out, "weights", |weights| entries.read(lane, |it| weights.add(it.period)))
+        .map(drop)
 }
 
 /// The functions, and that of each label. speedscope draws one box for each, and has room for one

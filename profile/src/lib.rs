@@ -19,6 +19,7 @@ mod names;
 mod numbering;
 mod own_code;
 mod resolution;
+mod reversal;
 mod scan;
 mod short_name;
 mod stacks;

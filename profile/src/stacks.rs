@@ -118,6 +118,17 @@ impl Stacks {
         rewritten
     }
 
+    /// The node for `name` under `parent`.
+    pub(crate) fn child(&mut self, parent: NodeId, name: &str) -> NodeId {
+        let node = self.tree.child_named(parent, name);
+        self.weights.resize(self.tree.node_count(), 0.0);
+        node
+    }
+
+    pub(crate) fn add_weight(&mut self, node: NodeId, weight: f64) {
+        self.weights[node as usize] += weight;
+    }
+
     fn add_line(&mut self, text: &str, weight: f64) {
         let LastLine { text: last, frames } = &mut self.last;
         let shared = common_prefix(last.as_bytes(), text.as_bytes());

@@ -28,11 +28,11 @@ pub(crate) fn write(profile: &Profile, summary: &Summary, output: impl Write) ->
     let cycles = cycles.filter(|_| !has_time);
     let mut locations = Locations::new(&profile.tree);
     let (mut sample, mut bytes) = (Sample::default(), Vec::new());
-    for ((thread, measure), entries) in lanes {
+    for (lane @ (thread, measure), _) in lanes {
         let column = measures.iter().position(|&known| known == measure).unwrap_or_default();
         sample.labels = labels(profile, thread, &mut strings);
         sample.values = vec![0; first_period + measures.len() + usize::from(cycles.is_some())];
-        for entry in entries {
+        profile.entries.read(lane, |entry| {
             sample.values[0] = if column == 0 { signed(entry.count) } else { 0 };
             sample.values[first_period + column] = signed(entry.period);
             if cycles == Some(measure) {
@@ -42,8 +42,8 @@ pub(crate) fn write(profile: &Profile, summary: &Summary, output: impl Write) ->
             locations.of_stack(entry.stack, &mut sample.locations);
             bytes.clear();
             prost::encoding::message::encode(SAMPLE_TAG, &sample, &mut bytes);
-            output.write_all(&bytes)?;
-        }
+            output.write_all(&bytes)
+        })?;
     }
     let mut definitions = locations.definitions(&mut strings);
     let count = ValueType { name: strings.number("samples"), unit: strings.number("count") };

@@ -7,7 +7,7 @@ use perfpipe_profile::{CallTree, Edit, LabelId, NodeId, Resolution, Stacks};
 /// The frame that stacks which exist only in the base stand on.
 const VANISHED: &str = "[vanished]";
 /// Of the frames that are too narrow to draw, only the widest are kept to zoom and search in.
-const MOST_KEPT: usize = 500_000;
+pub(super) const MOST_KEPT: usize = 500_000;
 
 #[derive(Clone, Copy)]
 pub(super) struct Frame {

@@ -18,7 +18,7 @@ use perfpipe_formats::text::suggestion;
 use perfpipe_profile::{Label, NamePattern, Resolution, Stacks};
 
 pub use self::error::Error;
-use self::layout::{Frames, Layout};
+use self::layout::{Frames, Layout, MOST_KEPT};
 use self::options::MARGINS;
 pub use self::options::{MinWidth, Options, PALETTES};
 pub use self::script::{NAMES_MODULE, join_modules, name_parts};
@@ -29,10 +29,15 @@ pub type Warning = Option<&'static str>;
 
 /// Writes an SVG: a flame graph, or a flame chart of [`Stacks::in_order`].
 pub fn draw(stacks: &Stacks, options: &Options, output: impl Write) -> Result<Warning, Error> {
-    let shaped = shape(stacks, options);
+    let reverses_graph = options.reverse && stacks.runs().is_none();
+    let mut shaped = shape(stacks, &options.roots, options.reverse && !reverses_graph);
     check_weight(shaped.total(), stacks, options)?;
-    let resolution = Resolution::of(&[&shaped]);
-    let layout = Layout::new(resolution, options.least_shares()[0]);
+    let (resolution, kept_share) = (Resolution::of(&[&shaped]), options.least_shares()[0]);
+    if reverses_graph {
+        // With one frame too many, the layout sees that the picture is not complete.
+        shaped = Cow::Owned(shaped.reversed(MOST_KEPT + 1, kept_share));
+    }
+    let layout = Layout::new(resolution, kept_share);
     let (title, frames) = match shaped.runs() {
         Some(runs) => ("Flame Chart", layout.chart(shaped.tree(), runs)),
         None => ("Flame Graph", layout.graph(shaped.tree(), shaped.weights())),
@@ -48,22 +53,22 @@ pub fn draw_differential(
     options: &Options,
     output: impl Write,
 ) -> Result<Warning, Error> {
-    let (before, after) = (shape(base, options), shape(new, options));
+    let [before, after] = [base, new].map(|it| shape(it, &options.roots, options.reverse));
     check_weight(before.total() + after.total(), new, options)?;
     let resolution = Resolution::of(&[&before, &after]);
     let frames = Layout::new(resolution, options.least_shares()[0]).differential(&before, &after);
     render(&frames, "Differential Flame Graph", resolution, options, output)
 }
 
-fn shape<'a>(stacks: &'a Stacks, options: &Options) -> Cow<'a, Stacks> {
-    if options.roots.is_empty() && !options.reverse {
+fn shape<'a>(stacks: &'a Stacks, roots: &[String], reverses: bool) -> Cow<'a, Stacks> {
+    if roots.is_empty() && !reverses {
         return Cow::Borrowed(stacks);
     }
-    let roots: Vec<_> = options.roots.iter().map(|root| NamePattern::new(root)).collect();
+    let roots: Vec<_> = roots.iter().map(|root| NamePattern::new(root)).collect();
     let is_root = |name: &&str| roots.is_empty() || roots.iter().any(|r| r.matches_function(name));
     Cow::Owned(stacks.rewritten(|names| {
         names.drain(..names.iter().position(is_root).unwrap_or(names.len()));
-        if options.reverse {
+        if reverses {
             names.reverse();
         }
     }))

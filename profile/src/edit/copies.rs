@@ -90,11 +90,16 @@ impl Copies {
         let frames = calls.chunk_by(|a, b| a.frame == b.frame && a.location < b.location);
         let frames = frames.map(|calls| self.frame_of(calls, recorded));
         let frames = frames.collect::<io::Result<Vec<_>>>()?;
-        self.writer.stack(0, &frames)
+        self.extend(0, &frames)
+    }
+
+    /// The stack `parent` followed by `frames`. Both are of the edited tables.
+    pub(super) fn extend(&mut self, parent: StackId, frames: &[FrameId]) -> io::Result<StackId> {
+        self.writer.stack(parent, frames)
     }
 
     /// The frame of `calls`, which are all at one address.
-    fn frame_of(&mut self, calls: &[Call], recorded: &Tables) -> io::Result<FrameId> {
+    pub(super) fn frame_of(&mut self, calls: &[Call], recorded: &Tables) -> io::Result<FrameId> {
         let id = calls[0].frame;
         if calls.len() == recorded.frame(id).locations.len() {
             return self.frame(id, recorded);

@@ -24,11 +24,14 @@ struct EditedTables {
     frames: Vec<Range<usize>>,
     calls: Vec<Call>,
     stacks: Vec<Option<EditedStack>>,
+    /// By recorded frame, under rules that judge each call alone: its copy or 0, and whether that
+    /// has lost calls.
+    kept_frames: Vec<Option<(FrameId, bool)>>,
     /// The provisional frames as they were when they were met.
     provisional: Vec<(FrameId, Frame)>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 struct EditedStack {
     id: StackId,
     has_new_root: bool,
@@ -121,8 +124,16 @@ impl EditedTables {
             Some(edited) => Ok(edited),
             None => {
                 let copies = Copies::new(recorded, shortens_names)?;
-                let (frames, calls, stacks, provisional) = Default::default();
-                Ok(kept.insert(Self { generation, copies, frames, calls, stacks, provisional }))
+                let (frames, calls, stacks, kept_frames, provisional) = Default::default();
+                Ok(kept.insert(Self {
+                    generation,
+                    copies,
+                    frames,
+                    calls,
+                    stacks,
+                    kept_frames,
+                    provisional,
+                }))
             }
         }
     }
@@ -135,6 +146,8 @@ impl EditedTables {
     ) -> io::Result<EditedStack> {
         if let Some(known) = *slot(&mut self.stacks, id) {
             return Ok(known);
+        } else if rules.judge_each_call_alone() {
+            return self.extend_caller(id, rules, recorded);
         }
         let mut calls: Vec<Call> = Vec::with_capacity(recorded.depth(id));
         for frame in recorded.frames(id) {
@@ -149,6 +162,53 @@ impl EditedTables {
             has_new_root,
             has_lost_calls,
         }))
+    }
+
+    /// Edits only the frames that lie inside the innermost caller which has been edited already.
+    fn extend_caller(
+        &mut self,
+        id: StackId,
+        rules: &mut Rules,
+        recorded: &Tables,
+    ) -> io::Result<EditedStack> {
+        // Each new stack, innermost first, with whether its frame stays and whether calls are lost.
+        let (mut new, mut outer) = (Vec::with_capacity(64), id);
+        while outer != 0 && self.stacks[outer as usize].is_none() {
+            new.push((outer, false, false));
+            outer = recorded.parent(outer);
+        }
+        let caller = self.stacks[outer as usize].unwrap_or_default();
+        let (mut frames, mut has_lost_calls) =
+            (Vec::with_capacity(new.len()), caller.has_lost_calls);
+        for (stack, stays, has_lost) in new.iter_mut().rev() {
+            let (frame, loses_calls) = self.kept_frame(recorded.leaf(*stack), rules, recorded)?;
+            has_lost_calls |= loses_calls;
+            (*stays, *has_lost) = (frame != 0, has_lost_calls);
+            frames.extend(stays.then_some(frame));
+        }
+        let mut edited = self.copies.extend(caller.id, &frames)?;
+        for (stack, stays, has_lost_calls) in new {
+            self.stacks[stack as usize] =
+                Some(EditedStack { id: edited, has_new_root: false, has_lost_calls });
+            edited = if stays { self.copies.tables().parent(edited) } else { edited };
+        }
+        Ok(self.stacks[id as usize].unwrap_or_default())
+    }
+
+    fn kept_frame(
+        &mut self,
+        id: FrameId,
+        rules: &mut Rules,
+        recorded: &Tables,
+    ) -> io::Result<(FrameId, bool)> {
+        if let Some(known) = *slot(&mut self.kept_frames, id) {
+            return Ok(known);
+        }
+        let mut calls = self.calls_at(id, rules, recorded)?.to_vec();
+        let depth = calls.iter().filter(|call| !call.matches.is_hidden_by_default).count();
+        rules.apply(&mut calls);
+        let copy = if calls.is_empty() { 0 } else { self.copies.frame_of(&calls, recorded)? };
+        Ok(*self.kept_frames[id as usize].insert((copy, calls.len() < depth)))
     }
 
     /// The functions at one address, outermost first.

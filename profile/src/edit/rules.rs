@@ -116,6 +116,11 @@ impl Rules {
         }
     }
 
+    /// Whether what becomes of a call does not depend on the others in its stack.
+    pub(super) fn judge_each_call_alone(&self) -> bool {
+        self.roots.is_open() && self.pruned.is_open() && !self.collapses_recursion
+    }
+
     /// Edits `calls`, which are outermost first. Returns whether they now start at a chosen root.
     pub(super) fn apply(&self, calls: &mut Vec<Call>) -> bool {
         let root = calls.iter().position(|call| call.matches.is_root);

@@ -192,9 +192,14 @@ impl CallTree {
     }
 
     /// Replaces the tree with a copy made by [`CallTree::graft`], which drops unused labels.
-    pub fn rebuild<'a>(&mut self, edit: impl FnMut(NodeId) -> Edit<'a>) -> Vec<NodeId> {
-        let old = std::mem::replace(self, Self::new(self.shape));
-        self.graft(&old, ROOT, edit)
+    /// `edit` gets each old node and its label.
+    pub fn rebuild<'a>(
+        &mut self,
+        mut edit: impl FnMut(NodeId, LabelId) -> Edit<'a>,
+    ) -> Vec<NodeId> {
+        let mut old = std::mem::replace(self, Self::new(self.shape));
+        old.nodes.drop_index();
+        self.graft(&old, ROOT, |node| edit(node, old.label_id(node)))
     }
 
     /// Frees what only the adding of more samples needs.

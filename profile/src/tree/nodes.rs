@@ -44,6 +44,11 @@ impl Nodes {
         id
     }
 
+    /// Frees memory. No node may be added afterwards.
+    pub(super) fn drop_index(&mut self) {
+        self.branches = FxHashMap::default();
+    }
+
     pub(super) fn children(&self) -> Children {
         let mut first = vec![ROOT; self.all.len()];
         let mut next = first.clone();

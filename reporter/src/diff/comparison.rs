@@ -45,9 +45,8 @@ impl Comparison {
         let totals: Times = all().map(|run| run.stacks().map(|(_, own)| own).sum()).collect();
         let elapsed: Option<Times> = all().map(|run| run.elapsed_ns.map(|ns| ns as f64)).collect();
         let doubts = doubts(&runs, limits);
-        let (stacks, nodes) = Matched::new(&runs);
-        let functions =
-            functions::gather(&stacks, &nodes, runs.sides.into_iter().flatten(), &design);
+        let stacks = Matched::new(&mut runs);
+        let functions = functions::gather(&stacks, runs.sides.into_iter().flatten(), &design);
         check_budgets(limits, &functions, &quantity, elapsed.is_some())?;
         let judge = Judge::new(&design, &totals, limits, &functions);
         let (program, elapsed) = (judge.program(), elapsed.map(|times| judge.elapsed(&times)));

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use perfpipe_profile::{LabelId, NodeId};
+use perfpipe_profile::LabelId;
 use rustc_hash::FxHashMap;
 
 use super::inlining::{self, Amounts};
-use super::matched::{Matched, Pair};
+use super::matched::{Matched, Pair, Sides};
 use super::measure::{Design, Times};
 use super::runs::Run;
 
@@ -44,11 +44,9 @@ impl Function {
     }
 }
 
-/// Every function of any stack, from the largest down. `nodes` leads from the runs' nodes to
-/// those of `stacks`.
+/// Every function of any stack, from the largest down.
 pub(super) fn gather(
     stacks: &Matched,
-    nodes: &[NodeId],
     runs: impl Iterator<Item = Run>,
     design: &Design,
 ) -> Vec<Function> {
@@ -59,7 +57,6 @@ pub(super) fn gather(
     let mut functions = describe(stacks, &amounts, &owners);
     for (number, run) in runs.enumerate() {
         for (node, amount) in run.stacks() {
-            let node = nodes[node as usize];
             let (name, owner) = (stacks.tree.label_id(node), owners[node as usize]);
             let is_also_shown = name != owner && functions[&name].counted_in.is_some();
             for name in std::iter::once(owner).chain(is_also_shown.then_some(name)) {
@@ -83,25 +80,23 @@ pub(super) fn gather(
 /// The functions without their times.
 fn describe(
     stacks: &Matched,
-    amounts: &FxHashMap<LabelId, Amounts>,
+    amounts: &[Amounts],
     owners: &[LabelId],
 ) -> FxHashMap<LabelId, Function> {
     let mut functions = FxHashMap::default();
     functions.insert(0, Function { name: NO_CALLER.to_owned(), ..Function::default() });
     let mut charges: BTreeMap<LabelId, BTreeSet<LabelId>> = BTreeMap::new();
-    for node in stacks.tree.nodes() {
-        let id = stacks.tree.label_id(node);
-        functions.entry(id).or_insert_with(|| {
-            let presence = match amounts[&id].seen {
-                [0.0, _] => Presence::New,
-                [_, 0.0] => Presence::Vanished,
-                _ => Presence::Both,
-            };
-            Function { name: stacks.tree.name(node).to_owned(), presence, ..Function::default() }
-        });
-        if stacks.own[node as usize] != [0.0; 2] {
-            charges.entry(id).or_default().insert(owners[node as usize]);
-        }
+    for (id, amounts) in (0..).zip(amounts).filter(|(_, it)| it.seen != Sides::default()) {
+        let presence = match amounts.seen {
+            Sides::NEW => Presence::New,
+            Sides::BASE => Presence::Vanished,
+            _ => Presence::Both,
+        };
+        let name = stacks.tree.label(id).name().to_owned();
+        functions.insert(id, Function { name, presence, ..Function::default() });
+    }
+    for &(node, _) in &stacks.own {
+        charges.entry(stacks.tree.label_id(node)).or_default().insert(owners[node as usize]);
     }
     for (id, owners) in charges {
         let name = functions[&id].name.clone();

@@ -42,8 +42,8 @@ impl Comparison {
         };
         let tree = &self.stacks.tree;
         let mut sides = [Stacks::default(), Stacks::default()];
-        for node in self.stacks.tree.nodes() {
-            let amounts = sides.iter_mut().zip(self.stacks.own[node as usize]);
+        for &(node, own) in &self.stacks.own {
+            let amounts = sides.iter_mut().zip(own);
             for (side, amount) in amounts.filter(|(_, amount)| *amount > 0.0) {
                 let names: Vec<_> = tree.ancestry(node).map(|node| tree.name(node)).collect();
                 side.add(names.into_iter().rev(), amount * scale);

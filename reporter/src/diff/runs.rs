@@ -65,6 +65,11 @@ impl Run {
     pub(super) fn stacks(&self) -> impl Iterator<Item = (NodeId, f64)> {
         self.nodes.iter().copied().zip(self.amounts.iter().copied())
     }
+
+    /// Follows a change of the tree. `moves` has the new node for each old one.
+    pub(super) fn move_stacks(&mut self, moves: &[NodeId]) {
+        self.nodes.iter_mut().for_each(|node| *node = moves[*node as usize]);
+    }
 }
 
 /// The runs of both sides.

@@ -172,7 +172,7 @@ impl Profile {
                 Edit::Rename(_) | Edit::Skip => Edit::Skip,
             });
         }
-        let moves = self.tree.rebuild(|node| edits[node as usize]);
+        let moves = self.tree.rebuild(|node, _| edits[node as usize]);
         self.is_pruned = true;
         self.move_cells(|cell| Cell { node: moves[cell.node as usize], ..cell });
     }

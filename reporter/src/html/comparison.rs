@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use perfpipe_formats::named::State;
 use perfpipe_formats::text::printable;
-use perfpipe_profile::{CallTree, Marker};
+use perfpipe_profile::{CallTree, Marker, NodeId};
 use rustc_hash::FxHashMap;
 use serde_json::{Map, json};
 
@@ -19,8 +19,8 @@ const LEAST_UNITS: f64 = 1e12;
 /// What the page of a comparison shows.
 pub(crate) struct ComparisonPage<'a> {
     pub(crate) tree: &'a CallTree,
-    /// By node, its own amount before and after.
-    pub(crate) own: &'a [[f64; 2]],
+    /// Nodes, with their own amounts before and after.
+    pub(crate) own: &'a [(NodeId, [f64; 2])],
     pub(crate) event: &'a str,
     pub(crate) unit: &'a str,
     pub(crate) setting: String,
@@ -32,14 +32,14 @@ pub(crate) struct ComparisonPage<'a> {
 
 impl ComparisonPage<'_> {
     pub(crate) fn write(&self, output: impl Write) -> io::Result<()> {
-        let largest = [0, 1].map(|side| self.own.iter().map(|own| own[side]).sum::<f64>());
+        let largest = [0, 1].map(|side| self.own.iter().map(|(_, own)| own[side]).sum::<f64>());
         let largest = largest[0].max(largest[1]).max(1e-200);
         let scale = 10f64.powf((largest / LEAST_UNITS).log10().floor());
         let mut profile = Profile::default();
         profile.tree = self.tree.clone();
         for (side, name) in SIDES.into_iter().enumerate() {
             let lane = profile.lane(0, Thread { name: name.to_owned(), ..Thread::default() });
-            for (node, own) in (0..).zip(self.own).filter(|(_, own)| own[side] > 0.0) {
+            for &(node, own) in self.own.iter().filter(|(_, own)| own[side] > 0.0) {
                 profile.add(lane, node, State::Cpu, 0..0, own[side] / scale);
             }
         }

@@ -115,4 +115,29 @@ proptest! {
             }
         }
     }
+
+    #[test]
+    fn the_default_view_is_the_same_however_often_it_empties_its_tree(
+        records in prop::collection::vec(
+            ([0..6u32, 0..4u32, 0..4u32, 0..5u32], prop::array::uniform5(number())),
+            0..40,
+        ),
+        max_nodes in 0..9usize,
+        hierarchy: bool,
+    ) {
+        let bytes = stream(&records).unwrap();
+        let keys = ["tid", "function"].map(Key::named).to_vec();
+        let options = ReportOptions { keys, hierarchy, ..Default::default() };
+        let print = |mut view: Report| {
+            let mut scan = Scan::new(&Filter::default());
+            scan.read(bytes.as_slice(), &mut view).unwrap();
+            let (table, _) = view.table(&scan.finish(), Format::Json).ok()?;
+            let mut json = Vec::new();
+            table.write(&mut json, Style::plain(Format::Json)).unwrap();
+            String::from_utf8(json).ok()
+        };
+        let whole = print(Report::new(options.clone()));
+        prop_assert!(whole.is_some());
+        prop_assert_eq!(print(Report::new(options).with_max_nodes(max_nodes)), whole);
+    }
 }

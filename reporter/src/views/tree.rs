@@ -1,11 +1,13 @@
 //! Call trees: from the roots down, from the leaves up, or around one function.
 
-use perfpipe_profile::{Measure, NamePattern, Summary};
+use std::io;
+
+use perfpipe_formats::named::{Item, Tables};
+use perfpipe_profile::{Hit, Measure, NamePattern, Summary, Visitor};
 
 use super::Coverage;
 use super::calls::{
-    Branch, CallView, Calls, Code, Direction, Graph, Weight, amount, count_title, describe_measure,
-    is_timed,
+    Branch, Calls, Code, Direction, Graph, Weight, amount, count_title, describe_measure, is_timed,
 };
 use super::coverage::Omission;
 use super::outline::{self, Chains};
@@ -32,7 +34,22 @@ pub struct TreeOptions {
 }
 
 /// The tree view.
-pub type Tree = CallView<TreeOptions>;
+pub struct Tree {
+    options: TreeOptions,
+    calls: Calls,
+}
+
+impl Visitor for Tree {
+    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+        self.calls.add(hit, Weight::of(hit), tables);
+        Ok(())
+    }
+
+    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
+        self.calls.follow(item, wanted, tables);
+        Ok(())
+    }
+}
 
 /// One tree to draw.
 struct Section<'a> {

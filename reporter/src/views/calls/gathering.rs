@@ -3,14 +3,12 @@
 //! The keys that do not depend on frames, such as `comm`, divide the tree into partitions. A
 //! function that calls itself directly is one node.
 
-use std::io;
-
 use perfpipe_formats::named::{Item, ModuleKind, State, Tables};
 use perfpipe_profile::{
     CallTree, Detail, Edit, FrameKind, Hit, Label, LabelId, Marker, NodeId, Numbering, OwnFrames,
-    Shape, StackKey, Visitor,
+    Shape, StackKey,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::graph::{Graph, RowLabelId};
 use super::weight::Weight;
@@ -36,27 +34,10 @@ pub(in crate::views) enum Code {
     None,
 }
 
-/// A view that reads from a call tree, as `options` say.
-pub struct CallView<O> {
-    pub(in crate::views) options: O,
-    pub(in crate::views) calls: Calls,
-}
-
-impl<O> Visitor for CallView<O> {
-    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
-        self.calls.add(hit, Weight::of(hit), tables);
-        Ok(())
-    }
-
-    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
-        self.calls.follow(item, wanted, tables);
-        Ok(())
-    }
-}
-
 #[derive(Clone)]
 pub(in crate::views) struct Calls {
     keys: Keys,
+    shape: Shape,
     tree: CallTree,
     /// Each partition's values of the keys that do not depend on frames. The first is the root.
     partitions: Numbering<Vec<Part>>,
@@ -94,6 +75,7 @@ impl Calls {
         let (keys, tree, node_labels) = (Keys::new(keys, false), CallTree::new(shape), vec![0]);
         Self {
             keys,
+            shape,
             tree,
             partitions,
             labels,
@@ -119,9 +101,25 @@ impl Calls {
         }
     }
 
-    /// Whether waits in `state` have been charged to functions.
-    pub(in crate::views) fn has_waits(&self, state: State) -> bool {
-        self.waits.keys().any(|key| key.0 == state)
+    /// Each measure that has weight, alone and with each state in which its waits were charged.
+    pub(in crate::views) fn series(&self) -> FxHashSet<(usize, Option<State>)> {
+        let mut series = FxHashSet::default();
+        let all = self.weights.keys().map(|&(measure, _)| (measure, None));
+        let waits = self.waits.keys().map(|&(state, measure, _)| (measure, Some(state)));
+        // Collecting would reserve room for every stack.
+        all.chain(waits).for_each(|key| _ = series.insert(key));
+        series
+    }
+
+    pub(in crate::views) fn node_count(&self) -> usize {
+        self.tree.node_count()
+    }
+
+    /// Drops the stacks and their weights. Labels keep their numbers.
+    pub(in crate::views) fn clear(&mut self) {
+        self.tree = CallTree::new(self.shape);
+        (self.known_labels, self.weights, self.waits) = Default::default();
+        self.node_labels.truncate(1);
     }
 
     /// Like [`Calls::graph`], with only the waits in `state`.
@@ -167,10 +165,9 @@ impl Calls {
     }
 
     /// The weight of each innermost frame, with its measure.
-    pub(in crate::views) fn leaves(&self) -> impl Iterator<Item = (usize, &RowLabel, Weight)> {
-        self.weights
-            .iter()
-            .map(|(&(measure, node), &weight)| (measure, self.label_of(node), weight))
+    pub(in crate::views) fn leaves(&self) -> impl Iterator<Item = (usize, RowLabelId, Weight)> {
+        let label = |node| self.node_labels[node as usize];
+        self.weights.iter().map(move |(&(measure, node), &weight)| (measure, label(node), weight))
     }
 
     pub(in crate::views) fn add(&mut self, hit: Hit<'_>, weight: Weight, tables: &Tables) {
@@ -211,8 +208,9 @@ impl Calls {
         let mut is_kept = vec![false; self.tree.node_count()];
         self.weights.keys().for_each(|&(_, leaf)| is_kept[leaf as usize] = true);
         let is_kept = self.tree.totals(is_kept, |any, is_kept| *any |= is_kept);
-        let moves =
-            self.tree.rebuild(|node| if is_kept[node as usize] { Edit::Keep } else { Edit::Skip });
+        let moves = self
+            .tree
+            .rebuild(|node, _| if is_kept[node as usize] { Edit::Keep } else { Edit::Skip });
         let weights = self.weights.drain();
         self.weights = weights.map(|((of, node), w)| ((of, moves[node as usize]), w)).collect();
         self.keys.forget_texts();

@@ -5,6 +5,7 @@ use perfpipe_formats::named::State;
 use perfpipe_profile::Measure;
 
 use super::Report;
+use super::totals::Totals;
 use crate::table::{Cell, Column};
 use crate::views::calls::{Sums, Weight, amount};
 use crate::views::keys::{Key, Keys, Part};
@@ -20,33 +21,36 @@ pub(super) struct Shown<'a> {
     /// People see its time, and not its number of samples.
     pub(super) is_timed: bool,
     pub(super) count_title: &'static str,
+    pub(super) wait_states: Vec<WaitColumn>,
 }
 
 pub(super) struct Row {
     pub(super) parts: Vec<Part>,
     /// One for each shown measure.
     pub(super) sums: Vec<Sums>,
-    /// The part of its total in each of [`Report::wait_states`].
+    /// The part of its total in each of the first measure's `wait_states`.
     pub(super) waits: Vec<u64>,
 }
 
-impl Report {
-    /// In a profile of wall time, the kinds of wait that have columns, with their keys and titles.
-    pub(super) fn wait_states(&self, shown: &[Shown]) -> Vec<(State, &'static str, &'static str)> {
-        let mut states = vec![
-            (State::Runnable, "runnable_ns", "Runnable"),
-            (State::Blocked, "blocked_ns", "Blocked"),
-            (State::OffCpu, "off_cpu_ns", "Off CPU"),
-        ];
-        let is_wall_time =
-            shown.first().is_some_and(|it| it.measure.has_waits && it.measure.is_time());
-        if !is_wall_time || !states.iter().any(|it| self.calls.has_waits(it.0)) {
-            return Vec::new();
-        }
-        states.pop_if(|it| !self.calls.has_waits(it.0));
-        states
-    }
+/// A kind of wait, with the key and the title of its column.
+type WaitColumn = (State, &'static str, &'static str);
 
+/// If `measure` is wall time, the kinds of wait that have columns.
+pub(super) fn wait_states(measure: &Measure, totals: &Totals) -> Vec<WaitColumn> {
+    let mut states = vec![
+        (State::Runnable, "runnable_ns", "Runnable"),
+        (State::Blocked, "blocked_ns", "Blocked"),
+        (State::OffCpu, "off_cpu_ns", "Off CPU"),
+    ];
+    let is_wall_time = measure.has_waits && measure.is_time();
+    if !is_wall_time || !states.iter().any(|it| totals.has_waits(it.0)) {
+        return Vec::new();
+    }
+    states.pop_if(|it| !totals.has_waits(it.0));
+    states
+}
+
+impl Report {
     pub(super) fn columns(&self, shown: &[Shown]) -> Vec<Column> {
         let keys = self.calls.keys();
         let mut columns = keys.data_columns();
@@ -68,10 +72,9 @@ impl Report {
             let title = shown.first().map_or("Samples", |shown| shown.count_title);
             columns.push(Column::display(title).spare());
         }
-        let waits = self.wait_states(shown);
+        let waits = shown.first().map_or(&[][..], |first| &first.wait_states);
         let running = (!waits.is_empty()).then_some(("running_ns", "Running"));
-        let states =
-            running.into_iter().chain(waits.into_iter().map(|(_, key, title)| (key, title)));
+        let states = running.into_iter().chain(waits.iter().map(|&(_, key, title)| (key, title)));
         columns.extend(states.map(|(key, title)| Column::new(key, title).optional()));
         let titles = keys.keys().iter().map(Keys::title);
         match self.options.hierarchy {

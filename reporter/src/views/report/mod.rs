@@ -1,23 +1,28 @@
 //! The default view: functions, or whatever else the keys name, by self and total weight.
 
 mod layout;
+mod totals;
 
 use std::cmp::Reverse;
+use std::io;
 
-use perfpipe_profile::{Measure, Numbering, Summary};
+use perfpipe_formats::named::{Item, Tables};
+use perfpipe_profile::{Hit, Measure, Summary, Visitor};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
-use self::layout::{Row, Shown, prefixes};
-use super::calls::{
-    CallView, Calls, Code, RowLabel, Sums, Weight, count_title, describe_measure, is_timed,
-};
+use self::layout::{Row, Shown, prefixes, wait_states};
+use self::totals::Totals;
+use super::calls::{Calls, Code, RowLabel, Sums, Weight, count_title, describe_measure, is_timed};
 use super::coverage::Omission;
 use super::keys::Part;
 use super::outline::{self, Chains};
 use super::view::{Unanswerable, View, percent};
 use super::{Coverage, Key};
 use crate::table::{Format, Table};
+
+/// A tree of this many nodes takes about 60 MB to add up.
+const MAX_NODES: usize = 1 << 20;
 
 /// What the default view shows.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +48,31 @@ pub struct ReportOptions {
 }
 
 /// The default view.
-pub type Report = CallView<ReportOptions>;
+pub struct Report {
+    options: ReportOptions,
+    calls: Calls,
+    /// The samples that are no longer in `calls`.
+    totals: Totals,
+    max_nodes: usize,
+}
+
+impl Visitor for Report {
+    fn sample(&mut self, hit: Hit<'_>, tables: &Tables) -> io::Result<()> {
+        if self.calls.node_count() > self.max_nodes {
+            let mut totals = std::mem::take(&mut self.totals);
+            totals.add(self);
+            self.totals = totals;
+            self.calls.clear();
+        }
+        self.calls.add(hit, Weight::of(hit), tables);
+        Ok(())
+    }
+
+    fn item(&mut self, item: Item<'_>, wanted: bool, tables: &Tables) -> io::Result<()> {
+        self.calls.follow(item, wanted, tables);
+        Ok(())
+    }
+}
 
 impl Report {
     /// A view that has seen nothing.
@@ -52,7 +81,13 @@ impl Report {
             [] => Calls::of_functions(!options.no_inline),
             keys => Calls::new(keys, !options.no_inline),
         };
-        Self { options, calls: calls.charging_waits() }
+        let calls = calls.charging_waits();
+        Self { options, calls, totals: Totals::default(), max_nodes: MAX_NODES }
+    }
+
+    #[cfg(test)]
+    pub(super) fn with_max_nodes(self, max_nodes: usize) -> Self {
+        Self { max_nodes, ..self }
     }
 
     fn omission(&self, label: &RowLabel) -> Option<Omission> {
@@ -67,11 +102,11 @@ impl Report {
     }
 
     /// The measures that have samples, and where the samples went.
-    fn survey<'a>(&self, summary: &'a Summary) -> (Vec<Shown<'a>>, Coverage) {
+    fn survey<'a>(&self, totals: &Totals, summary: &'a Summary) -> (Vec<Shown<'a>>, Coverage) {
         let mut coverage = Coverage::of(summary);
         let mut visible = vec![Weight::default(); summary.measures.len()];
-        for (measure, label, weight) in self.calls.leaves() {
-            match self.omission(label) {
+        for (&(measure, label), &weight) in &totals.leaves {
+            match self.omission(&self.calls.labels()[label as usize]) {
                 Some(reason) => coverage.omit(reason, weight.samples),
                 None => visible[measure] += weight,
             }
@@ -85,35 +120,25 @@ impl Report {
         let shown = shown.map(|(index, measure)| {
             let whole = if self.options.relative { visible[index].period } else { measure.period };
             let count_title = count_title(measure, summary);
-            Shown { index, measure, whole, is_timed: is_timed(measure, summary), count_title }
+            let (is_timed, wait_states) =
+                (is_timed(measure, summary), wait_states(measure, totals));
+            Shown { index, measure, whole, is_timed, count_title, wait_states }
         });
         (shown.collect(), coverage)
     }
 
-    /// The rows of the first `length` keys, in order. In absolute terms, hidden code still counts
-    /// towards its callers' totals, so that hiding it moves no share.
-    fn rows(&self, length: usize, shown: &[Shown]) -> Vec<Row> {
-        let mut prefixes = Numbering::default();
-        let row_of = |label: &RowLabel| {
-            self.omission(label)
-                .is_none()
-                .then(|| prefixes.number_of(&label.parts[..length]) as usize)
+    /// The rows that reach the threshold, in order.
+    fn rows(&self, totals: &Totals, shown: &[Shown]) -> Vec<Row> {
+        let row = |(row, parts): (usize, &Vec<Part>)| {
+            let waits = shown.iter().take(1).flat_map(|first| {
+                let total = move |state| totals.sums(row, first.index, Some(state)).total.period;
+                first.wait_states.iter().map(move |(state, ..)| total(*state))
+            });
+            let sums = shown.iter().map(|shown| totals.sums(row, shown.index, None));
+            Row { parts: parts.clone(), sums: sums.collect(), waits: waits.collect() }
         };
-        let rows_of: Vec<_> = self.calls.labels().iter().map(row_of).collect();
-        let new_row =
-            |parts: &Vec<Part>| Row { parts: parts.clone(), sums: Vec::new(), waits: Vec::new() };
-        let mut rows: Vec<_> = prefixes.values().iter().map(new_row).collect();
-        let counted = |label: &RowLabel| !self.options.relative || self.omission(label).is_none();
-        for Shown { index, .. } in shown {
-            let graph = self.calls.graph(*index, counted);
-            let sums = graph.sums(rows.len(), |label| rows_of[label as usize]);
-            rows.iter_mut().zip(sums).for_each(|(row, sums)| row.sums.push(sums));
-        }
-        for (state, ..) in self.wait_states(shown) {
-            let graph = self.calls.graph_of_waits(shown[0].index, state);
-            let sums = graph.sums(rows.len(), |label| rows_of[label as usize]);
-            rows.iter_mut().zip(sums).for_each(|(row, sums)| row.waits.push(sums.total.period));
-        }
+        let mut rows: Vec<_> = totals.rows.values().iter().enumerate().map(row).collect();
+        rows.retain(|row| self.reaches_threshold(row, shown));
         rows.retain(|row| row.sums.iter().any(|sums| sums.total.period > 0));
         rows.sort_by_cached_key(|row| {
             let weights = row.sums.iter().map(|sums| self.ranked(sums));
@@ -135,14 +160,10 @@ impl Report {
         row.sums.iter().zip(shown).map(share).any(|share| share >= self.options.threshold)
     }
 
-    fn fill_hierarchy(&self, table: &mut Table, shown: &[Shown]) {
+    fn fill_hierarchy(&self, table: &mut Table, rows: Vec<Row>, shown: &[Shown]) {
         let mut under = FxHashMap::<Vec<Part>, Vec<Row>>::default();
-        for length in 1..=self.calls.keys().keys().len() {
-            for row in self.rows(length, shown) {
-                if self.reaches_threshold(&row, shown) {
-                    under.entry(row.parts[..length - 1].to_vec()).or_default().push(row);
-                }
-            }
+        for row in rows {
+            under.entry(row.parts[..row.parts.len() - 1].to_vec()).or_default().push(row);
         }
         let roots = under.remove(&Vec::new()).unwrap_or_default();
         outline::flatten(roots, Chains::Indented, |row, place| {
@@ -155,7 +176,9 @@ impl Report {
 impl View for Report {
     fn table(&self, summary: &Summary, _: Format) -> Result<(Table, Coverage), Unanswerable> {
         self.calls.keys().check("--sort")?;
-        let (shown, coverage) = self.survey(summary);
+        let mut totals = self.totals.clone();
+        totals.add(self);
+        let (shown, coverage) = self.survey(&totals, summary);
         let mut table = coverage.table(self.columns(&shown));
         let wholes = shown.iter().map(|shown| describe_measure(shown.measure, shown.whole));
         let of = if self.options.relative { "what is shown of " } else { "" };
@@ -168,12 +191,11 @@ impl View for Report {
                    "samples": measure.samples, "exact": measure.is_exact})
             });
         table.field("events", events.collect::<Vec<_>>());
+        let rows = self.rows(&totals, &shown);
         if self.options.hierarchy {
-            self.fill_hierarchy(&mut table, &shown);
+            self.fill_hierarchy(&mut table, rows, &shown);
         } else {
-            let rows = self.rows(self.calls.keys().keys().len(), &shown);
-            let rows = rows.iter().filter(|row| self.reaches_threshold(row, &shown));
-            rows.for_each(|row| table.row(self.cells(row, None, &shown)));
+            rows.iter().for_each(|row| table.row(self.cells(row, None, &shown)));
         }
         if self.options.threshold > 0.0 {
             table
