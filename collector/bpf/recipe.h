@@ -349,11 +349,15 @@ static __always_inline struct machine *take_machine(void) {
 
 // Sends the script frames of the current thread, if its process has a recipe. A task outside
 // pcollect's pid namespace has none.
-static __always_inline void send_script(void *context, struct task_struct *task) {
+static __always_inline struct interpreter *interpreter_of(struct task_struct *task) {
     void *leader = 0;
     bpf_probe_read_kernel(&leader, sizeof leader, (void *)task + offset_task_group_leader);
     __u32 pid = thread_id(leader);
-    struct interpreter *interpreter = pid == 0 ? 0 : bpf_map_lookup_elem(&interpreters, &pid);
+    return pid == 0 ? 0 : bpf_map_lookup_elem(&interpreters, &pid);
+}
+
+static __always_inline void send_script(void *context, struct task_struct *task) {
+    struct interpreter *interpreter = interpreter_of(task);
     if (!interpreter)
         return;
     __u32 index = interpreter->recipe;

@@ -66,6 +66,22 @@ struct wakeup {
     char file[48];
 };
 
+// The thread's next context switch on this CPU is that of a wait whose stack has been put off. If
+// the thread leaves the CPU, `site` says where it waits. If it gets the CPU, that stack follows.
+struct wait_site {
+    __u32 tid;
+    __u32 site;
+};
+
+// The raw data of a sample that stands for one of the off-CPU event.
+struct stack_owner {
+    // The thread that is being woken. It is the sampled thread for a stack that had been put off,
+    // and 0 if the sampled thread is about to leave the CPU.
+    __u32 wakes;
+    // Unless it is 0, the site whose next short waits borrow this stack.
+    __u32 lends_to;
+};
+
 // A thread's user registers, without the flags and segments, by ascending PERF_REG_* number.
 struct thread_registers {
     __u32 tid;

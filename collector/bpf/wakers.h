@@ -19,14 +19,27 @@ SETTING __u32 offset_file_dentry = 0;
 SETTING __u32 offset_dentry_parent = 0;
 SETTING __u32 offset_dentry_name = 0;
 
+// A wait of at least this length always has its own stack, and its waker's.
+#define LONG_WAIT_NS 2000000
+// A CPU is busy if this many of the target's waits start on it within a window of time.
+#define MANY_WAITS 64
+#define WINDOW_NS 16000000
+
 struct cpu_state {
     // The waker_kind of each interrupt in progress, in a byte each, with the innermost lowest.
     __u64 interrupts;
     // The task that has just handed a packet to this machine itself.
     __u64 sender;
-    // When the allowance of wakers' stacks was last renewed, and how many have been taken since.
-    __u64 renewed_ns;
-    __u64 stacks;
+    // When the current window began, and how many wakers' stacks and waits it has had.
+    __u64 window_ns;
+    __u32 stacks;
+    __u32 waits;
+    // This window or the last has had many waits.
+    __u32 is_busy;
+    // The stack of the thread that is leaving has been put off.
+    __u32 puts_off_stack;
+    // The stack that the thread which is arriving is to give, if `wakes` is not 0.
+    struct stack_owner late_stack;
     char device[16];
 };
 
@@ -65,6 +78,15 @@ static __always_inline struct cpu_state *this_cpu(void) {
     return bpf_map_lookup_elem(&cpu_states, &cpu);
 }
 
+static __always_inline void renew_window(struct cpu_state *cpu, __u64 now_ns) {
+    __u64 age_ns = now_ns - cpu->window_ns;
+    if (age_ns >= WINDOW_NS) {
+        cpu->is_busy = cpu->waits >= MANY_WAITS && age_ns < 2 * WINDOW_NS;
+        cpu->window_ns = now_ns;
+        cpu->stacks = cpu->waits = 0;
+    }
+}
+
 // The entry of a thread whose waits are recorded.
 static __always_inline struct sleep *sleep_of(__u32 tid) {
     __u32 index = tid % sleep_entries;
@@ -83,6 +105,15 @@ static __always_inline bool current_is_target(__u32 tid) {
         if (bpf_current_task_under_cgroup(&cgroups, index) == 1)
             return tid != 0;
     return target_cgroups == 0 && (members_only ? is_member(tid) : tid != 0);
+}
+
+// Like current_is_target, but true where a cgroup of the target's is missing from the map.
+static __always_inline bool current_may_be_target(void) {
+    for (__u32 index = 0; index < target_cgroups && index < MOST_CGROUPS; index++)
+        if (bpf_current_task_under_cgroup(&cgroups, index) != 0)
+            return true;
+    return target_cgroups == 0 ? !members_only || current_is_member()
+                               : target_cgroups > MOST_CGROUPS;
 }
 
 static __always_inline void describe_waker(struct wakeup *wakeup, struct cpu_state *cpu) {

@@ -1,7 +1,7 @@
 // Reports when the target's threads become runnable. A wake-up happens in another task, where the
 // target's own events do not see it.
 
-#include "wakers.h"
+#include "short_waits.h"
 
 // By CPU, the events through which wake-ups reach the ring of the context switches.
 struct {
@@ -29,17 +29,40 @@ static __always_inline int send_wakeup(void *context, void *task, bool is_new) {
     return 0;
 }
 
+static __always_inline void send_site(void *context, __u32 tid, __u32 site) {
+    struct wait_site record = {tid, site};
+    if (site != 0)
+        bpf_perf_event_output(context, &wakeup_outputs, BPF_F_CURRENT_CPU, &record, sizeof record);
+}
+
+// The arguments: whether this is a preemption, the two tasks, and from Linux 5.18 the first's
+// state.
 SEC("raw_tp/sched_switch")
 int note_sleep(__u64 *arguments) {
-    __u32 tid = thread_id((void *)arguments[1]);
+    __u32 tid = thread_id((void *)arguments[1]), site = 0;
     struct sleep *sleep = sleep_of(tid);
-    if (!sleep)
+    struct cpu_state *cpu = this_cpu();
+    if (!cpu)
         return 0;
-    sleep->since_ns = bpf_ktime_get_ns();
-    // Another CPU may have begun to wake the thread already.
-    if (sleep->wakeup.tid != tid)
-        sleep->wakeup = (struct wakeup){.tid = tid};
-    describe_file(&sleep->wakeup);
+    __u64 now_ns = bpf_ktime_get_ns();
+    if (sleep) {
+        sleep->since_ns = now_ns;
+        // Another CPU may have begun to wake the thread already.
+        if (sleep->wakeup.tid != tid)
+            sleep->wakeup = (struct wakeup){.tid = tid};
+        describe_file(&sleep->wakeup);
+        renew_window(cpu, now_ns);
+        cpu->is_busy |= ++cpu->waits >= MANY_WAITS;
+    }
+    if (!samples_short_waits)
+        return 0;
+    if (sleep && cpu->is_busy && current_is_target(tid))
+        site = put_off_stack(tid, (__u8)arguments[0] ? 0 : (__u16)arguments[3], now_ns);
+    cpu->puts_off_stack = site != 0;
+    send_site(arguments, tid, site);
+    __u32 next = thread_id((void *)arguments[2]);
+    cpu->late_stack.wakes = 0;
+    send_site(arguments, next, ask_for_stack(cpu, next, now_ns));
     return 0;
 }
 
@@ -56,6 +79,10 @@ int report_start(__u64 *arguments) {
     struct cpu_state *cpu = this_cpu();
     if (!sleep || !cpu)
         return 0;
+    // The id's previous owner has lent its stacks to nobody else.
+    struct waiter *waiter = samples_short_waits ? waiter_of(tid) : 0;
+    if (waiter && waiter->tid == tid)
+        waiter->tid = waiter->site = 0;
     sleep->wakeup = (struct wakeup){.tid = tid};
     describe_waker(&sleep->wakeup, cpu);
     return send_wakeup(arguments, (void *)arguments[0], true);

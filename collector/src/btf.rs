@@ -132,6 +132,11 @@ impl Btf {
         })
     }
 
+    /// Whether a program can be put on the raw tracepoint `name`.
+    pub(crate) fn has_tracepoint(&self, name: &std::ffi::CStr) -> bool {
+        self.find(TYPEDEF, &format!("btf_trace_{}", name.to_string_lossy())).is_some()
+    }
+
     /// The id of the function `name`.
     pub(crate) fn function_id(&self, name: &str) -> Option<u32> {
         let start = self.find(FUNCTION, name)?.rest - TYPE_BYTES;

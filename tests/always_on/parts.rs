@@ -67,7 +67,7 @@ fn recording_goes_on_after_a_full_disk() {
             "{PRELUDE}; mkdir -p d; rm -f said; mount -t tmpfs -o size=256k none d; ./shares 1000000 & app=$!
              (pcollect -p $app | psym --rotate 1h -o d/{name}; echo status $? >&2) 2>said &
              await 'pfold d >/dev/null 2>&1'; cat /dev/zero >d/.filler; await 'grep -q \"No space\" said'
-             sleep 1.5; rm d/.filler; await '(($(ls d | wc -l) > 1))'; sleep 0.5; kill $app; wait $!
+             sleep 1.5; rm d/.filler; await '(($(find d -size +0 -type f | wc -l) > 1))'; sleep 0.5; kill $app; wait $!
              cat said; last=d/$(ls d | tail -1); preport summary $last && pfold $last"
         )));
         assert_contains(&text, "status 2");

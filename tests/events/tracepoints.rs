@@ -28,6 +28,17 @@ fn fields_decode_as_strings_arrays_and_signed_numbers() {
 }
 
 #[test]
+fn a_burst_of_system_calls_loses_no_stack() {
+    let scratch = Scratch::new();
+    let command = "sh -c 'true | true; dd if=/dev/zero of=/dev/null count=5000 status=none; true'";
+    scratch.ok(&format!("pcollect -g -e syscalls:sys_enter_write -- {command} | psym >named"));
+    let folded = scratch.folded("pfold named");
+    assert_eq!((folded.weight("^dd;.*__libc_start_main;.*write$"), folded.total()), (5000, 5000));
+    let summary = scratch.json("preport summary --format json named");
+    assert!(summary["lost"] == 0 && summary["truncated"] == 0, "{summary:#}");
+}
+
+#[test]
 fn a_filter_applies_to_the_preceding_event_alone() {
     let scratch = Scratch::new();
     let events = "-e syscalls:sys_enter_read -e syscalls:sys_enter_write --filter 'count > 2' --filter 'fd == 1'";

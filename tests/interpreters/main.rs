@@ -72,7 +72,7 @@ fn assert_own_account(scratch: &Scratch, said: &str, same: impl Fn(&str) -> Stri
     let said: std::collections::BTreeSet<_> = said.lines().map(&same).collect();
     let (mut unseen, mut right) = (said.clone(), 0);
     for (stack, weight) in &folded.0 {
-        // The native frames may be cut, as below the large frame at the base of Ruby's threads.
+        // Without BPF, the native frames are cut at the large frame at the base of Ruby's threads.
         let whole = stack.replace(";[truncated]", "");
         let callers = whole.split_once(';').unwrap().1.rsplit_once(';').map_or("", |it| it.0);
         let callers = same(&place.replace_all(callers, "$1"));

@@ -65,6 +65,11 @@ fn php_8_1() {
 }
 
 #[test]
+fn php_8_4() {
+    php::assert_version("php8.4");
+}
+
+#[test]
 fn php_8_5() {
     php::assert_version("php8.5");
 }

@@ -14,7 +14,7 @@ fn assert_shapes(scratch: &Scratch, record: &str) {
     let hot = line_of(scratch, "shapes.php", "// the hot line");
     folded.assert_share(&format!(r";App\\spin \(shapes\.php:{hot}\)"), 0.3);
     only(&folded, "Shape::area")
-        .assert_share(r";__libc_start_main .*;\{main\} .*;App\\Shape::area ", 0.95);
+        .assert_share(r";__libc_start_main\b.*;\{main\} .*;App\\Shape::area ", 0.95);
 }
 
 pub(crate) fn assert_version(php: &str) {

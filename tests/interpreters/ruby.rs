@@ -58,3 +58,27 @@ fn for_an_ordinary_user() {
     let record = scratch.as_nobody(&format!("pcollect --pause -- {RUBY} \"$@\""));
     assert_shapes(&scratch, &format!("{record} sh"), true);
 }
+
+#[test]
+fn a_thread_has_its_whole_stack() {
+    let scratch = Scratch::new();
+    scratch
+        .write("thread.rb", "def work = 6_000_000.times { |n| n * n }\nThread.new { work }.join");
+    let folded = profile(&scratch, &format!("-- {RUBY} --disable-gems thread.rb"), "");
+    only(&folded, "#work ")
+        .assert_share(r"^[^;]*;[^;]*clone[^;]*;start_thread;.*Object#work ", 0.95);
+}
+
+#[test]
+fn shares_agree_with_stackprof() {
+    let scratch = Scratch::new();
+    let record = format!("--command-output theirs -- {RUBY} beside_stackprof.rb");
+    let ours = profile(&scratch, &record, "--function 'Object#work'");
+    let theirs =
+        scratch.ok("grep -E '^RDoc::Markdown#_(Doc|Block|Inlines?|BulletList|Para) ' theirs");
+    assert!(theirs.lines().count() >= 5, "{theirs}");
+    for (method, share) in theirs.lines().filter_map(|line| line.split_once(' ')) {
+        let (own, share) = (ours.share(&format!(";{method} ")), share.parse::<f64>().unwrap());
+        assert!((own - share).abs() < 0.12, "{method}: {own} and {share}");
+    }
+}

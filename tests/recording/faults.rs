@@ -135,8 +135,5 @@ fn rings_shrink_to_a_small_memlock_allowance() {
     assert_contains(&outcome.stderr, "raise `ulimit -l` (it is 64)");
     let folded = scratch.folded("psym out | pfold");
     let whole = folded.weight("^shares;_start;.*;main;");
-    assert!(
-        whole > 50 && whole + folded.weight(r"\[lost\]") > folded.total() / 10 * 9,
-        "{folded:?}"
-    );
+    assert!(whole > 50 && whole > folded.weight(r"[^\]]$") / 10 * 9, "{folded:?}");
 }

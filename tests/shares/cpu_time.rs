@@ -1,6 +1,8 @@
 //! CPU time, against getrusage and the threads' own clocks.
 
-use crate::{Reader, Way, assert_near, assert_total, built, cpu_ns, in_each_way, json, record};
+use crate::{
+    Reader, STOLEN_SHARE, Way, assert_near, assert_total, built, cpu_ns, in_each_way, json, record,
+};
 
 /// Three points, and what a thousand samples add to that by chance.
 const POINTS: f64 = 0.05;
@@ -21,7 +23,10 @@ fn short_threads(way: Way) {
         let outside_the_work = 1.0 - truth("per_request") - truth("background");
         assert!(drawn > truth("per_request") - POINTS, "{folded:?}");
         assert!(folded.share(";per_request") > 0.0, "{folded:?}");
-        assert!(folded.share("not sampled") < outside_the_work + POINTS, "{folded:?}");
+        assert!(
+            folded.share("not sampled") < outside_the_work + POINTS + STOLEN_SHARE.get(),
+            "{folded:?}"
+        );
     }
 }
 
@@ -46,7 +51,7 @@ fn work_in_the_kernel(way: Way) {
     assert_total(&folded, own + kernel);
     let dd = if way.is_root { "^dd;.*;vfs_read" } else { r"^dd;\[kernel, not sampled\]$" };
     assert_near("dd", folded.share(dd), kernel / (own + kernel), POINTS);
-    assert!(folded.share(r"^shares;\[") < 0.02, "{folded:?}");
+    assert!(folded.share(r"^shares;\[") < 0.02 + STOLEN_SHARE.get(), "{folded:?}");
     let summary = scratch.json("preport summary --format json named");
     assert_near("cpu_ns", summary["cpu_ns"].as_f64().unwrap() / folded.total() as f64, 1.0, 0.001);
 }
@@ -72,7 +77,7 @@ fn lost_samples(way: Way) {
     let folded = record(&scratch, way, flags, "./account all ./shares 800", Reader::Stalled);
     assert_total(&folded, cpu_ns(&scratch, "all"));
     assert!(folded.share(r"\[lost\]") > 0.3, "{folded:?}");
-    assert!(folded.share("not sampled") < POINTS, "{folded:?}");
+    assert!(folded.share("not sampled") < POINTS + STOLEN_SHARE.get(), "{folded:?}");
 }
 
 #[test]

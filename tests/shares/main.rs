@@ -8,6 +8,8 @@ mod cpu_time;
 mod other_tasks;
 mod wall_time;
 
+use std::cell::Cell;
+
 use serde_json::Value;
 use support::{Folded, Scratch};
 
@@ -85,8 +87,23 @@ fn record(scratch: &Scratch, way: Way, flags: &str, work: &str, reader: Reader) 
                 until [ -e through ]; do sleep 0.05; done; tail -c +1048577) | psym -o named"
         ),
     };
+    let before_ns = stolen_ns();
     scratch.ok(&if way.is_root { script } else { scratch.as_nobody(&script) });
-    scratch.folded("pfold --weight period named")
+    let (stolen_ns, folded) =
+        (stolen_ns() - before_ns, scratch.folded("pfold --weight period named"));
+    STOLEN_SHARE.set(stolen_ns / folded.total() as f64);
+    folded
+}
+
+thread_local! {
+    /// A clock also runs while a hypervisor has the CPU, which the kernel's accounts leave out. This
+    /// is the most that such time can be of the test's profile.
+    static STOLEN_SHARE: Cell<f64> = const { Cell::new(0.0) };
+}
+
+fn stolen_ns() -> f64 {
+    let stat = std::fs::read_to_string("/proc/stat").unwrap();
+    1e7 * stat.split_whitespace().nth(8).unwrap().parse::<f64>().unwrap()
 }
 
 fn json(scratch: &Scratch, file: &str) -> Value {
@@ -102,12 +119,11 @@ fn cpu_ns(scratch: &Scratch, file: &str) -> f64 {
 #[track_caller]
 fn assert_near(what: &str, drawn: f64, truth: f64, tolerance: f64) {
     assert!(
-        (drawn - truth).abs() <= tolerance,
+        (drawn - truth).abs() <= tolerance + STOLEN_SHARE.get(),
         "{what}: {drawn:.3} is drawn for a true {truth:.3}"
     );
 }
 
-/// A clock also runs while a hypervisor has the CPU, which the kernel's accounts leave out.
 #[track_caller]
 fn assert_total(folded: &Folded, cpu_ns: f64) {
     assert_near("the total, as a ratio", folded.total() as f64 / cpu_ns, 1.0, 0.12);

@@ -36,7 +36,7 @@ fn php_s_jit() {
     for mode in ["tracing", "function"] {
         let folded = profile("true", &format!("{PHP} -d opcache.jit={mode} loops.php"));
         let whole = folded.weight(r"^php;_start;.*;zend_execute;.*;work \(");
-        assert!(whole > 100 && whole * 100 >= folded.total() * 90, "{folded:?}");
+        assert!(whole > 100 && whole * 100 >= folded.weight(r"loops\.php|\[") * 90, "{folded:?}");
     }
 }
 

@@ -133,7 +133,7 @@ fn a_last_branch_record_is_a_stack() {
 fn waits_keep_their_length_across_rotation_and_past_the_end() {
     let scratch = Scratch::new();
     let switch = |time_ns, out, preempted| {
-        Record::Switch(Switch { time_ns, pid: 7, tid: 7, cpu: 0, out, preempted })
+        Record::Switch(Switch { time_ns, pid: 7, tid: 7, cpu: 0, out, preempted, site: 0 })
     };
     let records = vec![
         comm(7, "w"),

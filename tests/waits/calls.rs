@@ -53,11 +53,11 @@ fn the_slowest_call_has_its_start_its_arguments_and_what_it_did() {
     };
     let (starts, ends) = (rows("handle", 2), rows("handle", 3));
     assert_eq!((starts.len(), ends.len(), rows("clock_nanosleep", 2).len()), (20, 20, 1));
-    assert_eq!(string(&markers["data"][starts[12]]["details"]), Some("number=13"));
+    assert_eq!(markers["data"][starts[12]]["details"].as_str(), Some("number=13"));
     let ms = markers["endTime"][ends[12]].as_f64().unwrap()
         - markers["startTime"][starts[12]].as_f64().unwrap();
     assert!((ms - took_ns as f64 / 1e6).abs() < 0.001);
-    let details = |it: usize| string(&markers["data"][it]["details"]);
+    let details = |it: usize| markers["data"][it]["details"].as_str();
     assert!(
         rows("blocked", 1).into_iter().any(|it| details(it) == Some("sleep, woken by [timer]"))
     );

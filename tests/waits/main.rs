@@ -6,6 +6,7 @@ mod support;
 mod calls;
 mod path;
 mod postgres;
+mod short;
 mod wakers;
 
 use serde_json::Value;

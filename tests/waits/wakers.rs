@@ -115,8 +115,8 @@ fn a_recording_that_lacks_waits_or_wakers_gets_the_command() {
 fn lost_wake_ups_are_uncertain_and_get_no_waker() {
     let scratch = Scratch::new();
     scratch.ok("$CC ping_pong.c -pthread -o ping_pong
-        pcollect --off-cpu -m 256K --queue-size 1M sh -c './ping_pong 1500 1000; : >through' \
-        | (until [ -e through ]; do sleep 0.05; done; psym >named)");
+        pcollect --off-cpu sh -c './ping_pong 200 1000; kill -STOP $PPID; ./ping_pong 1000 1000
+            kill -CONT $PPID; ./ping_pong 200 1000' | psym >named");
     let waits = scratch.json("preport waits --format json --comm ping named");
     assert!(waits["uncertain_ns"].as_u64().unwrap() > 0, "{waits:#}");
     let wakers = scratch.folded("pfold --wakers --comm ping --function read named");

@@ -77,8 +77,8 @@ public class Shapes {
             Thread thread = new Thread(() -> { for (int i = 0; i < 20; i++) plugin.run(); }, "loader" + number);
             thread.start();
             thread.join();
-            // Names are read some time after a sample, and code that is replaced sooner can be mistaken.
-            Thread.sleep(300);
+            // Names are read some time after a sample. Most of the classes are gone by then.
+            if (loads % 16 < 2) Thread.sleep(300);
         } catch (Exception e) { throw new AssertionError(e); }
     }
 

@@ -8,7 +8,7 @@ pub(crate) mod wakeups;
 
 use std::collections::{HashMap, HashSet};
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 
 use aya_obj::btf::BtfFeatures;
 use aya_obj::generated::bpf_prog_type;
@@ -96,6 +96,11 @@ impl Builder {
         offsets.into_iter().flatten().for_each(|(setting, offset)| self.set(setting, offset));
     }
 
+    /// Sets the programs up for a target of this many cgroups.
+    pub(crate) fn set_target_cgroups(&mut self, cgroups: usize) {
+        self.set("target_cgroups", cgroups as u32);
+    }
+
     /// The definition of a map.
     pub(crate) fn map(&mut self, name: &str) -> &mut aya_obj::Map {
         self.object.maps.get_mut(name).expect("the object has the map")
@@ -139,6 +144,12 @@ impl Programs {
         &self.maps[name]
     }
 
+    /// Lets the programs know the target's cgroup with this `index`. The kernel refuses a cgroup of
+    /// version 1, whose tasks are then known only by name as wakers.
+    pub(crate) fn add_cgroup(&self, index: u32, folder: BorrowedFd<'_>) {
+        drop(self.map("cgroups").set_event(index, folder));
+    }
+
     /// Has the kernel verify the program that the C source calls `name`.
     pub(crate) fn load(&self, name: &str) -> Result<Program, Unavailable> {
         let program = &self.object.programs[name];
@@ -176,7 +187,7 @@ fn explain(code: &ProgramCode<'_>, error: io::Error) -> Unavailable {
 mod tests {
     use std::mem::offset_of;
 
-    use super::records::{Fragment, MissedThread, ThreadRegisters, Wakeup};
+    use super::records::{Fragment, MissedThread, StackOwner, ThreadRegisters, WaitSite, Wakeup};
     use super::*;
 
     #[test]
@@ -193,6 +204,8 @@ mod tests {
         compare!(ThreadRegisters, "thread_registers": tid, is_32_bit, values);
         compare!(MissedThread, "missed_thread": pid, tid, cpu_ns, name, process_name);
         compare!(Wakeup, "wakeup": tid, is_new, waker_kind, waker_pid, waker_tid, waker_name, file);
+        compare!(WaitSite, "waiter": tid, site);
+        compare!(StackOwner, "stack_owner": wakes, lends_to);
         let in_workspace = |member| btf.offset("workspace", member).unwrap() as usize;
         assert_eq!(in_workspace("page") - in_workspace("fragment"), size_of::<Fragment>());
     }

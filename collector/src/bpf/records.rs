@@ -81,6 +81,33 @@ impl Wakeup {
     }
 }
 
+/// `struct wait_site`, which is also how a `struct waiter` starts.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct WaitSite {
+    pub(crate) tid: u32,
+    pub(crate) site: u32,
+}
+
+impl WaitSite {
+    pub(crate) fn parse(mut bytes: &[u8]) -> Option<Self> {
+        Some(Self { tid: bytes.try_get_u32_le().ok()?, site: bytes.try_get_u32_le().ok()? })
+    }
+}
+
+/// `struct stack_owner`.
+#[repr(C)]
+pub(crate) struct StackOwner {
+    pub(crate) wakes: u32,
+    pub(crate) lends_to: u32,
+}
+
+impl StackOwner {
+    pub(crate) fn parse(mut bytes: &[u8]) -> Option<Self> {
+        Some(Self { wakes: bytes.try_get_u32_le().ok()?, lends_to: bytes.try_get_u32_le().ok()? })
+    }
+}
+
 /// `struct missed_thread`.
 #[repr(C)]
 pub(crate) struct MissedThread {

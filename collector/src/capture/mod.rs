@@ -48,7 +48,6 @@ const SPARE_SHADOW_BYTES: u32 = 4096;
 #[derive(Clone, Copy)]
 pub(crate) struct Shadows {
     per_cpu: u32,
-    has_probes: bool,
     bytes: u32,
 }
 
@@ -73,7 +72,7 @@ impl Shadows {
         let workspaces = builder.map("workspaces");
         workspaces.set_max_entries(cpus * per_cpu);
         workspaces.set_value_size(workspaces.value_size() + bytes + SPARE_SHADOW_BYTES);
-        Self { per_cpu, has_probes, bytes }
+        Self { per_cpu, bytes }
     }
 
     /// What one of a CPU's shadows holds. It stands still while the CPU has no working output.
@@ -87,52 +86,83 @@ impl Shadows {
 /// The programs that copy stacks.
 pub(crate) struct Capture {
     shadows: Shadows,
-    for_counters: Program,
-    for_probes: Option<Program>,
-    /// By a probe's id, the event that keeps the program on it.
-    probes: FxHashMap<u64, EventFd>,
+    /// By name.
+    programs: FxHashMap<&'static str, Program>,
+    samples_short_waits: bool,
+    /// By the id of a probe or a tracepoint, the event that keeps the program on it.
+    twins: FxHashMap<u64, EventFd>,
 }
 
 impl Capture {
-    pub(crate) fn new(programs: &Programs, shadows: Shadows) -> Result<Self, Unavailable> {
-        let has_probes = shadows.has_probes;
-        Ok(Self {
+    /// Loads the programs for events of these `kinds`.
+    pub(crate) fn new(
+        programs: &Programs,
+        shadows: Shadows,
+        kinds: &[EventKind],
+        samples_short_waits: bool,
+    ) -> Result<Self, Unavailable> {
+        let mut capture = Self {
             shadows,
-            for_counters: programs.load("counter_stack")?,
-            for_probes: has_probes.then(|| programs.load("probe_stack")).transpose()?,
-            probes: FxHashMap::default(),
-        })
+            programs: Default::default(),
+            samples_short_waits,
+            twins: Default::default(),
+        };
+        for &kind in kinds {
+            let name = capture.program_name(kind);
+            if let Entry::Vacant(entry) = capture.programs.entry(name) {
+                entry.insert(programs.load(name)?);
+            }
+        }
+        Ok(capture)
     }
 
-    /// Whether the program can run on `event`. On a tracepoint or a kprobe it would run in every
-    /// process, and the kernel would silently drop the hits that interrupt it. It also runs before
-    /// any filter or period.
+    fn program_name(&self, kind: EventKind) -> &'static str {
+        match kind {
+            EventKind::OffCpu if self.samples_short_waits => "leaving_stack",
+            EventKind::Tracepoint => "syscall_stack",
+            EventKind::Uprobe | EventKind::Uretprobe => "probe_stack",
+            _ => "counter_stack",
+        }
+    }
+
+    /// Whether the off-CPU event's samples are written by a program, and not for every wait.
+    pub(crate) fn samples_short_waits(&self) -> bool {
+        self.samples_short_waits
+    }
+
+    /// Whether a program can run on `event`. The kernel silently drops the hits of a tracepoint or
+    /// a kprobe that interrupt one, which a system call never does. A program also runs before any
+    /// filter or period.
     pub(crate) fn serves(event: &ResolvedEvent) -> bool {
-        match event.description.kind() {
+        let description = &event.description;
+        let wants_every_hit = event.filter.is_none() && description.records_every_hit();
+        match description.kind() {
             EventKind::Counter | EventKind::Breakpoint | EventKind::OffCpu => true,
-            EventKind::Uprobe | EventKind::Uretprobe => {
-                event.filter.is_none() && event.description.records_every_hit()
+            EventKind::Uprobe | EventKind::Uretprobe => wants_every_hit,
+            EventKind::Tracepoint => {
+                let group = description.name.split(':').next();
+                wants_every_hit && matches!(group, Some("syscalls" | "raw_syscalls"))
             }
             _ => false,
         }
     }
 
-    /// Makes the program run for the samples of `event`, which was opened with `attr` for `subject`
+    /// Makes a program run for the samples of `event`, which was opened with `attr` for `subject`
     /// on `cpu`, and of the events that inherit from it.
     pub(crate) fn attach(
         &mut self,
-        event: &EventFd,
+        (event, kind): (&EventFd, EventKind),
         attr: &perf_event_attr,
         subject: &Subject,
         cpu: u32,
     ) -> io::Result<()> {
-        let is_probe = attr.type_ == abi::PERF_TYPE_TRACEPOINT;
-        let Some(program) = self.for_probes.as_ref().filter(|_| is_probe) else {
-            return self.for_counters.attach(event.as_fd());
-        };
-        // A probe runs its program once for all its events. That of an inherited event would be
-        // taken away when the first child exits, so an idle twin holds it.
-        if let Entry::Vacant(entry) = self.probes.entry(attr.config) {
+        let program = &self.programs[self.program_name(kind)];
+        if attr.type_ != abi::PERF_TYPE_TRACEPOINT {
+            return program.attach(event.as_fd());
+        }
+        // A probe or a tracepoint runs its program once for all its events. That of an inherited
+        // event would be taken away when the first child exits, so an idle twin holds it.
+        if let Entry::Vacant(entry) = self.twins.entry(attr.config) {
             let mut idle =
                 perf_event_attr { type_: attr.type_, config: attr.config, ..Default::default() };
             idle.set_disabled(1);

@@ -22,7 +22,7 @@ use crate::embed::{self, Embedder, Prefetcher};
 use crate::events::Selection;
 use crate::target::newcomers::Newcomers;
 use crate::target::own_pipeline::OwnPipeline;
-use crate::target::{Run, Stop, tasks};
+use crate::target::{Run, Stop};
 use crate::{Error, privilege};
 use existing::Sleepers;
 use gaps::{Coverage, GapFinder, RateControl, Teardown};
@@ -82,9 +82,12 @@ impl Recorder {
         let (sender, messages) = crossbeam_channel::unbounded();
         let (cpus, clock) = (self.opened.cpus(), self.settings.clock);
         let backlog = Backlog::new(self.settings.queue_bytes, cpus);
-        let drains = Drains::start(cpus, clock, &backlog, &embedder.prefetcher(), &sender)
+        let periods = self.opened.events().iter().map(|it| it.description.nominal_time_ns());
+        let timing = (clock, periods.min().flatten().unwrap_or(0));
+        let drains = Drains::start(cpus, timing, &backlog, &embedder.prefetcher(), &sender)
             .map_err(Error::during("start a thread"))?;
-        let mut sorter = Sorter::default();
+        let helpers = pipeline::helpers_for(cpus);
+        let mut sorter = Sorter::new(helpers).map_err(Error::during("start a thread"))?;
         for (reader, queue) in self.opened.connect()? {
             drains.add(reader);
             sorter.add(queue);
@@ -103,8 +106,9 @@ impl Recorder {
         let rate = rate.map(|(clock, finder)| RateControl::new(finder.recent(), clock.period_ns));
         let (filter, keeps_switches) = (self.filter(run, output_fd), self.opened.keeps_switches());
         let stages = Stages { filter, gap_finder, keeps_switches, embedder, paused };
-        let writer = WriterThread { header, prelude, messages, sorter, stages, backlog, pipe };
-        let alarm = run.alarm();
+        let writer =
+            WriterThread { header, prelude, messages, sorter, stages, backlog, helpers, pipe };
+        let (alarm, command) = (run.alarm(), self.command(run));
         std::thread::scope(|scope| {
             let write = move || writer.run(output, say).inspect_err(|_| alarm());
             let thread = std::thread::Builder::new().name("writer".into());
@@ -117,6 +121,7 @@ impl Recorder {
                 rate,
                 late,
                 wall_clock,
+                command,
                 writer: sender,
                 say,
             };
@@ -151,21 +156,15 @@ impl Recorder {
         self.opened.threads().next().filter(|_| run.target().is_command())
     }
 
-    /// The processes of a target that runs already.
-    fn running_processes(&self, run: &Run) -> Vec<u32> {
-        match self.command(run) {
-            Some(command) => tasks::with_descendants(vec![command]),
-            None => existing::processes(run.target()),
-        }
-    }
-
     /// Sampling must have started.
     fn gap_finder(&self, run: &Run, start_ns: u64) -> Option<GapFinder> {
         let coverage = self.opened.coverage()?;
         let mut finder = GapFinder::new(coverage, start_ns);
         let starts_at_exec = run.target().is_command() && self.settings.delay.is_zero();
         if coverage.has_inherited_clock() && !starts_at_exec {
-            for (pid, tid, cpu) in existing::running(&self.running_processes(run), run.target()) {
+            for (pid, tid, cpu) in
+                existing::running(&existing::sampled(self.command(run), run.target()), run.target())
+            {
                 finder.assume_running(pid, tid, cpu);
             }
         }
@@ -220,12 +219,11 @@ impl Recorder {
             if run.wait(Some(std::time::Instant::now() + delay)) != Stop::Deadline {
                 say("the run ended before --delay was over, so there are no samples");
             }
-            pids = self.running_processes(run);
+            pids = existing::sampled(self.command(run), run.target());
         }
-        let mut sleepers = self
-            .opened
-            .off_cpu_event()
-            .map(|index| Sleepers::find(&pids, run.target(), (index as u32, &events[index])));
+        let mut sleepers = self.opened.off_cpu_event().map(|index| {
+            Sleepers::find(&pids, |_| true, run.target(), (index as u32, &events[index]))
+        });
         if let Some(sleepers) = &mut sleepers {
             sleepers.add_registers(|| self.opened.thread_registers());
         }

@@ -7,6 +7,7 @@ use perfpipe_formats::raw::Record;
 use perfpipe_formats::{End, Lost, Notice};
 
 use super::Settings;
+use super::existing::{self, Sleepers};
 use super::gaps::{RateControl, Teardown};
 use super::late::LateProcesses;
 use super::open::OpenEvents;
@@ -14,7 +15,7 @@ use super::pipeline::{Drains, Ending, Message};
 use super::wall_clock::WallClock;
 use crate::Error;
 use crate::target::newcomers::LOOK_INTERVAL;
-use crate::target::{Run, Stop};
+use crate::target::{Run, Stop, Target};
 
 /// How often losses are counted, and CPUs that have come online are noticed.
 const TICK: Duration = Duration::from_millis(500);
@@ -28,6 +29,8 @@ pub(super) struct Supervisor<'a> {
     pub(super) rate: Option<RateControl>,
     pub(super) late: Option<LateProcesses>,
     pub(super) wall_clock: WallClock,
+    /// The command's process, if that is the target.
+    pub(super) command: Option<u32>,
     pub(super) writer: Sender<Message>,
     pub(super) say: &'a dyn Fn(&str),
 }
@@ -66,9 +69,13 @@ impl Supervisor<'_> {
                 );
             }
         }
+        let sleepers = self.sleepers_without_stacks(run.target());
         self.opened.disable();
-        self.opened.scripts().stop_pausing();
+        let scripts = self.opened.scripts();
+        scripts.stop_pausing();
         let time_ns = settings.clock.now_ns();
+        let stacks = sleepers.map(|it| it.late_stacks(|sample| scripts.read_sleeper(sample)));
+        tell(&self.writer, Message::Scheduled(time_ns, stacks.unwrap_or_default()));
         self.late
             .iter()
             .for_each(|late| late.take_missed(self.opened, &|it| tell(&self.writer, it)));
@@ -90,6 +97,16 @@ impl Supervisor<'_> {
             }),
         );
         cut.map_or(Ok(()), |cause| Err(Error::Refused(format!("the recording is cut: {cause}"))))
+    }
+
+    /// The threads whose stacks BPF would take when they run again, which is now too late.
+    fn sleepers_without_stacks(&self, target: &Target) -> Option<Sleepers> {
+        let (is_put_off, index) = self.opened.put_off_stacks().zip(self.opened.off_cpu_event())?;
+        let (pids, event) =
+            (existing::sampled(self.command, target), &self.opened.events()[index].description);
+        let mut sleepers = Sleepers::find(&pids, is_put_off, target, (index as u32, event));
+        sleepers.add_registers(|| self.opened.thread_registers());
+        Some(sleepers)
     }
 
     fn adapt_rate(&mut self, has_lost: bool, time_ns: u64) {

@@ -159,6 +159,7 @@ fn keys<'a>(sample: &Sample, tables: &'a Tables) -> SampleLine<'a> {
         object: tables.string(sample.object).into(),
         waker: sample.waker.map(|it| waker(it, tables)),
         is_32_bit: sample.is_32_bit,
+        borrowed_stack: sample.has_borrowed_stack,
         fields: values,
         field_bytes: if is_lossless { String::new() } else { hex(&sample.fields) }.into(),
         data: sample.data.map(|access| data(access, tables)),

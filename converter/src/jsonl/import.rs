@@ -139,6 +139,7 @@ impl<W: Write> Importer<'_, W> {
             data: line.data.as_ref().map(|keys| data(keys, stream)).transpose()?,
             branches,
             is_32_bit: line.is_32_bit,
+            has_borrowed_stack: line.borrowed_stack,
             gap: line.gap,
             reason: line.reason,
             object: stream.writer.string(&line.object)?,

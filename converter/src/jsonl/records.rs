@@ -84,6 +84,8 @@ pub(super) struct SampleLine<'a> {
     pub(super) waker: Option<WakerKeys<'a>>,
     #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
     pub(super) is_32_bit: bool,
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub(super) borrowed_stack: bool,
     /// The innermost frame's, for convenience.
     #[serde(skip_deserializing)]
     pub(super) function: Text<'a>,

@@ -5,7 +5,7 @@ mod payload;
 mod reader;
 mod writer;
 
-pub(crate) use payload::{decode, decode_into};
+pub(crate) use payload::{check_entries, decode, decode_into};
 pub(crate) use reader::{Damage, Unit, UnitReader};
 pub(crate) use writer::UnitWriter;
 

@@ -13,11 +13,16 @@ pub(crate) fn decode<M: Message + Default>(payload: &[u8]) -> Result<M, Damage> 
 
 /// Adds the payload's fields to `message`, whose buffers are thereby reused.
 pub(crate) fn decode_into(message: &mut impl Message, payload: &[u8]) -> Result<(), Damage> {
-    // An empty nested message takes two bytes here and over a hundred in memory.
+    check_entries(payload)?;
+    Ok(message.merge(payload)?)
+}
+
+/// An empty nested message takes two bytes here and over a hundred in memory.
+pub(crate) fn check_entries(payload: &[u8]) -> Result<(), Damage> {
     if payload.len() > 2 * NESTED_MESSAGES && count_delimited(payload, 2) > NESTED_MESSAGES {
         return Err(Damage::new(format!("a record has over {NESTED_MESSAGES} entries")));
     }
-    message.merge(payload).map_err(|error| Damage::new(format!("a record is malformed ({error})")))
+    Ok(())
 }
 
 /// Counts the length-delimited fields of a message down to `depth` levels, without a schema.

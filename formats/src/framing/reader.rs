@@ -27,6 +27,12 @@ impl From<io::Error> for Damage {
     }
 }
 
+impl From<prost::DecodeError> for Damage {
+    fn from(error: prost::DecodeError) -> Self {
+        Self::new(format!("a record is malformed ({error})"))
+    }
+}
+
 impl From<Damage> for io::Error {
     fn from(Damage(cause): Damage) -> Self {
         Self::new(io::ErrorKind::InvalidData, cause)

@@ -28,6 +28,15 @@ impl<W: Write> UnitWriter<W> {
         Ok(writer)
     }
 
+    /// For records that continue a stream.
+    pub(crate) fn without_start(output: W) -> Self {
+        Self { output, pending: Vec::new(), compressor: None }
+    }
+
+    pub(crate) fn output(&mut self) -> &mut W {
+        &mut self.output
+    }
+
     /// Puts the records written from now on into compressed batches.
     pub(crate) fn compressed(mut self) -> io::Result<Self> {
         let mut compressor = zstd::bulk::Compressor::new(COMPRESSION_LEVEL)?;

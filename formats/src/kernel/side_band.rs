@@ -167,7 +167,7 @@ fn task(head: Head, time_ns: u64, mut cursor: Cursor<'_>) -> Result<Record, Malf
 fn switch(head: Head, trailer: &Trailer) -> Switch {
     let &Trailer { pid, tid, time_ns, cpu, .. } = trailer;
     let out = head.misc & MISC_BIT_13 != 0;
-    Switch { time_ns, pid, tid, cpu, out, preempted: out && head.misc & MISC_BIT_14 != 0 }
+    Switch { time_ns, pid, tid, cpu, out, preempted: out && head.misc & MISC_BIT_14 != 0, site: 0 }
 }
 
 fn kernel_symbol(mut cursor: Cursor<'_>) -> Result<KernelSymbol, Malformed> {

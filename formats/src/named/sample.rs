@@ -59,6 +59,9 @@ pub struct Sample {
     /// What ended a sleep. A new thread's first wait for a CPU has the thread that started it.
     #[prost(message, optional, tag = "17")]
     pub waker: Option<Waker>,
+    /// A short wait was not sampled, and has the stack of an earlier one at the same place.
+    #[prost(bool, tag = "18")]
+    pub has_borrowed_stack: bool,
 }
 
 impl Sample {

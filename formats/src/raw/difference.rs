@@ -16,6 +16,13 @@ const BLOCK: usize = 64;
 /// What a remembered region costs besides its bytes.
 const OVERHEAD_BYTES: usize = 64;
 
+/// A region as it is in the stream.
+#[derive(Clone, Copy)]
+pub(super) struct Difference<'a> {
+    pub(super) address: u64,
+    pub(super) runs: &'a [u8],
+}
+
 /// One run of a difference.
 enum Run<'a> {
     New(&'a [u8]),
@@ -27,7 +34,14 @@ impl<'a> Run<'a> {
     /// Takes the first run off `runs`; `None` if it is malformed.
     #[inline(always)]
     fn take(runs: &mut &'a [u8]) -> Option<Self> {
-        let header = decode_varint(runs).ok()?;
+        // Nearly all runs are short, and a call would cost more than the rest of their work.
+        let header = match **runs {
+            [low @ ..0x80, ref rest @ ..] => Some(low.into()).inspect(|_| *runs = rest),
+            [low, high @ ..0x80, ref rest @ ..] => {
+                Some(u64::from(high) << 7 | u64::from(low & 0x7f)).inspect(|_| *runs = rest)
+            }
+            _ => decode_varint(runs).ok(),
+        }?;
         let length = usize::try_from(header >> 1).ok()?;
         if header & 1 == 1 {
             runs.split_off(..length).map(Self::New)
@@ -53,7 +67,7 @@ fn held_at(previous: &[Region], address: u64) -> (&[u8], u64) {
 }
 
 /// Appends to `out` the difference of `region` from `previous`.
-pub(super) fn encode(region: &Region, previous: &[Region], out: &mut Vec<u8>) {
+pub(super) fn encode(region: &Region, previous: &[Region], out: &mut BytesMut) {
     let mut rest = &region.bytes[..];
     let mut address = region.address;
     while !rest.is_empty() {
@@ -70,7 +84,7 @@ pub(super) fn encode(region: &Region, previous: &[Region], out: &mut Vec<u8>) {
     }
 }
 
-fn encode_overlap(mut new: &[u8], mut old: &[u8], out: &mut Vec<u8>) {
+fn encode_overlap(mut new: &[u8], mut old: &[u8], out: &mut BytesMut) {
     while !new.is_empty() {
         let mut same = leading::<BLOCK>(new, old, true);
         same += leading::<WORD>(&new[same..], &old[same..], true);
@@ -92,7 +106,7 @@ fn leading<const N: usize>(a: &[u8], b: &[u8], equal: bool) -> usize {
     N * pairs.take_while(|(a, b)| (a == b) == equal).count()
 }
 
-fn put_new(bytes: &[u8], out: &mut Vec<u8>) {
+fn put_new(bytes: &[u8], out: &mut BytesMut) {
     if !bytes.is_empty() {
         encode_varint((bytes.len() as u64) << 1 | 1, out);
         out.extend_from_slice(bytes);
@@ -100,8 +114,8 @@ fn put_new(bytes: &[u8], out: &mut Vec<u8>) {
 }
 
 /// About how long the memory is that `region` describes. Stacks keep their upper end.
-pub(super) fn expected_length(region: &Region, previous: &[Region]) -> usize {
-    let runs = region.bytes.len();
+pub(super) fn expected_length(region: Difference<'_>, previous: &[Region]) -> usize {
+    let runs = region.runs.len();
     let to_previous_end = previous.last().map_or(0, |last| {
         let end = last.address.saturating_add(last.bytes.len() as u64);
         end.saturating_sub(region.address).min((last.bytes.len() + runs) as u64)
@@ -112,12 +126,12 @@ pub(super) fn expected_length(region: &Region, previous: &[Region]) -> usize {
 /// Appends to `memory` the bytes, at most `limit`, whose difference from `previous` is in `region`.
 /// `None` if the difference is malformed, or describes more.
 pub(super) fn decode(
-    region: &Region,
+    region: Difference<'_>,
     previous: &[Region],
     limit: usize,
     memory: &mut BytesMut,
 ) -> Option<()> {
-    let (mut runs, mut held, start) = (&region.bytes[..], &[][..], memory.len());
+    let (mut runs, mut held, start) = (region.runs, &[][..], memory.len());
     while !runs.is_empty() {
         let decoded = memory.len() - start;
         let bytes = match Run::take(&mut runs)? {
@@ -150,7 +164,7 @@ pub(super) fn patch(
         at = match Run::take(&mut runs)? {
             Run::New(bytes) => {
                 let end = at.checked_add(bytes.len())?;
-                memory.get_mut(at..end)?.copy_from_slice(bytes);
+                copy_short(memory.get_mut(at..end)?, bytes);
                 end
             }
             Run::Repeated(length) => {
@@ -159,4 +173,16 @@ pub(super) fn patch(
         };
     }
     Some(at)
+}
+
+/// Most new runs are one word or two, which take no call to copy.
+#[inline(always)]
+fn copy_short(to: &mut [u8], from: &[u8]) {
+    if (WORD..=2 * WORD).contains(&from.len()) {
+        let last = from.len() - WORD;
+        to[..WORD].copy_from_slice(&from[..WORD]);
+        to[last..][..WORD].copy_from_slice(&from[last..][..WORD]);
+    } else {
+        to.copy_from_slice(from);
+    }
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bytes::{Bytes, BytesMut};
 use rustc_hash::FxHashMap;
 
-use super::difference;
+use super::difference::{self, Difference};
 use super::sample::Region;
 use crate::framing::Damage;
 use crate::limits::{REMEMBERED_STACK_BYTES, STACK_BYTES};
@@ -40,20 +40,22 @@ struct Mirror {
 }
 
 impl Stacks {
-    /// Turns the differences in `stack` into the memory that they describe.
-    pub(super) fn restore(&mut self, tid: u32, stack: &mut [Region]) -> Result<(), Damage> {
+    /// The memory that the differences in `stack` describe.
+    pub(super) fn restore(
+        &mut self,
+        tid: u32,
+        stack: &[Difference<'_>],
+    ) -> Result<Vec<Region>, Damage> {
         let mut is_held = false;
-        if let ([region], Some(LastCopy::Mirror(mirror))) = (&mut *stack, self.by_tid.get_mut(&tid))
-        {
+        if let (&[region], Some(LastCopy::Mirror(mirror))) = (stack, self.by_tid.get_mut(&tid)) {
             is_held = !mirror.memory.is_unique();
             if !is_held && mirror.patch(region).is_some() {
-                *region = mirror.region();
-                return Ok(());
+                return Ok(vec![mirror.region()]);
             }
         }
         let last = self.forget(tid);
         // Whoever held the last copy is likely to hold this one, which would waste the headroom.
-        let copy = self.decode(stack, &last, !is_held).ok_or_else(|| {
+        let (regions, copy) = self.decode(stack, &last, !is_held).ok_or_else(|| {
             Damage::new("a stack difference is malformed, or over the size limit")
         })?;
         self.by_tid.insert(tid, copy);
@@ -61,7 +63,7 @@ impl Stacks {
             let limit = REMEMBERED_STACK_BYTES >> 20;
             return Err(Damage::new(format!("live stack copies exceed {limit} MiB")));
         }
-        Ok(())
+        Ok(regions)
     }
 
     /// Drops a thread's last copy, and returns it.
@@ -82,34 +84,39 @@ impl Stacks {
     /// Restores `stack` in new memory, and counts that against the limits.
     fn decode(
         &mut self,
-        stack: &mut [Region],
+        stack: &[Difference<'_>],
         last: &[Region],
         may_grow: bool,
-    ) -> Option<LastCopy> {
-        if let [region] = stack
+    ) -> Option<(Vec<Region>, LastCopy)> {
+        if let &[region] = stack
             && self.mirror_bytes < MIRROR_BYTES
         {
             let mirror = Mirror::decode(region, last, STACK_BYTES, may_grow)?;
-            *region = mirror.region();
             self.mirror_bytes += mirror.memory.len();
-            return Some(LastCopy::Mirror(mirror));
+            return Some((vec![mirror.region()], LastCopy::Mirror(mirror)));
         }
-        let mut room = STACK_BYTES;
-        for region in &mut *stack {
-            region.bytes = Mirror::decode(region, last, room, false)?.memory;
-            room -= region.bytes.len();
+        let (mut room, mut regions) = (STACK_BYTES, Vec::with_capacity(stack.len()));
+        for &region in stack {
+            let bytes = Mirror::decode(region, last, room, false)?.memory;
+            room -= bytes.len();
+            regions.push(Region { address: region.address, bytes });
         }
-        let mut regions = stack.to_vec();
-        regions.sort_by_key(|region| region.address);
-        self.region_bytes += difference::cost(&regions);
-        Some(LastCopy::Regions(regions))
+        let mut sorted = regions.clone();
+        sorted.sort_by_key(|region| region.address);
+        self.region_bytes += difference::cost(&sorted);
+        Some((regions, LastCopy::Regions(sorted)))
     }
 }
 
 impl Mirror {
     /// New memory with the at most `limit` bytes whose difference from `last` is in `region`, and
     /// with room below them if the stack `may_grow`.
-    fn decode(region: &Region, last: &[Region], limit: usize, may_grow: bool) -> Option<Self> {
+    fn decode(
+        region: Difference<'_>,
+        last: &[Region],
+        limit: usize,
+        may_grow: bool,
+    ) -> Option<Self> {
         let expected = difference::expected_length(region, last).min(limit);
         let wanted =
             if may_grow { HEADROOM_BYTES.max(expected / 2).min(limit - expected) } else { 0 };
@@ -128,10 +135,10 @@ impl Mirror {
     }
 
     /// Applies the difference in `region`, if it fits.
-    fn patch(&mut self, region: &Region) -> Option<()> {
+    fn patch(&mut self, region: Difference<'_>) -> Option<()> {
         let start = usize::try_from(region.address.checked_sub(self.base)?).ok()?;
         let mut memory = BytesMut::from(std::mem::take(&mut self.memory));
-        let end = difference::patch(&region.bytes, &mut memory, start, &self.copy);
+        let end = difference::patch(region.runs, &mut memory, start, &self.copy);
         self.memory = memory.freeze();
         self.copy = start..end.filter(|&end| end > start && end - start <= STACK_BYTES)?;
         Some(())

@@ -1,7 +1,9 @@
 //! The raw stream: what the kernel reported, in time order, with registers and stack memory.
 
+mod decoder;
 mod deferred;
 mod difference;
+mod encoder;
 mod files;
 mod mirror;
 mod process;
@@ -13,6 +15,7 @@ mod vm;
 mod writer;
 
 pub use deferred::DeferredStack;
+pub use encoder::{Encoder, Prepared};
 pub use files::{CodePage, FileChunk, JitData, JitFormat, KernelImage, KernelSymbol, Release};
 pub use process::{Arguments, Cgroup, Comm, Exit, Fork, Mapping, Switch};
 pub use reader::Reader;

@@ -157,4 +157,13 @@ pub struct Switch {
     /// It left while it could still run.
     #[prost(bool, tag = "6")]
     pub preempted: bool,
+    /// Unless it is 0, the stack of the wait was not taken as the thread left, and this number
+    /// stands for where it waits. As the thread gets a CPU, it says that the stack follows.
+    #[prost(uint32, tag = "7")]
+    pub site: u32,
+}
+
+impl Switch {
+    /// A thread remembers one site for each remainder of a division by this.
+    pub const SITES: u32 = 32;
 }

@@ -3,8 +3,8 @@
 use std::io::Read;
 
 use super::mirror::Stacks;
-use super::{Record, SAMPLE, Sample, Source, Step};
-use crate::framing::{Damage, UnitReader, decode, decode_into, kind};
+use super::{Record, SAMPLE, Source, Step, decoder};
+use crate::framing::{Damage, UnitReader, decode, kind};
 use crate::{End, Error, Header, InputKind};
 
 /// Reads one raw stream, or several joined ones, and gives samples their whole stack copies back.
@@ -27,11 +27,10 @@ impl<R: Read> Reader<R> {
             let unit = self.units.next()?;
             let record = match unit.kind {
                 SAMPLE => {
-                    let mut sample = Box::<Sample>::default();
-                    sample.registers.reserve(34);
-                    decode_into(&mut *sample, unit.payload)?;
-                    if !sample.stack.is_empty() {
-                        self.stacks.restore(sample.tid, &mut sample.stack)?;
+                    let mut stack = Vec::new();
+                    let mut sample = decoder::sample(unit.payload, &mut stack)?;
+                    if !stack.is_empty() {
+                        sample.stack = self.stacks.restore(sample.tid, &stack)?;
                     }
                     Record::Sample(sample)
                 }

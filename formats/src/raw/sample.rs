@@ -85,12 +85,16 @@ pub struct Sample {
     #[prost(enumeration = "ScriptEnd", tag = "25")]
     pub script_end: i32,
     /// Unless it is 0, this sample of an off-CPU event is the stack with which the thread wakes the
-    /// thread with this id.
+    /// thread with this id. If that is its own, it is the stack of its latest wait, taken late.
     #[prost(uint32, tag = "26")]
     pub wakes: u32,
     /// The id of the thread's [`Cgroup`](super::Cgroup), or 0.
     #[prost(uint64, tag = "27")]
     pub cgroup: u64,
+    /// Unless it is 0, a late stack also serves the thread's next waits with this
+    /// [`site`](super::Switch::site) that get none of their own.
+    #[prost(uint32, tag = "28")]
+    pub lends_to: u32,
 }
 
 impl Sample {

@@ -161,6 +161,10 @@ impl Rows<'_> {
         if ledger.off_cpu > 0 {
             self.share("off_cpu", None, (ledger.off_cpu, all), "    waits off the CPU");
         }
+        if ledger.borrowed_stacks > 0 {
+            let words = "      short ones, with the stack of a sampled one";
+            self.share("borrowed_stacks", None, (ledger.borrowed_stacks, all), words);
+        }
         self.share("guest", None, (ledger.guest, all), "  guest");
         self.share("idle", None, (ledger.idle, all), "  idle");
     }

@@ -6,8 +6,10 @@ mod frames;
 mod generated;
 mod hints;
 mod kernel;
+mod lent_stacks;
 mod ranges;
 mod reason;
+mod resets;
 mod samples;
 mod script;
 mod stream;
@@ -18,23 +20,20 @@ use std::cell::RefCell;
 use std::hint::black_box;
 use std::io;
 use std::mem::take;
+use std::sync::Arc;
 
-use perfpipe_formats::raw::{Exit, Record};
+use perfpipe_formats::raw::{Exit, Record, Switch};
 use perfpipe_formats::{End, Header, Ledger, Notice};
 
 use crate::chunk::{Chunk, Entry};
 use crate::options::{Error, Options, Sink};
+use crate::thread::ThreadInfo;
 use frames::Frames;
+use resets::Resets;
 use samples::Samples;
 use stream::Stream;
 use wait_records::WaitWriter;
-use waits::{Wait, Waits};
-
-/// Past this size of definitions, the stream starts afresh, so that no stage's memory grows for
-/// good.
-const DEFINITION_BYTES: usize = 48 << 20;
-/// A reset makes names final, so it is put off this far for a runtime that tells them at its exit.
-const DEFINITION_BYTES_WITHOUT_NAMES: usize = 8 * DEFINITION_BYTES;
+use waits::Waits;
 
 /// Writes one named stream for each recording in `chunks`, or more if they are to be rotated.
 pub(crate) fn write_streams(
@@ -87,7 +86,7 @@ struct Emitter<'a, 'sink> {
     waits: Waits,
     wait_writer: WaitWriter,
     rotate_ns: Option<u64>,
-    room_bytes: usize,
+    resets: Resets,
     /// What a worker has found wrong with the input.
     damage: Option<String>,
 }
@@ -103,7 +102,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             waits,
             wait_writer: WaitWriter::default(),
             rotate_ns,
-            room_bytes: DEFINITION_BYTES,
+            resets: Resets::default(),
             damage: None,
         }
     }
@@ -122,13 +121,16 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
                     let frames = &chunk.frames[tracked.frames.clone()];
                     if !self.waits.keeps(tracked, frames) {
                         self.samples.write(&mut self.stream, tracked, frames)?;
+                    } else {
+                        self.resume(tracked.thread.tid)?;
                     }
                 }
                 Entry::Switch(switch, thread) => {
                     self.make_room(switch.time_ns)?;
-                    let ended = self.waits.switch(switch, thread);
-                    self.write_waits(ended)?;
-                    self.samples.write_switch(&mut self.stream, switch, thread)?;
+                    self.resume(thread.tid)?;
+                    if !self.waits.puts_off(switch, thread) {
+                        self.switch(switch, thread)?;
+                    }
                 }
                 Entry::Gap(gap, thread) => {
                     self.make_room(gap.since_ns)?;
@@ -136,12 +138,14 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
                 }
                 Entry::Wakeup(wakeup, waker) => {
                     self.make_room(wakeup.time_ns)?;
-                    let blocked = self.waits.wake(wakeup, waker.take());
-                    self.write_waits(blocked)?;
+                    self.waits.wake(wakeup, waker.take());
+                    self.write_waits()?;
                 }
                 &mut Entry::Exit(Exit { time_ns, tid, .. }) => {
-                    let ended = self.waits.exit(tid, time_ns);
-                    self.write_waits(ended)?;
+                    self.resume(tid)?;
+                    self.waits.exit(tid, time_ns);
+                    self.write_waits()?;
+                    self.resets.count_ended(1);
                     self.samples.forget_thread(tid);
                 }
                 Entry::Jit(process, update) => {
@@ -196,6 +200,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
             Record::KernelSymbol(symbol) => kernel.add_symbol(take(symbol)),
             Record::ScriptFunction(function) => self.samples.frames.scripts.define(take(function)),
             Record::ScriptRelease(release) => {
+                self.resets.count_ended(release.ids.len());
                 let waiting = self.waits.frames().map(|frame| frame.instruction.address);
                 self.samples.frames.scripts.release(&release.ids, &waiting.collect());
             }
@@ -234,7 +239,7 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
         } else if let Some(every_ns) = self.rotate_ns.filter(|&every_ns| elapsed_ns >= every_ns) {
             let seam_ns = now_ns - elapsed_ns % every_ns;
             self.rotate(seam_ns, self.stream.wall_ns(seam_ns))?;
-        } else if self.stream.writer.tables().bytes() > self.room_bytes && !self.puts_off_reset()? {
+        } else if self.resets.is_due(&mut self.stream, &self.samples.frames.generated)? {
             self.stream.writer.reset()?;
             self.forget_definitions();
         }
@@ -250,34 +255,31 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
     }
 
     fn forget_definitions(&mut self) {
-        self.room_bytes = DEFINITION_BYTES;
+        self.resets = Resets::default();
         self.samples.forget_definitions();
         self.wait_writer.forget_definitions();
     }
 
-    fn puts_off_reset(&mut self) -> io::Result<bool> {
-        if !self.samples.frames.generated.awaits_names() {
-            return Ok(false);
-        }
-        self.room_bytes += DEFINITION_BYTES;
-        if self.room_bytes > DEFINITION_BYTES_WITHOUT_NAMES {
-            let cause =
-                "Java's methods stay unnamed in the samples so far, which are too many to hold";
-            self.stream
-                .warn(format!("{cause}: run `jcmd PID Compiler.perfmap` from time to time"))?;
-        }
-        Ok(self.room_bytes <= DEFINITION_BYTES_WITHOUT_NAMES)
+    fn switch(&mut self, switch: &Switch, thread: &Arc<ThreadInfo>) -> io::Result<()> {
+        self.waits.switch(switch, thread);
+        self.write_waits()?;
+        self.samples.write_switch(&mut self.stream, switch, thread)
+    }
+
+    /// Goes on with the thread's switch in, if that has waited for a stack.
+    fn resume(&mut self, tid: u32) -> io::Result<()> {
+        self.waits.resumed(tid).map_or(Ok(()), |(switch, thread)| self.switch(&switch, &thread))
     }
 
     fn write_open_waits(&mut self, until_ns: u64) -> io::Result<()> {
-        let parts = self.waits.split_all(until_ns);
-        self.write_waits(parts)
+        self.waits.resuming().into_iter().try_for_each(|tid| self.resume(tid))?;
+        self.waits.split_all(until_ns);
+        self.write_waits()
     }
 
-    fn write_waits(&mut self, waits: impl IntoIterator<Item = Wait>) -> io::Result<()> {
-        waits
-            .into_iter()
-            .try_for_each(|wait| self.wait_writer.write(&mut self.samples, &mut self.stream, &wait))
+    fn write_waits(&mut self) -> io::Result<()> {
+        let Self { waits, wait_writer, samples, stream, .. } = self;
+        waits.ended.drain(..).try_for_each(|wait| wait_writer.write(samples, stream, &wait))
     }
 
     fn finish(mut self, end: &End) -> io::Result<Ledger> {

@@ -67,7 +67,7 @@ impl Sleep {
     }
 }
 
-/// A waker's stack without the frames of the tracepoint and the program that took it.
+/// A stack without the frames of the tracepoint and the program that took it.
 pub(super) fn without_tracing(stack: StackId, tables: &Tables) -> StackId {
     let is_tracing = |name: &str| name.contains("bpf_") || name.starts_with("__traceiter_");
     let tracing = kernel_frames(stack, tables).take(8).filter(|(name, _)| is_tracing(name));

@@ -17,7 +17,8 @@ use crate::unwind::TrackedSample;
 
 #[derive(Default)]
 pub(super) struct WaitWriter {
-    sleeps: FxHashMap<StackId, Sleep>,
+    /// By a stack as it was taken: that stack as it is shown, and what it shows.
+    sleeps: FxHashMap<StackId, (StackId, Sleep)>,
 }
 
 impl WaitWriter {
@@ -40,10 +41,13 @@ impl WaitWriter {
             Some((tracked, frames)) => samples.stack(stream, tracked, frames)?,
             None => (0, StackEnd::NotRecorded),
         };
+        let tables = stream.writer.tables();
+        let (stack, sleep) = *self.sleeps.entry(stack).or_insert_with(|| {
+            let stack = without_tracing(stack, tables);
+            (stack, Sleep::of(stack, tables))
+        });
         let (mut reason, mut object) = (Reason::Other, None);
         if wait.state != State::Runnable {
-            let tables = stream.writer.tables();
-            let sleep = *self.sleeps.entry(stack).or_insert_with(|| Sleep::of(stack, tables));
             // Runtimes sleep on a futex that nobody wakes.
             let has_timed_out = wait.waker.as_ref().is_some_and(|it| it.kind == WakerKind::Timer);
             reason = if sleep.is_on_futex && has_timed_out { Reason::Sleep } else { sleep.reason };
@@ -67,6 +71,7 @@ impl WaitWriter {
             reason: reason.into(),
             object: stream.writer.string(&object.unwrap_or_default())?,
             waker: waker.map(|waker| describe(samples, stream, waker)).transpose()?,
+            has_borrowed_stack: wait.has_borrowed_stack && !wait.is_lost,
             ..Sample::default()
         };
         stream.writer.sample(&sample)

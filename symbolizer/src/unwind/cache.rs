@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use perfpipe_binary::LinkAddress;
 use perfpipe_formats::named::StackEnd;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::rules::{self, Abi, Landing, Quick, Rule, Trait};
 use crate::address::{Arrival, ModuleAddress, ModuleKey, RunAddress, UnwoundFrame};
@@ -16,6 +16,10 @@ use crate::space::{AddressSpace, Backing};
 const RECENT_BITS: u32 = 14;
 /// Past this many addresses the cache starts afresh.
 const REMEMBERED: usize = 1 << 18;
+/// It does so too past this many modules, most of which are gone by then if programs come and go.
+const REMEMBERED_MODULES: usize = 1024;
+/// And past this many addresses in generated code, which is freed or rewritten all the time.
+const REMEMBERED_GENERATED: usize = 1 << 15;
 
 /// What is known about a frame at one address.
 #[derive(Clone, Copy, Debug, Default)]
@@ -42,6 +46,7 @@ pub(crate) struct SiteCache {
     recent: Box<[Recent]>,
     /// By module and file offset, which outlast processes, and by word size.
     known: FxHashMap<(ModuleKey, u64, Arrival, u8), Site>,
+    modules: FxHashSet<ModuleKey>,
     rules: Vec<Rule>,
     traits: FxHashMap<(ModuleAddress, Trait), bool>,
     /// The rules that instructions show where a table has proved wrong.
@@ -58,6 +63,7 @@ impl SiteCache {
         Self {
             recent: vec![Recent::default(); 1 << RECENT_BITS].into(),
             known: FxHashMap::default(),
+            modules: FxHashSet::default(),
             rules: Vec::new(),
             traits: FxHashMap::default(),
             second_opinions: FxHashMap::default(),
@@ -73,7 +79,10 @@ impl SiteCache {
         space: &'a AddressSpace,
         abi: &'static Abi,
     ) -> ProcessCode<'a> {
-        if self.rules.len().max(self.traced.len()) > REMEMBERED {
+        if self.rules.len() > REMEMBERED
+            || self.traced.len() > REMEMBERED_GENERATED
+            || self.modules.len() > REMEMBERED_MODULES
+        {
             *self = Self { unnamed: std::mem::take(&mut self.unnamed), ..Self::new() };
         }
         ProcessCode {
@@ -127,6 +136,7 @@ impl ProcessCode<'_> {
         if let Some(&site) = self.sites.known.get(&key) {
             return site;
         }
+        self.sites.modules.insert(module.key());
         let described = module.binary().and_then(|binary| {
             let inside = binary.image().link_address(area.file_offset(address))?;
             let link = LinkAddress(inside.0.wrapping_add(pc.0.wrapping_sub(address.0)));

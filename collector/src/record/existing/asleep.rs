@@ -28,13 +28,19 @@ struct Sleeper {
 }
 
 impl Sleepers {
-    /// Looks through the threads of `pids` that belong to `target`. `event` is the off-CPU event.
-    pub(crate) fn find(pids: &[u32], target: &Target, event: (u32, &Event)) -> Self {
+    /// Looks through the threads of `pids` that belong to `target` and are `wanted`. `event` is the
+    /// off-CPU event.
+    pub(crate) fn find(
+        pids: &[u32],
+        wanted: impl Fn(u32) -> bool,
+        target: &Target,
+        event: (u32, &Event),
+    ) -> Self {
         let members = target.members();
         let mut room = MOST_STACK_BYTES;
         let mut sleepers = Vec::new();
         for &pid in pids.iter().filter(|&&pid| pid != std::process::id()) {
-            for tid in tasks::threads_of(pid) {
+            for tid in tasks::threads_of(pid).into_iter().filter(|&tid| wanted(tid)) {
                 let is_member = members.as_ref().is_none_or(|all| all.binary_search(&tid).is_ok());
                 let sleeper = is_member.then(|| Sleeper::new(pid, tid, event, &mut room)).flatten();
                 let is_watched = |sleeper: &Sleeper| target.watches_cpu(sleeper.switch.cpu);
@@ -82,6 +88,17 @@ impl Sleepers {
         }
         records
     }
+
+    /// The same at the end of a recording, for waits whose stacks were put off. Sampling must have
+    /// stopped since they were found.
+    pub(crate) fn late_stacks(self, complete: impl Fn(&mut Sample)) -> Vec<Record> {
+        let mut records = self.confirm(|sample| {
+            sample.wakes = sample.tid;
+            complete(sample);
+        });
+        records.retain(|record| matches!(record, Record::Sample(_)));
+        records
+    }
 }
 
 impl Sleeper {
@@ -90,7 +107,7 @@ impl Sleeper {
         let cpu = Stat::of(tid)?.cpu;
         let sample = sample(pid, tid, event, room);
         let sample = sample.map(|sample| Sample { event: index, cpu: Some(cpu), ..sample });
-        let switch = Switch { time_ns: 0, pid, tid, cpu, out: true, preempted: false };
+        let switch = Switch { pid, tid, cpu, out: true, ..Switch::default() };
         Some(Self { switch, switches_so_far, sample })
     }
 }

@@ -22,6 +22,11 @@ pub(super) fn processes(target: &Target) -> Vec<u32> {
     pids
 }
 
+/// The processes of `target` once it is being sampled. `command` is its process, if it is one.
+pub(super) fn sampled(command: Option<u32>, target: &Target) -> Vec<u32> {
+    command.map_or_else(|| processes(target), |command| tasks::with_descendants(vec![command]))
+}
+
 /// The names of all live threads of `pids`, and their mappings: with `data`, also those that are
 /// not executable. The number is that of the processes whose mappings this user may not read.
 pub(super) fn describe(pids: &[u32], data: bool) -> (Vec<Record>, usize) {

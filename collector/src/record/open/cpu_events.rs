@@ -29,7 +29,7 @@ pub(super) enum Purpose {
     Fragments,
     /// BPF writes wake-ups through it.
     Wakeups,
-    /// Its samples are the stacks of wakers.
+    /// Its samples are the stacks of wakers, and those that BPF takes for the off-CPU event.
     Wakers,
 }
 

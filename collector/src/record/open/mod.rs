@@ -170,7 +170,7 @@ impl OpenEvents {
         }
         for (index, subject) in (0..).zip(self.subjects.clone()) {
             if let (Subject::Cgroup(folder), Some(bpf)) = (&subject, &self.opener.bpf) {
-                Wakeups::add_cgroup(&bpf.programs, index, folder.as_fd());
+                bpf.programs.add_cgroup(index, folder.as_fd());
             }
             self.attach(per_cpu, &subject)?;
         }
@@ -247,6 +247,12 @@ impl OpenEvents {
     /// The user registers of the target's threads, if BPF can tell them.
     pub(super) fn thread_registers(&self) -> Vec<ThreadRegisters> {
         self.opener.bpf.as_ref().and_then(|bpf| bpf.thread_registers().ok()).unwrap_or_default()
+    }
+
+    /// Tells whether a thread is in a wait whose stack has been put off, if any can be.
+    pub(super) fn put_off_stacks(&self) -> Option<impl Fn(u32) -> bool> {
+        let bpf = self.opener.bpf.as_ref().filter(|bpf| bpf.samples_short_waits())?;
+        Some(|tid| Wakeups::has_put_off_stack(&bpf.programs, tid))
     }
 
     /// The fallbacks taken since the last call.

@@ -3,7 +3,7 @@
 use std::io;
 use std::os::fd::AsFd;
 
-use perf_event_open_sys::bindings::perf_event_attr;
+use perf_event_open_sys::bindings::{PERF_SAMPLE_CALLCHAIN, perf_event_attr};
 use perfpipe_formats::kernel::Layout;
 use perfpipe_formats::{CallGraph, EventKind};
 
@@ -70,7 +70,7 @@ impl Opener {
     pub(super) fn layouts(&self, on_threads: bool) -> Vec<Layout> {
         let of_events = self.events.iter().zip(&self.findings).map(|(event, findings)| {
             let base = event.counters.first().map(|counter| counter.attr).unwrap_or_default();
-            let mut attr = self.common.sampling(event, base);
+            let mut attr = self.sampling(event, base);
             attr.set_inherit((on_threads && !findings.no_inherit && !findings.is_filtered).into());
             attr
         });
@@ -78,6 +78,17 @@ impl Opener {
             [self.common.side_band(&self.events), self.common.bpf_output(), self.waker_attr()];
         let attrs = of_events.chain(others);
         attrs.map(|attr| Layout::new(attr_bytes(&attr), ARCH)).collect()
+    }
+
+    /// See `leaving_stack` in `collector/bpf/wait_stacks.bpf.c` for an event without call chains.
+    fn sampling(&self, event: &ResolvedEvent, attr: perf_event_attr) -> perf_event_attr {
+        let mut attr = self.common.sampling(event, attr);
+        if event.description.kind() == EventKind::OffCpu
+            && self.bpf.as_ref().is_some_and(LoadedPrograms::samples_short_waits)
+        {
+            attr.sample_type &= !u64::from(PERF_SAMPLE_CALLCHAIN);
+        }
+        attr
     }
 
     pub(super) fn open_anchor(&mut self, thread: &Subject) -> Result<(), Failure> {
@@ -203,7 +214,7 @@ impl Opener {
             let Some(attr) = event.attr_on(cpu).filter(|_| !findings.is_absent) else {
                 return Ok(None);
             };
-            let mut attr = self.common.sampling(event, attr);
+            let mut attr = self.sampling(event, attr);
             attr.set_inherit((on_thread && !findings.no_inherit).into());
             // An idle CPU has no ticks, so the kernel would throttle a clock that sampled it.
             if findings.is_filtered && is_clock(&event.description) {
@@ -235,7 +246,7 @@ impl Opener {
             (Some(capture), _)
                 if self.events[index].description.call_graph() == CallGraph::BpfCopy =>
             {
-                capture.attach(fd, attr, subject, cpu)
+                capture.attach((fd, self.events[index].description.kind()), attr, subject, cpu)
             }
             (_, Some(members)) if self.findings[index].is_filtered => {
                 members.filter.attach(fd.as_fd())

@@ -4,6 +4,8 @@
 use std::io;
 use std::os::fd::AsFd;
 
+use perfpipe_formats::EventKind;
+
 use crate::bpf::members::Members;
 use crate::bpf::missed::Missed;
 use crate::bpf::records::ThreadRegisters;
@@ -19,8 +21,8 @@ use crate::target::cpus;
 pub(super) struct Wanted<'a> {
     /// Copy this much of each stack.
     pub(super) stack_bytes: Option<u32>,
-    /// Some of those stacks are a uprobe's.
-    pub(super) has_probes: bool,
+    /// The kinds of the events whose stacks those are.
+    pub(super) served: &'a [EventKind],
     /// Follow recipes at these events too, although the kernel copies their stacks.
     pub(super) traced: &'a [TraceEvent],
     /// Keep the set of the target's threads.
@@ -28,8 +30,6 @@ pub(super) struct Wanted<'a> {
     /// Make room to report the threads of a query that are missed.
     pub(super) missed: bool,
     pub(super) wakeups: bool,
-    /// Copy the stacks of wakers too.
-    pub(super) has_wakers: bool,
     /// How many cgroups the target is.
     pub(super) cgroups: usize,
 }
@@ -49,12 +49,17 @@ impl LoadedPrograms {
         let mut builder = Builder::new()?;
         builder.set_kernel_offsets()?;
         let cpus = cpus::present()?.last().map_or(1, |last| last + 1);
-        let users = (wanted.has_probes, wanted.has_wakers);
-        let configure = |bytes| Shadows::configure(&mut builder, cpus, bytes, users);
+        let is_traced = |kind: &EventKind| {
+            matches!(kind, EventKind::Uprobe | EventKind::Uretprobe | EventKind::Tracepoint)
+        };
+        let has_probes = wanted.served.iter().any(is_traced);
+        let has_wakers = wanted.served.contains(&EventKind::OffCpu);
+        let configure =
+            |bytes| Shadows::configure(&mut builder, cpus, bytes, (has_probes, has_wakers));
         let shadows = wanted.stack_bytes.map(configure);
         if shadows.is_some() {
-            let has_probes = wanted.has_probes || wanted.has_wakers || !wanted.traced.is_empty();
-            KernelRecipes::configure(&mut builder, cpus, has_probes);
+            let is_shared = has_probes || has_wakers || !wanted.traced.is_empty();
+            KernelRecipes::configure(&mut builder, cpus, is_shared);
         }
         if wanted.members {
             Members::configure(&mut builder);
@@ -62,23 +67,32 @@ impl LoadedPrograms {
         if wanted.missed {
             Missed::configure(&mut builder);
         }
-        if wanted.wakeups {
-            Wakeups::configure(&mut builder, cpus, wanted.cgroups);
-        }
+        builder.set_target_cgroups(wanted.cgroups);
+        let samples_short_waits = wanted.wakeups
+            && Wakeups::configure(&mut builder, cpus, has_wakers && shadows.is_some());
         let programs = builder.finish()?;
         programs.load("find_namespace")?.run(0)?;
+        let capture =
+            |shadows| Capture::new(&programs, shadows, wanted.served, samples_short_waits);
         Ok(Self {
-            capture: shadows.map(|shadows| Capture::new(&programs, shadows)).transpose()?,
+            capture: shadows.map(capture).transpose()?,
             recipes: shadows.map(|_| KernelRecipes::new(&programs, wanted.traced)).transpose()?,
             members: wanted.members.then(|| Members::new(&programs)).transpose()?,
             missed: None,
-            wakeups: wanted.wakeups.then(|| Wakeups::new(&programs)).transpose()?,
+            wakeups: wanted
+                .wakeups
+                .then(|| Wakeups::new(&programs, samples_short_waits))
+                .transpose()?,
             programs,
         })
     }
 
     pub(super) fn reports_wakeups(&self) -> bool {
         self.wakeups.is_some()
+    }
+
+    pub(super) fn samples_short_waits(&self) -> bool {
+        self.capture.as_ref().is_some_and(Capture::samples_short_waits)
     }
 
     /// The user registers that the target's threads had when they last entered the kernel.
@@ -108,12 +122,16 @@ mod tests {
         for (bytes, members) in [(0, true), (100_000, false), (u32::MAX, true)] {
             let wanted = Wanted {
                 stack_bytes: Some(bytes),
-                has_probes: true,
+                served: &[
+                    EventKind::Counter,
+                    EventKind::Uprobe,
+                    EventKind::Tracepoint,
+                    EventKind::OffCpu,
+                ],
                 traced: &[false, true].map(|is_probe| TraceEvent { id: 0, is_probe }),
                 members,
                 missed: false,
                 wakeups: true,
-                has_wakers: true,
                 cgroups: 0,
             };
             let loaded = LoadedPrograms::new(wanted).unwrap();

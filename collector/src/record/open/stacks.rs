@@ -50,17 +50,18 @@ impl Opener {
         }
         let fitting = (ring_bytes / 2).min(capture::DEFAULT_STACK_BYTES as usize) as u32;
         let stack_bytes = settings.stack_bytes.unwrap_or(fitting).next_multiple_of(8);
-        let probes = [EventKind::Uprobe, EventKind::Uretprobe];
+        let kinds: Vec<_> = served().map(|event| event.description.kind()).collect();
         let traced: Vec<_> = self.events.iter().filter_map(trace_event).collect();
         self.bpf = self.load(Wanted {
             stack_bytes: served().next().map(|_| stack_bytes).or(traced.first().map(|_| 0)),
             traced: &traced,
-            has_probes: served().any(|event| probes.contains(&event.description.kind())),
+            served: &kinds,
             members: !target.is_cpu_wide()
-                && (settings.off_cpu || self.events.iter().any(prefers_whole_cpus)),
+                && (settings.off_cpu
+                    || kinds.contains(&EventKind::Tracepoint)
+                    || self.events.iter().any(prefers_whole_cpus)),
             missed: !target.query.is_empty(),
             wakeups: settings.off_cpu,
-            has_wakers: served().any(|event| event.description.kind() == EventKind::OffCpu),
             cgroups: target.cgroups.len(),
         });
         let Some(bpf) = &self.bpf else { return };

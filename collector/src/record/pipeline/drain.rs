@@ -9,15 +9,18 @@ use std::time::{Duration, Instant};
 use crossbeam_channel::{Receiver, Sender, TryRecvError};
 use rustix::event::{EventfdFlags, PollFd, PollFlags, eventfd, poll};
 
-use super::{Backlog, Message, RingKind, RingReader, WRITE_DELAY_NS};
+use super::{Backlog, CPUS_PER_THREAD, Message, RingKind, RingReader, WRITE_DELAY_NS};
 use crate::Clock;
 use crate::embed::Prefetcher;
 
-const CPUS_PER_THREAD: usize = 16;
 /// All rings are drained at least this often, which is how late a live view can be.
 const ROUND: Duration = Duration::from_millis(200);
-/// How soon a full queue is looked at again, and the length of a round in a hurry.
+/// How soon a full queue is looked at again, and the shortest round in a hurry.
 const RETRY: Duration = Duration::from_millis(10);
+/// Each round wakes two threads, and has every running function of a virtual machine checked again.
+/// So in a hurry, a round still lasts for some periods of a slow clock.
+const PERIODS_IN_HURRIED_ROUND: u64 = 5;
+const LONGEST_HURRIED_ROUND: Duration = Duration::from_millis(50);
 /// A drain that waits its turn behind the target loses records.
 const NICENESS: i32 = -15;
 
@@ -35,20 +38,23 @@ struct Drain {
     new_readers: Receiver<RingReader>,
     wakeup_fd: Arc<OwnedFd>,
     clock: Clock,
+    hurried_round: Duration,
     backlog: Arc<Backlog>,
     prefetcher: Prefetcher,
     writer: Sender<Message>,
 }
 
 impl Drains {
+    /// `period_ns` is the shortest time between two samples of one CPU, or 0.
     pub(crate) fn start(
         cpus: usize,
-        clock: Clock,
+        (clock, period_ns): (Clock, u64),
         backlog: &Arc<Backlog>,
         prefetcher: &Prefetcher,
         writer: &Sender<Message>,
     ) -> io::Result<Self> {
         let mut drains = Self(Vec::new());
+        let periods = Duration::from_nanos(period_ns.saturating_mul(PERIODS_IN_HURRIED_ROUND));
         for _ in 0..cpus.div_ceil(CPUS_PER_THREAD).max(1) {
             let (readers, new_readers) = crossbeam_channel::unbounded();
             let wakeup_fd = Arc::new(eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK)?);
@@ -57,6 +63,7 @@ impl Drains {
                 new_readers,
                 wakeup_fd: Arc::clone(&wakeup_fd),
                 clock,
+                hurried_round: periods.clamp(RETRY, LONGEST_HURRIED_ROUND),
                 backlog: Arc::clone(backlog),
                 prefetcher: prefetcher.clone(),
                 writer: writer.clone(),
@@ -118,15 +125,14 @@ impl Drain {
         let mut next_round = Instant::now() + ROUND;
         while self.take_new_readers() {
             if self.prefetcher.is_hurried() {
-                next_round = next_round.min(Instant::now() + RETRY);
+                next_round = next_round.min(Instant::now() + self.hurried_round);
             }
             let ready = self.wait(next_round);
             let is_due = Instant::now() >= next_round;
             if is_due || ready.iter().any(|&reader| self.readers[reader].kind == RingKind::Samples)
             {
                 let is_whole = self.drain(0..self.readers.len(), false);
-                let can_wait = is_whole && !self.prefetcher.is_hurried();
-                next_round = Instant::now() + if can_wait { ROUND } else { RETRY };
+                next_round = Instant::now() + if is_whole { ROUND } else { RETRY };
                 self.wake_writer();
             } else {
                 self.drain(ready, false);

@@ -164,6 +164,8 @@ impl RecordFilter {
             Record::Sample(sample) if sample.wakes != 0 => return false,
             Record::Sample(sample) => match self.rules[sample.event as usize] {
                 Rule::AfterExec | Rule::AboutTarget(_) => return false,
+                // Such a sample stands in for one that BPF could not write through its own event.
+                Rule::NotIdle if sample.kernel_chain.is_empty() => return false,
                 Rule::Keep | Rule::NotIdle | Rule::NotOwnPipeline => IdKind::Event(sample.event),
             },
             Record::Switch(_) => IdKind::Switches,

@@ -1,15 +1,21 @@
 //! Carries records from the kernel's rings to the stream.
 //!
 //! ```text
-//! ring ─▶ RingReader ══▶ RingQueue ─▶ Sorter ─▶ Stages ─▶ raw::Writer
+//! ring ─▶ RingReader ══▶ RingQueue ─▶ Sorter ─▶ Stages ─▶ Output
 //!    drain threads          the writer thread, which alone waits for the reader
 //! ```
+//!
+//! On a large machine, pools of threads parse the records for the sorter, and encode and compress
+//! them for the output. The writer thread is left with putting them in order.
 //!
 //! Records cross the queue as the kernel's bytes, less the unused room of their stack copies. When
 //! the queue is full, they stay in the rings, where the kernel counts whatever does not fit.
 
 mod drain;
 mod filter;
+mod lookahead;
+mod output;
+mod pool;
 #[cfg(test)]
 mod replay;
 mod ring_queue;
@@ -41,6 +47,14 @@ const MOST_QUEUE_BYTES: usize = 1 << 30;
 /// The kernel stamps a record and writes it without yielding the CPU, so only a hypervisor can
 /// put more than this between the two.
 const WRITE_DELAY_NS: u64 = 20_000_000;
+
+/// Each stage has a thread for every so many CPUs.
+const CPUS_PER_THREAD: usize = 16;
+
+/// The size of each pool. One thread alone does the work more cheaply, for as long as it keeps up.
+pub(super) fn helpers_for(cpus: usize) -> usize {
+    if cpus > CPUS_PER_THREAD { cpus.div_ceil(CPUS_PER_THREAD) } else { 0 }
+}
 
 /// What a ring is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

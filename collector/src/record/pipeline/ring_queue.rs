@@ -2,16 +2,16 @@
 //! sorter asks for them.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use crossbeam_channel::{Receiver, TryRecvError};
 use perfpipe_formats::Lost;
 use perfpipe_formats::kernel::{Head, Malformed, Parsed, Parser};
-use perfpipe_formats::raw::{Record, SwitchesLost};
+use perfpipe_formats::raw::{Record, Switch, SwitchesLost};
 
 use super::{Chunk, RingKind};
-use crate::bpf::records;
+use crate::bpf::records::{self, StackOwner, WaitSite};
 use crate::capture::Reassembler;
 
 /// The event of a `Lost` that says that a ring of samples was full from its time on, for `count`
@@ -37,11 +37,18 @@ pub(crate) struct RingQueue {
     kind: RingKind,
     parser: Arc<Parser>,
     chunks: Receiver<Chunk>,
-    horizon_ns: Arc<AtomicU64>,
+    /// Every record from before this time is in the queue, or has passed through it.
+    pub(super) horizon_ns: Arc<AtomicU64>,
     /// The chunk being read, and where its next record starts.
     current: Option<(Chunk, usize)>,
     /// The time of the latest record.
     latest_ns: u64,
+    /// A window of loss has followed that record.
+    has_told_window: bool,
+    /// The latest two that BPF has announced, unless their switches have come.
+    sites: [WaitSite; 2],
+    /// The thread and the direction of the latest switch, and its site.
+    last_switch: ((u32, bool), u32),
     is_closed: bool,
     /// Records that could not be parsed.
     pub(super) malformed: u64,
@@ -67,14 +74,12 @@ impl RingQueue {
             horizon_ns,
             current: None,
             latest_ns: 0,
+            has_told_window: false,
+            sites: Default::default(),
+            last_switch: Default::default(),
             is_closed: false,
             malformed: 0,
         }
-    }
-
-    /// Every record from before this time is in the queue, or has passed through it.
-    pub(super) fn horizon_ns(&self) -> u64 {
-        if self.is_closed { u64::MAX } else { self.horizon_ns.load(Ordering::Acquire) }
     }
 
     /// Its ring reader has gone, and nothing is left.
@@ -95,7 +100,10 @@ impl RingQueue {
                 let full_until_ns = chunk.full_until_ns;
                 self.current = None;
                 match full_until_ns {
-                    Some(until_ns) => return Some(self.window_of_loss(until_ns)),
+                    Some(until_ns) => {
+                        self.has_told_window = true;
+                        return Some(self.window_of_loss(until_ns));
+                    }
                     None => continue,
                 }
             };
@@ -106,8 +114,9 @@ impl RingQueue {
             }
             match self.parser.parse(record) {
                 Ok(Some(parsed)) => {
-                    self.latest_ns = parsed.time_ns;
-                    if let Some(parsed) = self.completed(parsed) {
+                    let window = self.unnoticed_loss(&parsed);
+                    (self.latest_ns, self.has_told_window) = (parsed.time_ns, false);
+                    if let Some(parsed) = window.or_else(|| self.completed(parsed)) {
                         return Some(parsed);
                     }
                 }
@@ -131,6 +140,18 @@ impl RingQueue {
         }
     }
 
+    /// A record that is smaller than those before it may still fit in a full ring, and a ring may
+    /// fill up while it is being read. Then only the kernel's LOST record tells of the window.
+    fn unnoticed_loss(&self, parsed: &Parsed) -> Option<Parsed> {
+        let has_windows = match self.kind {
+            RingKind::Samples => !self.passes_loss,
+            RingKind::Switches => true,
+            RingKind::SideBand => false,
+        };
+        (matches!(parsed.record, Record::Lost(_)) && has_windows && !self.has_told_window)
+            .then(|| self.window_of_loss(parsed.time_ns))
+    }
+
     /// Says that the ring was full from its latest record on.
     fn window_of_loss(&self, until_ns: u64) -> Parsed {
         let time_ns = self.latest_ns;
@@ -143,18 +164,39 @@ impl RingQueue {
         Parsed::new(record, time_ns)
     }
 
+    /// Gives a switch the site that was announced for it. With two events on one thread each switch
+    /// comes twice, so a site stands until the thread switches the other way, or another one does.
+    fn add_site(&mut self, switch: &mut Switch) {
+        let key = (switch.tid, switch.out);
+        if self.last_switch.0 != key {
+            let announced = self.sites.iter_mut().find(|it| it.tid == switch.tid);
+            self.last_switch = (key, announced.map_or(0, |it| std::mem::take(it).site));
+        }
+        switch.site = self.last_switch.1;
+    }
+
     fn completed(&mut self, mut parsed: Parsed) -> Option<Parsed> {
         let time_ns = parsed.time_ns;
         match (&mut parsed.record, self.kind) {
             (Record::Sample(sample), RingKind::Switches) => {
-                parsed.record = Record::Wakeup(records::Wakeup::parse(&sample.fields, time_ns)?);
+                // A wake-up is the longer of the two records that BPF writes to this ring.
+                let Some(wakeup) = records::Wakeup::parse(&sample.fields, time_ns) else {
+                    self.sites = [self.sites[1], WaitSite::parse(&sample.fields)?];
+                    return None;
+                };
+                parsed.record = Record::Wakeup(wakeup);
             }
+            (Record::Switch(switch), _) => self.add_site(switch),
             (Record::Sample(sample), _) if self.wakers.is_some_and(|it| it.0 == sample.event) => {
-                let woken = std::mem::take(&mut sample.fields);
-                (sample.event, sample.wakes) =
-                    (self.wakers?.1, u32::from_le_bytes(*woken.first_chunk()?));
-                // Without its stack, the waker is still known from the wake-up.
-                self.reassembler.as_mut().is_none_or(|it| it.complete(sample)).then_some(())?;
+                let owner = StackOwner::parse(&std::mem::take(&mut sample.fields))?;
+                (sample.event, sample.wakes, sample.lends_to) =
+                    (self.wakers?.1, owner.wakes, owner.lends_to);
+                if !self.reassembler.as_mut().is_none_or(|it| it.complete(sample)) {
+                    // Without its stack, a waker is still known from the wake-up.
+                    (owner.wakes == 0 || owner.wakes == sample.tid).then_some(())?;
+                    let lost = Lost { time_ns, event: sample.event, count: 1, ..Lost::default() };
+                    parsed.record = Record::Lost(lost);
+                }
             }
             (Record::Sample(sample), _) => {
                 let is_whole = self.reassembler.as_mut().is_none_or(|it| it.complete(sample));

@@ -4,24 +4,35 @@
 //! to come. A record is safe to release once it is no later than the horizon of every queue.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::io;
 
 use perfpipe_formats::kernel::Parsed;
 
 use super::RingQueue;
+use super::lookahead::Lookahead;
+use super::pool::Pool;
 
-#[derive(Default)]
 pub(crate) struct Sorter {
     /// Each queue, with the record at its front.
-    queues: Vec<(RingQueue, Option<Parsed>)>,
+    queues: Vec<(Lookahead, Option<Parsed>)>,
+    pool: Option<Pool<()>>,
     /// The malformed records of queues that have closed.
     malformed: u64,
 }
 
 impl Sorter {
+    /// This many other `threads` parse the records.
+    pub(crate) fn new(threads: usize) -> io::Result<Self> {
+        Ok(Self {
+            queues: Vec::new(),
+            pool: Pool::start("parse", threads, || Ok(()))?,
+            malformed: 0,
+        })
+    }
+
     pub(crate) fn add(&mut self, queue: RingQueue) {
-        self.queues.push((queue, None));
+        self.queues.push((Lookahead::new(queue), None));
     }
 
     pub(super) fn horizon_ns(&self) -> u64 {
@@ -34,21 +45,28 @@ impl Sorter {
         allows: impl Fn(u64) -> bool,
         mut emit: impl FnMut(Parsed, u32) -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut fronts = BinaryHeap::with_capacity(self.queues.len());
+        let (mut fronts, pool) = (BinaryHeap::with_capacity(self.queues.len()), self.pool.as_ref());
         for (index, (queue, front)) in self.queues.iter_mut().enumerate() {
-            *front = front.take().or_else(|| queue.next());
-            fronts.extend(front.as_ref().map(|front| Reverse((front.time_ns, index))));
-        }
-        while let Some(Reverse((_, index))) = fronts.pop().filter(|front| allows(front.0.0)) {
-            let (queue, front) = &mut self.queues[index];
-            if let Some(parsed) = std::mem::replace(front, queue.next()) {
-                emit(parsed, queue.cpu)?;
+            if front.is_none() {
+                *front = queue.next(pool)?;
             }
             fronts.extend(front.as_ref().map(|front| Reverse((front.time_ns, index))));
         }
-        let closed =
-            self.queues.extract_if(.., |(queue, front)| queue.is_closed() && front.is_none());
-        self.malformed += closed.map(|(queue, _)| queue.malformed).sum::<u64>();
+        while let Some(mut earliest) = fronts.peek_mut().filter(|front| allows(front.0.0)) {
+            let (queue, front) = &mut self.queues[earliest.0.1];
+            if let Some(parsed) = std::mem::replace(front, queue.next(pool)?) {
+                emit(parsed, queue.cpu)?;
+            }
+            match front {
+                Some(front) => earliest.0.0 = front.time_ns,
+                None => _ = PeekMut::pop(earliest),
+            }
+        }
+        self.queues.retain(|(queue, front)| {
+            let closed = queue.closed().filter(|_| front.is_none());
+            self.malformed += closed.map_or(0, |queue| queue.malformed);
+            closed.is_none()
+        });
         Ok(())
     }
 

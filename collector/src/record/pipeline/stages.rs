@@ -4,10 +4,11 @@ use std::collections::VecDeque;
 use std::io::{self, Write};
 
 use perfpipe_formats::kernel::{Deltas, Parsed};
-use perfpipe_formats::raw::{Record, Writer};
+use perfpipe_formats::raw::Record;
 use perfpipe_formats::{End, Header, Total, named};
 
 use super::RecordFilter;
+use super::output::Output;
 use super::ring_queue::FULL_RING;
 use super::tally::EventTally;
 use crate::embed::Embedder;
@@ -23,21 +24,6 @@ pub(crate) struct Stages {
     pub(crate) embedder: Embedder,
     /// Present if threads are stopped for their samples.
     pub(crate) paused: Option<PausedSamples>,
-}
-
-/// The stream, and the user who is told of the notices that arise on the way to it.
-struct Output<'a, W> {
-    writer: Writer<W>,
-    say: &'a dyn Fn(&str),
-}
-
-impl<W: Write> Output<'_, W> {
-    fn add(&mut self, record: Record) -> io::Result<()> {
-        if let Record::Notice(notice) = &record {
-            (self.say)(&notice.text);
-        }
-        self.writer.write(record)
-    }
 }
 
 /// A stream that is being written.
@@ -57,18 +43,17 @@ impl<'a, W: Write> Stream<'a, W> {
         stages: Stages,
         header: &Header,
         at_start: Vec<Record>,
-        output: W,
-        say: &'a dyn Fn(&str),
-    ) -> io::Result<Self> {
-        Ok(Self {
+        output: Output<'a, W>,
+    ) -> Self {
+        Self {
             stages,
             deltas: Deltas::default(),
-            output: Output { writer: Writer::new(output, header)?, say },
+            output,
             scheduled: [(header.start_ns, at_start)].into(),
             start_ns: header.start_ns,
             latest_ns: header.start_ns,
             tallies: vec![EventTally::default(); header.events.len()],
-        })
+        }
     }
 
     /// Keeps `records` for `time_ns`, which is no earlier than that of the last call.
@@ -115,7 +100,7 @@ impl<'a, W: Write> Stream<'a, W> {
         let events = self.tallies.len();
         match &mut record {
             // Whoever sent it has told the user.
-            Record::Notice(_) => return self.output.writer.write(record),
+            Record::Notice(_) => return self.output.add_quietly(record),
             Record::Sample(sample) if sample.wakes == 0 => {
                 let tally = &mut self.tallies[sample.event as usize];
                 tally.samples += 1;
@@ -164,14 +149,13 @@ impl<'a, W: Write> Stream<'a, W> {
 
     pub(super) fn flush(&mut self) -> io::Result<()> {
         self.stages.embedder.tick(&mut |record| self.output.add(record))?;
-        self.output.writer.flush()
+        self.output.flush()
     }
 
     pub(super) fn finish(mut self, totals: Vec<Total>, end: End) -> io::Result<()> {
         self.stages.embedder.finish(&mut |record| self.output.add(record))?;
-        totals.into_iter().try_for_each(|total| self.output.writer.write(Record::Total(total)))?;
-        self.output.writer.finish(&End { time_ns: end.time_ns.max(self.latest_ns), ..end })?;
-        Ok(())
+        totals.into_iter().try_for_each(|total| self.output.add(Record::Total(total)))?;
+        self.output.finish(&End { time_ns: end.time_ns.max(self.latest_ns), ..end })
     }
 }
 

@@ -11,6 +11,7 @@ use perfpipe_formats::raw::Record;
 use perfpipe_formats::{End, Header, Lost, Total};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
+use super::output::Output;
 use super::stages::{Stages, Stream};
 use super::{Backlog, RingKind, RingQueue, Sorter};
 
@@ -75,14 +76,16 @@ pub(crate) struct WriterThread {
     pub(crate) sorter: Sorter,
     pub(crate) stages: Stages,
     pub(crate) backlog: Arc<Backlog>,
+    /// How many other threads encode and compress.
+    pub(crate) helpers: usize,
     /// The output, if it is a pipe: its reader may leave while there is nothing to write.
     pub(crate) pipe: Option<OwnedFd>,
 }
 
 impl WriterThread {
     pub(crate) fn run(mut self, output: impl Write, say: &dyn Fn(&str)) -> io::Result<Summary> {
-        let mut stream =
-            Stream::new(self.stages, &self.header, self.prelude.at_start, output, say)?;
+        let output = Output::new(output, &self.header, self.helpers, say)?;
+        let mut stream = Stream::new(self.stages, &self.header, self.prelude.at_start, output);
         self.prelude.first.into_iter().try_for_each(|record| stream.write(record, None))?;
         let mut flushed = Instant::now();
         let ending = loop {

@@ -1,6 +1,7 @@
 //! Finds what a stack copy refers to in HotSpot, and describes it.
 
 use std::ops::Range;
+use std::time::UNIX_EPOCH;
 
 use perfpipe_formats::Arch;
 use perfpipe_formats::raw::{Sample, VmBytecodes, VmCode, VmLocation, VmSite};
@@ -10,6 +11,7 @@ use super::blobs::{Blob, Body, Compiled};
 use super::compressed::Stream;
 use super::layout::Layout;
 use super::methods::{self, Method};
+use super::pauses::Pauses;
 use crate::runtimes::runtime::IsGenerated;
 use crate::runtimes::vm::{self, Hints, Inspector, MOST_INLINED, Memory, Reference};
 
@@ -30,13 +32,17 @@ pub(super) struct HotSpot<M> {
     stub_list: Option<u64>,
     /// The methods that have been read in this round.
     methods: FxHashMap<u64, Option<VmBytecodes>>,
+    pauses: Pauses,
+    /// What to add to a sample's time to get the time since 1970.
+    wall_offset_ns: u64,
 }
 
 impl<M: Memory> HotSpot<M> {
     pub(super) fn new(memory: M, layout: Layout, arch: Arch, stub_list: Option<u64>) -> Self {
         let registers: (_, _, &[u32]) =
             if arch == Arch::Aarch64 { (32, 12, &[30]) } else { (8, 1, &[0, 3, 21]) };
-        Self { memory, layout, registers, stub_list, methods: FxHashMap::default() }
+        let (methods, pauses, wall_offset_ns) = Default::default();
+        Self { memory, layout, registers, stub_list, methods, pauses, wall_offset_ns }
     }
 
     fn locate(&mut self, method: u64, offset: Option<u32>) -> Option<VmLocation> {
@@ -162,8 +168,19 @@ impl<M: Memory> Inspector for HotSpot<M> {
         Method::read(&self.memory, &self.layout, method.address).as_ref() == Some(method)
     }
 
-    fn start_round(&mut self, _: u64) {
+    fn start_round(&mut self, now_ns: u64) {
         self.methods.clear();
+        let wall_ns = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
+        self.wall_offset_ns = wall_ns.wrapping_sub(now_ns);
+        if !self.pauses.is_complete() {
+            self.pauses = Pauses::find(&self.memory, self.layout.counters).unwrap_or_default();
+        }
+        self.pauses.watch_classes(&self.memory, now_ns);
+    }
+
+    fn may_have_freed_since(&self, sample_ns: u64) -> bool {
+        self.pauses.latest_ns(&self.memory) >= Some(sample_ns.wrapping_add(self.wall_offset_ns))
+            && self.pauses.matter_since(&self.memory, sample_ns)
     }
 
     fn has_ended_calmly(&self) -> bool {

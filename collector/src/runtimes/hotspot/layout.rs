@@ -16,6 +16,8 @@ pub(super) struct Layout {
     pub(super) code_cache: Range<u64>,
     pub(super) interpreter: Range<u64>,
     pub(super) call_stub_return: u64,
+    /// The variables that have the start and the end of the performance counters.
+    pub(super) counters: [u64; 2],
     pub(super) heaps: Vec<Heap>,
     pub(super) blob: Blob,
     pub(super) method: Method,
@@ -110,6 +112,8 @@ impl Layout {
             version: VERSIONS.contains(&version).then_some(version)?,
             code_cache: variable("CodeCache::_low_bound")?..variable("CodeCache::_high_bound")?,
             call_stub_return: variable("StubRoutines::_call_stub_return_address")?,
+            counters: ["PerfMemory::_start", "PerfMemory::_top"]
+                .map(|it| tables.get(it).unwrap_or(0)),
             heaps: heaps.collect::<Option<_>>()?,
             blob: Blob::of(tables)?,
             method: Method::of(tables)?,

@@ -5,6 +5,7 @@ mod compressed;
 mod inspector;
 mod layout;
 mod methods;
+mod pauses;
 mod tables;
 
 use std::sync::Arc;

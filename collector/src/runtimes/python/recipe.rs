@@ -150,13 +150,16 @@ impl Writer<'_> {
                 self.code.jump(group_end);
             }
             11 => {
+                // The two chains disagree while a call of the loop is linking itself. Its frame may
+                // then lack the mark that ends a group, and so have joined its callers'.
+                let [outer, ..] = self.scratch;
                 self.code.if_equal(owner, 0, next);
+                self.code.load(outer, cframe + at["cframe.previous"], broken);
+                self.code.load(frame, outer + at["cframe.frame"], broken);
+                self.code.if_unequal(frame, previous, broken);
                 self.code.emit(ZERO, cframe);
-                // The two chains disagree while a call of the loop is linking itself.
-                self.code.load(cframe, cframe + at["cframe.previous"], broken);
-                self.code.load(frame, cframe + at["cframe.frame"], broken);
-                self.code.if_equal(frame, previous, group_end);
-                self.code.jump(broken);
+                self.code.set(cframe, outer);
+                self.code.jump(group_end);
             }
             12.. => {}
         }

@@ -23,6 +23,8 @@ const INTERNAL_TYPE: i64 = 0xf01f;
 const SPECIAL_VARIABLES: i64 = 0x201a;
 const METHOD_ENTRY: i64 = 0x601a;
 const INSTRUCTION_SEQUENCE: i64 = 0x701a;
+/// Where the definition of a method in Ruby has its instruction sequence, in every version.
+const DEFINITION_BODY: i64 = 8;
 /// The flag of an environment that has no outer one.
 const LOCAL: i64 = 2;
 /// An operator's id is its serial number. The others have four more bits, and are far above this.
@@ -111,6 +113,14 @@ impl<'a> Names<'a> {
         self.code.finish(id, self.number);
         self.code.remember(id, entry, Register::SAMPLE);
         self.code.jump(then);
+    }
+
+    /// Goes to `other` unless the method whose environment this is has the instructions `iseq`.
+    pub(super) fn unless_method_runs(&mut self, [iseq, environment]: [Register; 2], other: Label) {
+        self.method_entry(environment, other);
+        self.code.load(self.value, self.entry + self.at["method.definition"], other);
+        self.code.load(self.value, self.value + DEFINITION_BODY, other);
+        self.code.if_unequal(self.value, iseq, other);
     }
 
     /// Sets `entry` to the method that a block or a method is in, or goes to `none`.

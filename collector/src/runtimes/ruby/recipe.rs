@@ -17,6 +17,9 @@ const MAIN_THREAD: i64 = 40;
 const THREAD_DESCRIPTOR_BYTES: i64 = 4096;
 /// The first word of a frame's environment has its kind and its flags.
 const KIND: i64 = 0x7fff_0001;
+const METHOD: i64 = 0x1111_0001;
+/// The other kinds that run Ruby code: a block, a class, a file, `eval` and `rescue`.
+const OTHER_KINDS: [i64; 5] = [0x2222_0001, 0x3333_0001, 0x4444_0001, 0x7777_0001, 0x7888_0001];
 const C_METHOD: i64 = 0x5555_0001;
 const PLACEHOLDER: i64 = 0x7999_0001;
 const FINISH: i64 = 0x20;
@@ -68,7 +71,7 @@ fn find_context(
 fn frames(names: &mut Names<'_>, context: Register, broken: Label) {
     let (at, code) = (names.at, &mut *names.code);
     let [frame, end, flags, kind, environment, iseq, position, id] = code.registers();
-    let [each, in_c, emit, next, test] = code.labels();
+    let [each, is_sound, in_c, emit, next, test] = code.labels();
     code.load(end, context + at["context.stack_words"], broken);
     code.multiply(end, 8, end);
     code.load(frame, context + at["context.stack"], broken);
@@ -85,6 +88,13 @@ fn frames(names: &mut Names<'_>, context: Register, broken: Label) {
     code.and(kind, flags, KIND);
     code.if_equal(kind, PLACEHOLDER, next);
     code.if_bits(flags, IN_C, in_c);
+    // YJIT makes a frame the innermost before it fills it in, over what an earlier call has left.
+    code.load(id, context + at["context.frame"], broken);
+    code.if_unequal(id, frame, is_sound);
+    OTHER_KINDS.into_iter().for_each(|other| code.if_equal(kind, other, is_sound));
+    code.if_unequal(kind, METHOD, broken);
+    names.unless_method_runs([iseq, environment], broken);
+    names.code.place(is_sound);
     names.ruby_method([iseq, environment, position, id]);
     names.code.place(emit);
     names.code.emit(id, position);

@@ -3,13 +3,14 @@
 //! Addresses are reused, so a description is checked against the process again after every sample
 //! that needs it. One check serves all the samples taken before it, which make up a round. If an
 //! address has changed hands since a recent check, nothing says which side of the change a sample is
-//! on, and the address has no description for that round.
+//! on, and the address has no description for that round. Nor has one that is
+//! first read after the machine may have freed what the sample had there.
 
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
 
-use perfpipe_formats::raw::{Record, Sample, VmBytecodes, VmCode, VmSite};
+use perfpipe_formats::raw::{CodeKind, Record, Sample, VmBytecodes, VmCode, VmSite};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::runtimes::runtime::{Emit, IsGenerated};
@@ -48,6 +49,10 @@ pub(in crate::runtimes) trait Inspector {
     fn still_has_function(&mut self, function: &Self::Function) -> bool;
     /// Drops what it has remembered for the round that is over.
     fn start_round(&mut self, now_ns: u64);
+    /// Whether a function that was running at this time may have been freed by now.
+    fn may_have_freed_since(&self, _sample_ns: u64) -> bool {
+        false
+    }
     /// Whether the process has gone, and can be taken to have kept its code to the end.
     fn has_ended_calmly(&self) -> bool;
 }
@@ -58,6 +63,8 @@ struct CodeEntry<T> {
     /// The starts and ends of the sites that have been sent.
     sites: BTreeMap<u64, u64>,
     code: T,
+    /// Its description, if that was of no use to the round in which it was read.
+    unsent: Option<Box<VmCode>>,
 }
 
 /// Keeps the stream's descriptions of one process up to date.
@@ -99,7 +106,6 @@ impl<I: Inspector> Describer<I> {
         }
         let mut references = std::mem::take(&mut self.references);
         self.inspector.scan(sample, is_generated, &mut references);
-        let recent_ns = sample.time_ns.saturating_sub(RECENT_NS);
         for reference in references.drain(..) {
             let (Reference::Code(address, _) | Reference::Bytecodes(address, _)) = reference;
             if !self.seen.insert(reference) || self.contested.iter().any(|it| it.contains(&address))
@@ -107,8 +113,10 @@ impl<I: Inspector> Describer<I> {
                 continue;
             }
             match reference {
-                Reference::Code(_, hints) => self.code(address, hints, recent_ns, emit)?,
-                Reference::Bytecodes(_, hints) => self.function(address, hints, recent_ns, emit)?,
+                Reference::Code(_, hints) => self.code(address, hints, sample.time_ns, emit)?,
+                Reference::Bytecodes(_, hints) => {
+                    self.function(address, hints, sample.time_ns, emit)?
+                }
             }
         }
         self.references = references;
@@ -119,13 +127,14 @@ impl<I: Inspector> Describer<I> {
         &mut self,
         address: u64,
         hints: Hints,
-        recent_ns: u64,
+        sample_ns: u64,
         emit: Emit<'_>,
     ) -> io::Result<()> {
-        if !self.confirm_code(address) && !self.replace_code(address, hints, recent_ns, emit)? {
+        if !self.confirm_code(address) && !self.replace_code(address, hints, sample_ns, emit)? {
             return Ok(());
         }
         let Some((_, entry)) = self.code.range_mut(..=address).next_back() else { return Ok(()) };
+        entry.unsent.take().map_or(Ok(()), |record| emit(Record::VmCode(*record)))?;
         if entry.sites.range(..=address).next_back().is_some_and(|(_, &end)| address < end) {
             return Ok(());
         }
@@ -143,12 +152,12 @@ impl<I: Inspector> Describer<I> {
         entry.checked_ns == self.round_ns
     }
 
-    /// Gives `true` if it has described the code that is at `address` now.
+    /// Gives `true` if this round may use what it has read of the code that is at `address` now.
     fn replace_code(
         &mut self,
         address: u64,
         hints: Hints,
-        recent_ns: u64,
+        sample_ns: u64,
         emit: Emit<'_>,
     ) -> io::Result<bool> {
         let range_of = |it: &VmCode| it.start..it.start.saturating_add(it.length.into());
@@ -157,7 +166,7 @@ impl<I: Inspector> Describer<I> {
         let range = new.as_ref().map_or(address..address.saturating_add(1), |it| range_of(&it.0));
         let below = self.code.range(..range.end).rev();
         let old: Vec<_> = (below.take_while(|(_, entry)| entry.end > range.start))
-            .map(|(&start, entry)| (start..entry.end, entry.checked_ns >= recent_ns))
+            .map(|(&start, entry)| (start..entry.end, entry.checked_ns + RECENT_NS >= sample_ns))
             .collect();
         let is_recent = old.iter().any(|&(_, is_recent)| is_recent);
         if new.is_none() && (old.is_empty() || self.inspector.has_ended_calmly()) {
@@ -173,16 +182,20 @@ impl<I: Inspector> Describer<I> {
             self.contested.push(range);
             return Ok(false);
         }
-        let (end, checked_ns) = (range.end, self.round_ns);
-        self.code.insert(range.start, CodeEntry { end, checked_ns, sites: BTreeMap::new(), code });
-        emit(Record::VmCode(VmCode { pid: self.pid, ..record })).map(|()| true)
+        let is_doubted =
+            record.kind() == CodeKind::Compiled && self.inspector.may_have_freed_since(sample_ns);
+        let (end, checked_ns, sites) = (range.end, self.round_ns, BTreeMap::new());
+        let unsent = Some(Box::new(VmCode { pid: self.pid, ..record }));
+        self.code.insert(range.start, CodeEntry { end, checked_ns, sites, code, unsent });
+        self.contested.extend(is_doubted.then_some(range));
+        Ok(!is_doubted)
     }
 
     fn function(
         &mut self,
         address: u64,
         hints: Hints,
-        recent_ns: u64,
+        sample_ns: u64,
         emit: Emit<'_>,
     ) -> io::Result<()> {
         let mut old_ns = None;
@@ -193,8 +206,10 @@ impl<I: Inspector> Describer<I> {
             }
             old_ns = Some(*checked_ns);
         }
-        let is_recent = old_ns >= Some(recent_ns);
-        match self.inspector.function_at(address, hints) {
+        let new = self.inspector.function_at(address, hints);
+        let is_recent = old_ns.is_some_and(|ns| ns + RECENT_NS >= sample_ns)
+            || new.is_some() && self.inspector.may_have_freed_since(sample_ns);
+        match new {
             None if old_ns.is_none() || self.inspector.has_ended_calmly() => Ok(()),
             Some((record, function)) if !is_recent => {
                 self.functions.insert(address, (self.round_ns, function));

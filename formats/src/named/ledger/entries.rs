@@ -100,6 +100,7 @@ impl Accountant {
             Mode::Idle => &mut ledger.idle,
         } += 1;
         ledger.off_cpu += u64::from(sample.state() != State::Cpu);
+        ledger.borrowed_stacks += u64::from(sample.has_borrowed_stack);
         if sample.is_truncated() {
             ledger.truncated += 1;
             *ledger.truncated_by_reason.entry(sample.end_name()).or_default() += 1;

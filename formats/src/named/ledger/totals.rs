@@ -25,6 +25,8 @@ pub struct Ledger {
     pub idle: u64,
     /// How many of `kernel` are waits off the CPU.
     pub off_cpu: u64,
+    /// How many of those were short and not sampled, and have the stack of one that was.
+    pub borrowed_stacks: u64,
     /// Samples that were dropped, and so are not among `samples`.
     pub lost: u64,
     /// How many of `lost` the collector dropped because its reader fell behind.
@@ -113,6 +115,7 @@ impl Ledger {
             (&mut self.guest, other.guest),
             (&mut self.idle, other.idle),
             (&mut self.off_cpu, other.off_cpu),
+            (&mut self.borrowed_stacks, other.borrowed_stacks),
             (&mut self.lost, other.lost),
             (&mut self.lost_in_queue, other.lost_in_queue),
             (&mut self.lost_side_band, other.lost_side_band),
@@ -206,6 +209,9 @@ impl fmt::Display for Ledger {
         )?;
         if self.skipped > 0 {
             write!(f, ", {} skipped by the kernel", counted(self.skipped, "tick"))?;
+        }
+        if self.borrowed_stacks > 0 {
+            write!(f, ", {} with a sampled stack", counted(self.borrowed_stacks, "short wait"))?;
         }
         let (unsampled_ms, cpu_ms) = (self.unsampled_ns / 1_000_000, self.cpu_ns / 1_000_000);
         if unsampled_ms > 0 {

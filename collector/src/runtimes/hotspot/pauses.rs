@@ -1,0 +1,93 @@
+//! Tells when HotSpot last paused to collect its old generation.
+//!
+//! Code that a thread was running, or a class that it was in, can be freed only after such a pause.
+//! The times are among the counters that HotSpot keeps for `jstat`. ZGC and Shenandoah can pause many
+//! times a second, so their pauses count only together with the unloading of a class.
+
+use crate::runtimes::vm::Memory;
+
+/// The counters take 32 KiB unless a flag says otherwise.
+const MOST_BYTES: u64 = 2 << 20;
+/// In the prologue of the counters, the offset of the first and their number.
+const FIRST_ENTRY: u64 = 24;
+const ENTRIES: u64 = 28;
+/// In an entry, its length and the offsets of its name and of its value.
+const ENTRY_LENGTH: u64 = 0;
+const ENTRY_NAME: u64 = 4;
+const ENTRY_VALUE: u64 = 16;
+
+/// The addresses of counters.
+#[derive(Default)]
+pub(super) struct Pauses {
+    /// In milliseconds since 1970. The other times are nanoseconds since just before that.
+    created: Option<u64>,
+    /// When the last full collection, and the last pause of a concurrent one, began and ended.
+    times: Vec<u64>,
+    pauses_often: bool,
+    unloaded_classes: Option<u64>,
+    /// The value of that counter, and when it was first seen, on the samples' clock.
+    last_unloading: (u64, u64),
+}
+
+impl Pauses {
+    /// Takes [`Layout::counters`](super::layout::Layout::counters). Finds nothing under `-XX:-UsePerfData`.
+    pub(super) fn find(memory: &impl Memory, [start, end]: [u64; 2]) -> Option<Self> {
+        let start = memory.word(start, 0)?;
+        let length = memory.word(end, 0)?.checked_sub(start)?;
+        let counters = memory.block(start, length, MOST_BYTES)?;
+        let (mut pauses, mut entry) = (Self::default(), counters.field(FIRST_ENTRY, 4)?);
+        for _ in 0..counters.field(ENTRIES, 4)?.min(length / ENTRY_VALUE) {
+            let place = |field| Some(entry + counters.number(entry, field, 4)?);
+            let name =
+                counters.0.get(place(ENTRY_NAME)? as usize..)?.split(|&it| it == 0).next()?;
+            let value = start.checked_add(place(ENTRY_VALUE)?)?;
+            match name.strip_prefix(b"sun.gc.collector.") {
+                Some([b'1' | b'2', rest @ ..])
+                    if rest.starts_with(b".last") && pauses.times.len() < 4 =>
+                {
+                    pauses.times.push(value);
+                }
+                Some([_, rest @ ..]) if rest == b".name" => {
+                    let collector = counters.0.get(place(ENTRY_VALUE)? as usize..)?;
+                    pauses.pauses_often |=
+                        collector.starts_with(b"Z") || collector.starts_with(b"Shenandoah");
+                }
+                _ if name == b"java.cls.unloadedClasses" => pauses.unloaded_classes = Some(value),
+                _ if name == b"sun.rt.createVmBeginTime" => pauses.created = Some(value),
+                _ => {}
+            }
+            entry = place(ENTRY_LENGTH)?;
+        }
+        Some(pauses)
+    }
+
+    /// Whether the machine has made all the counters, which it does as it starts.
+    pub(super) fn is_complete(&self) -> bool {
+        self.created.is_some() && !self.times.is_empty()
+    }
+
+    /// Notes whether a class has been unloaded since the last call.
+    pub(super) fn watch_classes(&mut self, memory: &impl Memory, now_ns: u64) {
+        if let Some(count) = self.unloaded(memory).filter(|&it| it != self.last_unloading.0) {
+            self.last_unloading = (count, now_ns);
+        }
+    }
+
+    /// Whether a pause after a sample is reason to doubt what is read for it.
+    pub(super) fn matter_since(&self, memory: &impl Memory, sample_ns: u64) -> bool {
+        let (count, seen_ns) = self.last_unloading;
+        !self.pauses_often || seen_ns >= sample_ns || self.unloaded(memory) != Some(count)
+    }
+
+    fn unloaded(&self, memory: &impl Memory) -> Option<u64> {
+        memory.word(self.unloaded_classes?, 0)
+    }
+
+    /// The latest of the times in nanoseconds since 1970, which errs on the late side.
+    pub(super) fn latest_ns(&self, memory: &impl Memory) -> Option<u64> {
+        let times = self.times.iter().filter_map(|&time| memory.word(time, 0));
+        let since_ns = times.max().filter(|&ns| ns != 0)?;
+        let created_ms = memory.word(self.created?, 0)?.checked_add(1)?;
+        created_ms.checked_mul(1_000_000)?.checked_add(since_ns)
+    }
+}
