@@ -25,7 +25,7 @@ def footprint(pid: int) -> tuple[float, int]:
 def measure(bench: Bench) -> None:
     bench.run("$CC many.c -o many")
     (bench.folder / "churn.sh").write_text(CHURN)
-    script = "pcollect -- bash churn.sh | psym | pfold --group-by none > /dev/null"
+    script = "pcollect --off-cpu -- bash churn.sh | psym | pfold --group-by none > /dev/null"
     pipeline = bench.start(script, stderr=subprocess.DEVNULL)
     readings: dict[str, list[tuple[float, int]]] = {}
     try:

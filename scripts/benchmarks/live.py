@@ -14,18 +14,22 @@ PIPELINE = "psym | pfold | flamegraph"
 def share_of_the_machine(bench: Bench) -> None:
     cores = os.cpu_count() or 1
     # In a pid namespace of its own, pcollect reads the memory of no process but the load's.
-    (bench.folder / "load").write_text(f"for _ in $(seq {cores}); do {python(1_000_000)} & done; wait")
+    bench.run("javac Shapes.java")
+    programs = [python(1_000_000), "java Shapes rounds 1000", "node shapes.js rounds 1000"]
+    (bench.folder / "load").write_text(" & ".join(programs * -(-cores // len(programs))) + " & wait")
     load = bench.start("exec unshare --pid --fork --kill-child --mount-proc bash load")
     try:
-        time.sleep(1)
+        time.sleep(3)
         enter = f"nsenter --pid=/proc/{load.pid}/ns/pid_for_children --mount=/proc/{load.pid}/ns/mnt"
-        _, used = bench.run(f"{enter} pcollect -a --duration 60 | {PIPELINE} > /dev/null")
+        short, used = (bench.run(f"{enter} pcollect -a --duration {it} | {PIPELINE} > /dev/null")[1] for it in (5, 60))
     finally:
         os.killpg(load.pid, signal.SIGKILL)
         load.wait()
     share = 100 * used.cpu / (used.wall * cores)
-    measure = "the live pipeline's share of a busy machine's CPU time, 99 Hz, 60 s"
-    bench.row(measure, f"{share:.2f}%", "", "under 1%", share < 1)
+    measure = "the live pipeline's share of a machine busy with Python, Java and Node, 99 Hz, 60 s"
+    bench.row(measure, f"{share:.2f}%", "", "under 0.5%", share < 0.5)
+    share = 100 * (used.cpu - short.cpu) / ((used.wall - short.wall) * cores)
+    bench.row("the same without its start and its end, which a run of 5 s has too", f"{share:.2f}%")
 
 
 def after_ctrl_c(bench: Bench) -> None:

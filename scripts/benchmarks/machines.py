@@ -1,27 +1,64 @@
-"""Java and Node, started with no flag: whole and named stacks, impossible ones, slowdown and memory."""
+"""Java, Node, Ruby and PHP, started with no flag: whole and named stacks, impossible ones, slowdown and memory."""
 
 import os
 import re
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .churn import MINUTES, footprint
 from .harness import PROJECT, Bench
 
-PACKAGES = "apt default-jdk-headless nodejs openjdk-17-source unzip\nnpm typescript@5.9.3"
+PACKAGES = """apt default-jdk-headless nodejs openjdk-17-source unzip
+apt libfcgi-bin php-league-commonmark php8.2-cli php8.2-fpm php8.2-opcache ruby
+npm typescript@5.9.3"""
 SOURCES = "/usr/lib/jvm/openjdk-17/lib/src.zip"
 TYPESCRIPT = PROJECT / "target/tools/node_modules/typescript"
 REAL = {
     "javac": "javac -nowarn --patch-module java.net.http=java.net.http -d classes @sources 2> /dev/null",
     "tsc": f"node {TYPESCRIPT}/bin/tsc --allowJs --target es2017 --lib esnext,dom --outDir out program.js || :",
+    "rdoc": "rdoc -q -o rdoc /usr/lib/ruby/3.1.0/net",
+    "CommonMark under php-fpm": """php-fpm8.2 -FR -p $PWD -y fpm.conf 2> log & until [ -S socket ]; do sleep 0.1; done
+        export SCRIPT_FILENAME=$PWD/page.php REQUEST_METHOD=GET
+        for _ in $(seq 60); do cgi-fcgi -bind -connect socket > page.html; done; kill $!; grep -q '<h2>' page.html""",
 }
-SIDES = {"Java": "java -XX:-Inline Sides", "Node": "node --no-turbo-inlining sides.js"}
+FPM = "[global]\nerror_log = /dev/stderr\n[pool]\nlisten = socket\npm = static\npm.max_children = 2"
+PAGE = """<?php require 'League/CommonMark/autoload.php';
+echo (new League\\CommonMark\\GithubFlavoredMarkdownConverter)->convert(file_get_contents(__DIR__ . '/page.md'));"""
+SIDES = {
+    "Java": "java -XX:-Inline Sides",
+    "Node": "node --no-turbo-inlining sides.js",
+    "Ruby": "ruby sides.rb",
+    "Ruby with YJIT": "ruby --yjit sides.rb",
+    "PHP": "php8.2 sides.php",
+}
+# Each prints how many rounds of the same work it gets through in a second.
+ROUNDS = {
+    "Java": "java Shapes rounds 1",
+    "Node": "node shapes.js rounds 1",
+    "Ruby": "ruby rounds.rb",
+    "PHP": "php8.2 rounds.php",
+}
+PROGRAMS = {
+    "fpm.conf": FPM,
+    "page.php": PAGE,
+    "rounds.rb": """def down(n) = n == 0 ? 999.times.sum { |i| i * i } : down(n - 1) + 1
+stop = Time.now + 1; puts (1..).find { down(30); Time.now > stop }""",
+    "rounds.php": """<?php function down($n) { if ($n) return down($n - 1) + 1; for ($i = 0; $i < 9999; $i++); }
+for ($stop = microtime(true) + 1, $count = 0; microtime(true) < $stop; $count++) down(30); echo $count;""",
+    "churn.rb": """(1..).each { |n| eval "def m#{n} = 9999.times { |i| i * i }; m#{n}"
+Object.remove_method("m#{n}") }""",
+    "churn.php": """<?php for ($n = 0; ; $n++)
+eval(str_repeat("\\n", $n % 999) . 'for ($i = 0; $i < 99999; $i++);');""",
+}
 IMPOSSIBLE = re.compile(r"left_.*right_|right_.*left_|^(?!.*(_outer|\[truncated\])).*(left|right)_inner")
 CHURN = {
     "Java": f"java -XX:+UseSerialGC Shapes unloading {MINUTES * 600}",
     "Node": f"node --expose-gc shapes.js churn {MINUTES * 600}",
+    "Ruby": "ruby churn.rb",
+    "PHP": "php8.2 churn.php",
 }
 METHODS = 50_000
 MOST_MB = 200
@@ -34,6 +71,7 @@ def weights(folded: str) -> list[tuple[str, int]]:
 def real_programs(bench: Bench) -> None:
     bench.run(f"unzip -q {SOURCES} 'java.net.http/*' && find java.net.http -name '[A-Z]*.java' > sources")
     bench.run(f"cp {TYPESCRIPT}/lib/_tsc.js program.js")
+    bench.run('cp "$PROJECT"/docs/wire-format.md page.md')
     for name, command in REAL.items():
         (bench.folder / "real.sh").write_text(command)
         stacks = weights(bench.output("pcollect -F 999 -- sh real.sh | psym | pfold"))
@@ -45,17 +83,17 @@ def real_programs(bench: Bench) -> None:
 
 def sides(bench: Bench) -> None:
     for name, command in SIDES.items():
-        stacks = weights(bench.output(f"pcollect -F 9999 -- {command} 11 | psym | pfold"))
+        stacks = weights(bench.output(f"pcollect -F 9999 -- {command} 14 | psym | pfold"))
         total, wrong = sum(it for _, it in stacks), sum(it for stack, it in stacks if IMPOSSIBLE.search(stack))
         bench.row(f"{name}: impossible stacks", f"{wrong} of {total:,}", "", "none", not wrong and total >= 100_000)
 
 
 def slowdown(bench: Bench) -> None:
-    """Each program counts the rounds that it gets through in a fixed time."""
-    for name, command in {"Java": "java Shapes rounds 3", "Node": "node shapes.js rounds 3"}.items():
+    """Noise only takes rounds away, so the best of many runs counts."""
+    for name, command in ROUNDS.items():
         scripts = [f"{command} > rounds", f"pcollect -F 999 -- sh -c '{command} > rounds' | psym > /dev/null"]
-        runs = [[int(bench.output(f"{script}; cat rounds")) for script in scripts] for _ in range(7)]
-        alone, recorded = (sorted(counts)[len(counts) // 2] for counts in zip(*runs, strict=True))
+        runs = [[int(bench.output(f"{script}; cat rounds")) for script in scripts] for _ in range(9)]
+        alone, recorded = map(max, zip(*runs, strict=True))
         percent = 100 * (alone / recorded - 1)
         bench.row(f"{name}: slowdown at 999 Hz", f"{percent:.1f}%", "", "3%", percent <= 3)
 
@@ -70,16 +108,16 @@ def many_methods(bench: Bench) -> None:
     source += f"class Many {{ public static void main(String[] a) {{ int x = 1; {main} System.out.print(x); }} }}"
     (bench.folder / "Many.java").write_text(source)
     bench.run("javac Many.java")
-    readings = watch(bench, "java -Xbatch -XX:TieredStopAtLevel=1 Many", 600, 0.5)
+    readings = watch(bench, "java -Xbatch -XX:TieredStopAtLevel=1 Many", "named", 600, 0.5)
     sampled = len(set(re.findall(r"C\d+\.m\d+", bench.output("pfold named"))))
     for stage, series in readings.items():
         measure = f"Java: {stage} with {METHODS:,} compiled methods, {sampled:,} of them sampled"
         bench.row(measure, f"{max(series):.0f} MB", "", f"{MOST_MB} MB", max(series) < MOST_MB)
 
 
-def watch(bench: Bench, command: str, seconds: float, step: float) -> dict[str, list[float]]:
+def watch(bench: Bench, command: str, output: str, seconds: float, step: float) -> dict[str, list[float]]:
     """The resident megabytes of pcollect and psym, every `step` seconds until `command` ends or `seconds` are over."""
-    pipeline = bench.start(f"pcollect -F 999 -- {command} | psym > named", stderr=subprocess.DEVNULL)
+    pipeline = bench.start(f"pcollect -F 999 -- {command} | psym > {output}", stderr=subprocess.DEVNULL)
     readings: dict[str, list[float]] = {"pcollect": [], "psym": []}
     end = time.monotonic() + seconds
     try:
@@ -96,8 +134,11 @@ def watch(bench: Bench, command: str, seconds: float, step: float) -> dict[str, 
 
 
 def churn(bench: Bench) -> None:
-    for name, command in CHURN.items():
-        for stage, series in watch(bench, command, MINUTES * 60, MINUTES).items():
+    """The runtimes share the ten minutes."""
+    with ThreadPoolExecutor(len(CHURN)) as pool:
+        runs = pool.map(lambda command: watch(bench, command, "/dev/null", MINUTES * 60, MINUTES), CHURN.values())
+    for name, readings in zip(CHURN, runs, strict=True):
+        for stage, series in readings.items():
             early, late = max(series[6:12]), max(series[-6:])
             holds = late <= min(MOST_MB, 1.25 * early + 8)
             measure = f"{name}: {stage} under code churn, in minutes 2 and {MINUTES}"
@@ -106,5 +147,7 @@ def churn(bench: Bench) -> None:
 
 def measure(bench: Bench) -> None:
     bench.run(f'"$PROJECT"/scripts/install-packages <<< "{PACKAGES}" && javac Sides.java Shapes.java')
+    for name, text in PROGRAMS.items():
+        (bench.folder / name).write_text(text)
     for part in real_programs, sides, slowdown, many_methods, churn:
         part(bench)

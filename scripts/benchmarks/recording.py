@@ -7,6 +7,7 @@ import shlex
 from pathlib import Path
 
 from .harness import Bench
+from .programs import RUSTC
 
 # Parses the standard library for about as many seconds of CPU time as its argument says.
 PARSE = """
@@ -58,17 +59,23 @@ def loss(bench: Bench) -> None:
         bench.row(f"loss at 10 kHz, all cores busy, live, `{mode}`", text, "", "none", ledger["lost"] == 0)
 
 
+def loss_on_rustc(bench: Bench) -> None:
+    bench.run(f"pcollect -F 9999 -o rustc.raw -- {RUSTC}")
+    ledger = json.loads(bench.output("psym rustc.raw | preport summary --format json"))
+    text = f"{ledger['lost']} of {ledger['samples']:,}"
+    bench.row("loss at 9,999 Hz on rustc, to a file", text, "", "none", ledger["lost"] == 0)
+
+
 def many_cpus(bench: Bench) -> None:
     test = "test --release -p perfpipe-collector --lib the_rings_of_128_cpus -- --ignored --nocapture"
     output = bench.output(f'cd "$PROJECT" && CARGO_HOME={CARGO_HOME} cargo {test}')
-    found = re.search(r"replayed (\d+) (\d+) (\d+)", output)
-    if found is None:
+    stages = re.findall(r"replayed (\w+) (\d+) (\d+)", output)
+    if not stages:
         raise SystemExit(f"the replay printed no figures:\n{output}")
-    samples, drain_ns, write_ns = map(int, found.groups())
-    for stage, cost_ns, cpus in ("each of 8 drain threads", drain_ns, 16), ("the writer", write_ns, 128):
-        rate, needed = 1e9 * samples / cost_ns, cpus * 999
-        measure = f"128 replayed rings: samples for each CPU second of {stage}"
-        bench.row(measure, f"{rate:,.0f}", "", f"{needed:,} (999 Hz)", rate >= needed)
+    for stage, samples, cost_ns in stages:
+        rate = 1e9 * int(samples) / int(cost_ns)
+        measure = f"128 replayed rings: samples for each CPU second of the `{stage}` threads"
+        bench.row(measure, f"{rate:,.0f}", "", "250,000", rate >= 250_000)
 
 
 def measure(bench: Bench) -> None:
@@ -76,4 +83,5 @@ def measure(bench: Bench) -> None:
     cpu_and_size(bench)
     start_up(bench)
     loss(bench)
+    loss_on_rustc(bench)
     many_cpus(bench)

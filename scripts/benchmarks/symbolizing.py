@@ -1,10 +1,12 @@
 """From a recording to folded stacks, beside perf with inferno and beside samply."""
 
 from .harness import Bench
-from .programs import NODE, RUSTC, perf_to_folded, python, repeated
+from .programs import NODE, RUSTC, perf_to_folded, python
 
 # Each with the size of perf's stack copies.
-WORKLOADS = {"CPython": (python(330), 32768), "rustc": (repeated(RUSTC, 2), 65528), "Node": (f"{NODE} 20000", 32768)}
+WORKLOADS = {"CPython": (python(60), 32768), "rustc": (RUSTC, 65528), "Node": (f"{NODE} 10000", 32768)}
+# How many times faster than perf a raw stream is to be.
+RAW_TARGETS = {"CPython": 20, "rustc": 15, "Node": 15}
 SAMPLING = "-e cpu-clock -F 4999"
 
 
@@ -27,10 +29,11 @@ def speed(bench: Bench, name: str, command: str, copy: int) -> float:
     )
     size = (bench.folder / "perf.data").stat().st_size / 1e6
     measure, text = f"{name}: perf.data to folded ({count:,} samples, {size:,.0f} MB)", f"{ours.wall:.2f} s"
-    for peer, usage, target in ("perf", perf, 15), ("samply", samply, 2):
+    for peer, usage, target in ("perf", perf, 15), ("samply", samply, 4):
         ratio = usage.wall / ours.wall
         bench.row(measure, text, f"{peer}: {usage.wall:.2f} s, {ratio:.1f} times", f"{target} times", ratio >= target)
-    bench.row(measure, text, f"`cat`: {cat.wall:.2f} s")
+    ratio = ours.wall / cat.wall
+    bench.row(measure, text, f"`cat`: {cat.wall:.2f} s, {ratio:.1f} times less", "1.5 times", ratio <= 1.5)
     if name == "CPython":
         # The two stages run at once, so their peaks add up.
         peak = sum(bench.run(it)[1].peak_mb for it in ("psym perf.data -o run.named", "pfold run.named > /dev/null"))
@@ -39,19 +42,19 @@ def speed(bench: Bench, name: str, command: str, copy: int) -> float:
 
     rate, perf_rate = own_count / own.wall, count / perf.wall
     peer = f"perf: {perf_rate:,.0f}, {rate / perf_rate:.1f} times"
-    measure = f"{name}: raw stream to folded, samples a second, start-up included"
-    bench.row(measure, f"{rate:,.0f}", peer, "10 times", rate >= 10 * perf_rate)
+    measure = f"{name}: raw stream of {own_count:,} samples to folded, samples a second, start-up included"
+    bench.row(measure, f"{rate:,.0f}", peer, f"{RAW_TARGETS[name]} times", rate >= RAW_TARGETS[name] * perf_rate)
     return perf_rate
 
 
 def steady_state(bench: Bench, perf_rate: float) -> None:
     """What a longer run adds, which leaves out the loading of debug info."""
-    for name, rounds in ("short", 100), ("long", 1000):
+    for name, rounds in ("short", 100), ("long", 600):
         bench.run(f"pcollect {SAMPLING} -o {name}.raw -- {python(rounds)}; sync")
     short, long = bench.compare(*(f"psym {name}.raw | pfold > /dev/null" for name in ("short", "long")), runs=5)
     rate = (samples(bench, "long.raw") - samples(bench, "short.raw")) / (long.wall - short.wall)
     peer = f"perf: {perf_rate:,.0f}, {rate / perf_rate:.1f} times"
-    bench.row("CPython: the same in the steady state", f"{rate:,.0f}", peer, "40 times", rate >= 40 * perf_rate)
+    bench.row("CPython: the same in the steady state", f"{rate:,.0f}", peer, "50 times", rate >= 50 * perf_rate)
 
 
 def size_and_memory(bench: Bench) -> None:

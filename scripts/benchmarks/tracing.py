@@ -13,6 +13,15 @@ def with_tracefs(script: str) -> str:
     return f"unshare -m sh -c 'mount -t tracefs none /sys/kernel/tracing; {script}'"
 
 
+def with_stacks(bench: Bench) -> None:
+    for command in "dd if=/dev/zero of=/dev/null count=5000", "tail -c1G /dev/zero":
+        record = f"pcollect -g -e syscalls:sys_enter_write --command-output /dev/null -- {command}"
+        ledger = json.loads(bench.output(f"{record} | psym | preport summary --format json"))
+        text = f"{ledger['lost']} lost and {ledger['truncated']} truncated, of {ledger['samples']:,}"
+        holds = ledger["lost"] == ledger["truncated"] == 0
+        bench.row(f"the stack of every write of `{command}`, live", text, "", "none", holds)
+
+
 def measure(bench: Bench) -> None:
     alone, ours, perf = bench.compare(
         with_tracefs(WORKLOAD),
@@ -33,5 +42,6 @@ def measure(bench: Bench) -> None:
     lost = json.loads(bench.output("psym trace.raw | preport summary --format json"))["lost"]
     bench.row("the same, lost", str(lost), "", "none", lost == 0)
 
+    with_stacks(bench)
     ours, perf = bench.compare("pstat -- true", "perf stat -- true", runs=9)
     bench.row("`pstat -- true`", f"{ours.wall * 1e3:.1f} ms", f"{perf.wall * 1e3:.1f} ms")
