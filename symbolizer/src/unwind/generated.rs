@@ -58,7 +58,9 @@ impl Walk<'_> {
         let step = match knows_sp.then(|| self.by_trace(thread, frame, site, false)).flatten() {
             Some(step) => step,
             None => {
-                let linked = thread.link_pushed_frame(frame);
+                // A slot that the frame has not written yet can hold a stale frame pointer.
+                let may_have_pushed = self.code.may_follow_push(frame.pc);
+                let linked = if may_have_pushed { thread.link_pushed_frame(frame) } else { *frame };
                 let step = self.by_frame_pointer(thread, &linked, StackEnd::BrokenChain);
                 let step =
                     step.or_else(|end| self.by_trace(thread, frame, site, true).ok_or(end))?;

@@ -82,6 +82,14 @@ impl ProcessCode<'_> {
         self.abi.has_link_register() && rules::is_unlinked(pc, fetch)
     }
 
+    /// Whether the generated code at `pc` may have just pushed the frame pointer.
+    pub(in crate::unwind) fn may_follow_push(&self, pc: u64) -> bool {
+        const PUSH_RBP: u8 = 0x55;
+        let mut buffer = [0];
+        let before = self.space.code.read(pc.wrapping_sub(1), &mut buffer);
+        self.abi.has_link_register() || before.iter().all(|&byte| byte == PUSH_RBP)
+    }
+
     /// Whether a call in generated code ends at `pc`.
     pub(in crate::unwind) fn follows_generated_call(&self, pc: u64) -> bool {
         let mut buffer = [0; 7];
