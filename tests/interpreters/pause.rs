@@ -39,6 +39,25 @@ fn page_faults_have_script_frames_too() {
     assert!((500..520).contains(&touched), "{touched}");
 }
 
+/// The kernel puts off a fault in the vDSO while a signal is pending.
+#[test]
+fn a_page_fault_that_needs_a_second_attempt_gets_it() {
+    let scratch = Scratch::new();
+    scratch.write(
+        "vdso.py",
+        "import ctypes, time
+area = next(line for line in open('/proc/self/maps') if '[vdso]' in line).split()[0]
+start, end = (ctypes.c_ulong(int(it, 16)) for it in area.split('-'))
+def touch(): time.monotonic()
+for _ in range(200):
+    assert ctypes.CDLL(None).madvise(start, end.value - start.value, 4) == 0
+    touch()",
+    );
+    let record = format!("pcollect --pause -e page-faults -c 1 -- timeout 30 {PYTHON} vdso.py");
+    let folded = scratch.folded(&scratch.as_nobody(&format!("{record} | psym | pfold")));
+    assert!(folded.weight(r";touch \(vdso\.py\)") >= 100, "{folded:?}");
+}
+
 #[test]
 fn signals_system_calls_and_the_exit_status_are_the_programs_own() {
     let scratch = Scratch::new();

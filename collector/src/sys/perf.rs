@@ -59,6 +59,12 @@ impl EventFd {
         checked(unsafe { ioctls::ENABLE(self.raw(), 0) }).map(drop)
     }
 
+    pub(crate) fn set_period(&self, period: u64) -> io::Result<()> {
+        let request = perf_event_open_sys::bindings::PERIOD;
+        // SAFETY: the request reads one u64, which outlives the call.
+        checked(unsafe { libc::ioctl(self.raw(), request as _, &raw const period) }).map(drop)
+    }
+
     pub(crate) fn disable(&self) -> io::Result<()> {
         // SAFETY: the request takes no pointer.
         checked(unsafe { ioctls::DISABLE(self.raw(), 0) }).map(drop)

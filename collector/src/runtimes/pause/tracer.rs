@@ -1,6 +1,7 @@
 //! The thread that traces one process, and takes a sample at each stop.
 
 use std::fs;
+use std::os::fd::RawFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::sleep;
@@ -158,8 +159,9 @@ impl Tracer {
                     return Outcome::Exec;
                 }
                 Halt::Sample(sender) => {
-                    let due = threads.get_mut(&tracee).map(|it| it.due(sender)).unwrap_or_default();
-                    self.sample(tracee, &due, main_top, &mut reader);
+                    if let Some(triggers) = threads.get_mut(&tracee) {
+                        self.sample(tracee, (triggers, sender), main_top, &mut reader);
+                    }
                 }
                 // `clone` can also make a process, which has a tracer of its own.
                 Halt::Other if !threads.contains_key(&tracee) => {
@@ -192,8 +194,15 @@ impl Tracer {
         }
     }
 
-    fn sample(&self, tracee: Tracee, due: &[(u32, u64)], main_top: u64, reader: &mut ScriptReader) {
+    fn sample(
+        &self,
+        tracee: Tracee,
+        (triggers, sender): (&mut Triggers, RawFd),
+        main_top: u64,
+        reader: &mut ScriptReader,
+    ) {
         let Ok((registers, thread_pointer)) = tracee.registers() else { return };
+        let due = triggers.due(sender, &registers);
         let (register_mask, places) = self.shared.registers;
         let [sp, ip] = places.map(|place| registers[place]);
         let (pid, tid) = (self.pid, tracee.0);
@@ -203,7 +212,7 @@ impl Tracer {
         if let Some(interpreter) = self.registry.interpreter(pid) {
             reader.read(&mut sample, &interpreter, thread_pointer);
         }
-        for &(event, period) in due {
+        for (event, period) in due {
             self.shared.queue.push(Sample { event, period, ..sample.clone() }, self.shared.clock);
         }
     }

@@ -9,6 +9,9 @@ use crate::sys::perf::EventFd;
 use crate::sys::ptrace::{Tracee, signal_at_samples};
 use crate::sys::subject::Subject;
 
+/// One instruction can take a few page faults. More stops than this in one state are retries.
+const MOST_REPEATS: u32 = 8;
+
 /// One counter of an event at whose samples threads stop.
 pub(crate) struct PausedEvent {
     /// Its index in the header.
@@ -27,7 +30,11 @@ struct Trigger {
     count: u64,
 }
 
-pub(super) struct Triggers(Vec<Trigger>);
+pub(super) struct Triggers {
+    all: Vec<Trigger>,
+    /// The registers at the last stop, and at how many stops before it they were the same.
+    last: (Vec<u64>, u32),
+}
 
 impl Triggers {
     /// An event that cannot be opened again is left to the kernel's samples.
@@ -37,14 +44,36 @@ impl Triggers {
             signal_at_samples(fd.as_fd(), tracee).ok()?;
             Some(Trigger { fd, index, period, count: 0 })
         };
-        Self(events.iter().filter_map(open).collect())
+        Self { all: events.iter().filter_map(open).collect(), last: Default::default() }
     }
 
     /// The events, each with its period, that have a sample at a stop which `sender` has caused.
-    /// Signals that come together merge, so the others are asked for their counts.
-    pub(super) fn due(&mut self, sender: RawFd) -> Vec<(u32, u64)> {
-        let is_alone = self.0.len() == 1;
-        let due = self.0.iter_mut().filter_map(|trigger| {
+    pub(super) fn due(&mut self, sender: RawFd, registers: &[u64]) -> Vec<(u32, u64)> {
+        let mut due = self.ask(sender);
+        let skipped = self.ensure_progress(registers);
+        due.iter_mut().filter(|it| it.1 == 1).for_each(|it| it.1 += skipped);
+        due
+    }
+
+    /// The kernel handles some page faults only at a second attempt, which it does not make while a
+    /// signal is pending. If each fault sent one, the thread would never get on, so a thread that is
+    /// stuck stops at every second. Returns how many it has skipped before this stop.
+    fn ensure_progress(&mut self, registers: &[u64]) -> u64 {
+        let was_stuck = self.last.1 >= MOST_REPEATS;
+        self.last.1 = if self.last.0 == registers { self.last.1.saturating_add(1) } else { 0 };
+        registers.clone_into(&mut self.last.0);
+        let is_stuck = self.last.1 >= MOST_REPEATS;
+        for trigger in self.all.iter().filter(|it| it.period == 1 && is_stuck != was_stuck) {
+            // It fails only if the thread is gone.
+            let _ = trigger.fd.set_period(1 + u64::from(is_stuck));
+        }
+        was_stuck.into()
+    }
+
+    /// Signals that come together merge, so all but the sender are asked for their counts.
+    fn ask(&mut self, sender: RawFd) -> Vec<(u32, u64)> {
+        let is_alone = self.all.len() == 1;
+        let due = self.all.iter_mut().filter_map(|trigger| {
             let (is_sender, period) = (trigger.fd.as_fd().as_raw_fd() == sender, trigger.period);
             let count = || trigger.fd.read(1).ok()?.first().copied();
             match period {
