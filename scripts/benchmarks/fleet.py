@@ -2,9 +2,8 @@
 
 import json
 import os
-import subprocess
 
-from .harness import PROJECT, Bench
+from .harness import PROJECT, Bench, install
 
 PART_SECONDS = 600
 PARTS_A_DAY = 86_400 // PART_SECONDS
@@ -68,8 +67,7 @@ def fleet(bench: Bench) -> None:
 
 
 def measure(bench: Bench) -> None:
-    packages = "apt postgresql-15\npip duckdb-cli==1.5.6 duckdb\n"
-    subprocess.run([PROJECT / "scripts/install-packages"], input=packages, text=True, check=True)
+    install("apt postgresql-15\npip duckdb-cli==1.5.6 duckdb")
     export(bench, one_host(bench))
     week(bench)
     fleet(bench)

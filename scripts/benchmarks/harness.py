@@ -21,6 +21,11 @@ class Usage:
     peak_mb: float
 
 
+def install(packages: str) -> None:
+    """Takes lines for scripts/install-packages."""
+    subprocess.run([PROJECT / "scripts/install-packages"], input=packages + "\n", text=True, check=True)
+
+
 class Bench:
     """Runs commands in a scratch copy of tests/workloads, with the release build on the path."""
 

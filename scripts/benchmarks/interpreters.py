@@ -2,12 +2,11 @@
 
 import re
 import shutil
-import subprocess
 import time
 from collections import Counter
 from pathlib import Path
 
-from .harness import PROJECT, Bench
+from .harness import PROJECT, Bench, install
 
 VENV = PROJECT / "target/tools/venv/bin"
 PYTHON = "/usr/bin/python3"
@@ -133,8 +132,7 @@ def memory(bench: Bench) -> None:
 
 
 def prepare(bench: Bench) -> None:
-    packages = "pip py-spy==0.4.4\npip numpy==2.4.6\n"
-    subprocess.run([PROJECT / "scripts/install-packages"], input=packages, text=True, check=True)
+    install("pip py-spy==0.4.4\npip numpy==2.4.6")
     bench.folder.chmod(0o777)
     bench.run("mkdir bin; cp $(which pcollect) bin")
     address = int(bench.output(f"nm -D {PYTHON} | sed -n 's/ . Py_Version$//p'"), 16)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from .churn import MINUTES, footprint
-from .harness import PROJECT, Bench
+from .harness import PROJECT, Bench, install
 
 PACKAGES = """apt default-jdk-headless nodejs openjdk-17-source unzip
 apt libfcgi-bin php-league-commonmark php8.2-cli php8.2-fpm php8.2-opcache ruby
@@ -146,7 +146,8 @@ def churn(bench: Bench) -> None:
 
 
 def measure(bench: Bench) -> None:
-    bench.run(f'"$PROJECT"/scripts/install-packages <<< "{PACKAGES}" && javac Sides.java Shapes.java')
+    install(PACKAGES)
+    bench.run("javac Sides.java Shapes.java")
     for name, text in PROGRAMS.items():
         (bench.folder / name).write_text(text)
     for part in real_programs, sides, slowdown, many_methods, churn:
