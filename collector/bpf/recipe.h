@@ -347,8 +347,8 @@ static __always_inline struct machine *take_machine(void) {
     return 0;
 }
 
-// Sends the script frames of the current thread, if its process has a recipe. A task outside
-// pcollect's pid namespace has none.
+// The recipe of the task's process, if it has one. A task outside pcollect's pid namespace has
+// none.
 static __always_inline struct interpreter *interpreter_of(struct task_struct *task) {
     void *leader = 0;
     bpf_probe_read_kernel(&leader, sizeof leader, (void *)task + offset_task_group_leader);
@@ -356,6 +356,7 @@ static __always_inline struct interpreter *interpreter_of(struct task_struct *ta
     return pid == 0 ? 0 : bpf_map_lookup_elem(&interpreters, &pid);
 }
 
+// Sends the script frames of the current thread, if its process has a recipe.
 static __always_inline void send_script(void *context, struct task_struct *task) {
     struct interpreter *interpreter = interpreter_of(task);
     if (!interpreter)

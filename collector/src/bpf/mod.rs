@@ -96,11 +96,6 @@ impl Builder {
         offsets.into_iter().flatten().for_each(|(setting, offset)| self.set(setting, offset));
     }
 
-    /// Sets the programs up for a target of this many cgroups.
-    pub(crate) fn set_target_cgroups(&mut self, cgroups: usize) {
-        self.set("target_cgroups", cgroups as u32);
-    }
-
     /// The definition of a map.
     pub(crate) fn map(&mut self, name: &str) -> &mut aya_obj::Map {
         self.object.maps.get_mut(name).expect("the object has the map")

@@ -202,6 +202,11 @@ impl CallTree {
         self.graft(&old, ROOT, |node| edit(node, old.label_id(node)))
     }
 
+    /// Leaves only the root.
+    pub fn clear(&mut self) {
+        *self = Self::new(self.shape);
+    }
+
     /// Frees what only the adding of more samples needs.
     pub fn drop_caches(&mut self) {
         self.resolved = Memo::default();

@@ -73,10 +73,9 @@ fn one_sided_calls(
         }
     }
     for node in stacks.tree.nodes() {
-        calls
-            .get_mut(&call(node))
-            .into_iter()
-            .for_each(|it| it.seen.add(stacks.sides[node as usize]));
+        if let Some(amounts) = calls.get_mut(&call(node)) {
+            amounts.seen.add(stacks.sides[node as usize]);
+        }
     }
     calls.retain(|_, amounts| amounts.seen != Sides::BOTH);
     calls

@@ -67,7 +67,7 @@ impl LoadedPrograms {
         if wanted.missed {
             Missed::configure(&mut builder);
         }
-        builder.set_target_cgroups(wanted.cgroups);
+        builder.set("target_cgroups", wanted.cgroups as u32);
         let samples_short_waits = wanted.wakeups
             && Wakeups::configure(&mut builder, cpus, has_wakers && shadows.is_some());
         let programs = builder.finish()?;

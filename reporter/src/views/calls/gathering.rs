@@ -37,7 +37,6 @@ pub(in crate::views) enum Code {
 #[derive(Clone)]
 pub(in crate::views) struct Calls {
     keys: Keys,
-    shape: Shape,
     tree: CallTree,
     /// Each partition's values of the keys that do not depend on frames. The first is the root.
     partitions: Numbering<Vec<Part>>,
@@ -75,7 +74,6 @@ impl Calls {
         let (keys, tree, node_labels) = (Keys::new(keys, false), CallTree::new(shape), vec![0]);
         Self {
             keys,
-            shape,
             tree,
             partitions,
             labels,
@@ -117,7 +115,7 @@ impl Calls {
 
     /// Drops the stacks and their weights. Labels keep their numbers.
     pub(in crate::views) fn clear(&mut self) {
-        self.tree = CallTree::new(self.shape);
+        self.tree.clear();
         (self.known_labels, self.weights, self.waits) = Default::default();
         self.node_labels.truncate(1);
     }
