@@ -15,7 +15,13 @@
 // The most steps that one sample takes, and the most numbers that it sends.
 #define STEP_BUDGET 100000
 #define SCRIPT_WORDS 7680
-#define WINDOW_BYTES 1024
+// A call or a return costs more than several steps, most of all where the kernel guards against
+// speculation. So one callback takes this many simple steps, and memory is read a line at a time.
+#define SIMPLE_STEPS 8
+#define LINE_BYTES 256
+#define CACHED_LINES 64
+// The most bytes that one step hashes.
+#define TEXT_BYTES 1024
 #define MEMO_SLOTS 256
 #define SENT_SLOTS 4096
 #define MOST_MACHINES_PER_CPU 4
@@ -34,7 +40,6 @@ enum operation {
     OP_MULTIPLY,
     OP_AND,
     OP_SHIFT_RIGHT,
-    OP_FETCH,
     OP_LOAD,
     OP_IF_EQUAL,
     OP_IF_UNEQUAL,
@@ -78,16 +83,19 @@ struct interpreter {
 struct machine {
     __u64 is_taken;
     __u64 samples;
+    __u64 steps;
     __u64 next_step;
     __u64 registers[RECIPE_REGISTERS];
-    // The memory that was fetched last.
-    __u64 window_address;
-    __u64 window_bytes;
-    __u8 window[WINDOW_BYTES + 8];
-    __u64 loaded;
+    // A line of the cache is good only for the sample that has read it.
+    struct {
+        __u64 address, sample;
+    } lines[CACHED_LINES];
+    // The lines' bytes, and then room for what straddles two lines.
+    __u8 cache[CACHED_LINES * LINE_BYTES + TEXT_BYTES + 8];
+    // Where the cache has the bytes that were fetched last.
+    __u64 fetched;
     // The object that is being described.
     __u64 hash;
-    __u64 hashed_address;
     __u64 hashed_bytes;
     __u64 part_count;
     __u64 part_addresses[OBJECT_PARTS];
@@ -147,56 +155,64 @@ static __always_inline __u64 mix(__u64 hash, __u64 word) {
     return hash ^ hash >> 32;
 }
 
-static __always_inline bool is_fetched(struct machine *machine, __u64 address, __u64 bytes) {
-    __u64 offset = address - machine->window_address;
-    return offset < machine->window_bytes && offset + bytes <= machine->window_bytes;
+static __always_inline __u64 line_of(__u64 address) {
+    return address / LINE_BYTES * SPREAD >> 32 & (CACHED_LINES - 1);
 }
 
+// Sets `fetched`, if the cache has the `bytes` at `address`.
+static __always_inline bool is_cached(struct machine *machine, __u64 address, __u64 bytes) {
+    __u64 line = line_of(address), offset = address % LINE_BYTES;
+    machine->fetched = line * LINE_BYTES + offset;
+    return ((machine->lines[line].address ^ (address - offset)) |
+            (machine->lines[line].sample ^ machine->samples) | (offset + bytes - 1) / LINE_BYTES) ==
+           0;
+}
+
+// Sets `fetched`, if the `bytes` at `address` can be read. A line lies within one page, so it can
+// be read whenever a part of it can.
 static __always_inline bool fetch(struct machine *machine, __u64 address, __u64 bytes) {
-    OPAQUE(bytes);
-    bool is_read =
-        bytes <= WINDOW_BYTES && bpf_probe_read_user(machine->window, bytes, (void *)address) == 0;
-    machine->window_address = address;
-    machine->window_bytes = is_read ? bytes : 0;
-    return is_read;
-}
-
-static __always_inline __u64 fetched_word(struct machine *machine, __u64 address) {
-    __u64 offset = address - machine->window_address;
-    OPAQUE(offset);
-    return *(__u64 *)(machine->window + offset % WINDOW_BYTES);
-}
-
-// The first 1 to 8 `bytes` of `word`.
-static __always_inline __u64 first_bytes(__u64 word, __u64 bytes) {
-    return word & ~0ULL >> ((64 - 8 * bytes) & 63);
-}
-
-static __always_inline bool load(struct machine *machine, __u64 address, __u64 bytes) {
-    OPAQUE(bytes);
-    if (is_fetched(machine, address, bytes))
-        machine->loaded = fetched_word(machine, address);
-    else if (bytes > 8 || bpf_probe_read_user(&machine->loaded, bytes, (void *)address) != 0)
+    if (is_cached(machine, address, bytes))
+        return true;
+    __u64 line = line_of(address), offset = address % LINE_BYTES;
+    if (offset + bytes > LINE_BYTES) {
+        __u8 *room = machine->cache + (machine->fetched = CACHED_LINES * LINE_BYTES);
+        OPAQUE(bytes);
+        return bytes <= TEXT_BYTES && bpf_probe_read_user(room, bytes, (void *)address) == 0;
+    }
+    OPAQUE(line);
+    line %= CACHED_LINES;
+    machine->lines[line].address = address - offset;
+    machine->lines[line].sample = 0;
+    if (bpf_probe_read_user(machine->cache + line * LINE_BYTES, LINE_BYTES,
+                            (void *)(address - offset)) != 0)
         return false;
-    machine->loaded = first_bytes(machine->loaded, bytes);
+    machine->lines[line].sample = machine->samples;
     return true;
+}
+
+// The 1 to 8 `bytes` that lie `offset` past the start of those that were fetched last.
+static __always_inline __u64 fetched_number(struct machine *machine, __u64 offset, __u64 bytes) {
+    offset += machine->fetched;
+    OPAQUE(offset);
+    if (offset > sizeof machine->cache - 8)
+        return 0;
+    return *(__u64 *)(machine->cache + offset) & ~0ULL >> ((64 - 8 * bytes) & 63);
 }
 
 static long hash_word(__u32 index, struct run *run) {
     struct machine *machine = run->machine;
     __u64 done = 8 * (__u64)index, left = machine->hashed_bytes - done;
-    __u64 word = fetched_word(machine, machine->hashed_address + done);
-    machine->hash = mix(machine->hash, left < 8 ? first_bytes(word, left) : word);
+    machine->hash = mix(machine->hash, fetched_number(machine, done, left < 8 ? left : 8));
     return CONTINUE;
 }
 
 // Adds a part to the object, and its first `hashed` bytes to the object's id.
 static __always_inline bool add_part(struct run *run, __u64 address, __u64 bytes, __u64 hashed) {
     struct machine *machine = run->machine;
-    if (hashed != 0 && !is_fetched(machine, address, hashed) && !fetch(machine, address, hashed))
+    if (hashed != 0 && !fetch(machine, address, hashed))
         return false;
     __u64 index = machine->part_count++ % OBJECT_PARTS;
-    machine->hashed_address = machine->part_addresses[index] = address;
+    machine->part_addresses[index] = address;
     machine->hashed_bytes = hashed;
     machine->part_lengths[index] = bytes;
     machine->hash = mix(machine->hash, bytes);
@@ -245,10 +261,21 @@ static __always_inline void finish_object(struct run *run, __u64 id, __u64 extra
         *slot = id;
 }
 
-static long take_step(__u32 count, struct run *run) {
-    (void)count;
+static __always_inline struct step *next_step(struct run *run) {
+    return &run->recipe->steps[run->machine->next_step % RECIPE_STEPS];
+}
+
+static __always_inline void end_step(struct machine *machine, struct step *step, bool jumps) {
+    machine->next_step = jumps ? step->target : machine->next_step + 1;
+    machine->steps++;
+    // The verifier would follow each way to the next step apart, if registers told them apart.
+    asm volatile("" ::: "memory");
+}
+
+// Takes the next step, if it is arithmetic, a jump, or a load from the cache.
+static __always_inline bool take_simple_step(struct run *run) {
     struct machine *machine = run->machine;
-    struct step *step = &run->recipe->steps[machine->next_step++ % RECIPE_STEPS];
+    struct step *step = next_step(run);
     __u64 *a = &REGISTER(step->a), b = REGISTER(step->b), sum = b + step->value;
     bool jumps = false;
     switch (step->operation) {
@@ -267,13 +294,10 @@ static long take_step(__u32 count, struct run *run) {
     case OP_SHIFT_RIGHT:
         *a = b >> (step->value & 63);
         break;
-    case OP_FETCH:
-        fetch(machine, sum, step->bytes);
-        break;
     case OP_LOAD:
-        jumps = !load(machine, sum, step->bytes);
-        if (!jumps)
-            *a = machine->loaded;
+        if (!is_cached(machine, sum, step->bytes))
+            return false;
+        *a = fetched_number(machine, 0, step->bytes);
         break;
     case OP_IF_EQUAL:
         jumps = *a == sum;
@@ -286,6 +310,25 @@ static long take_step(__u32 count, struct run *run) {
         break;
     case OP_IF_BITS:
         jumps = (*a & sum) == sum;
+        break;
+    default:
+        return false;
+    }
+    end_step(machine, step, jumps);
+    return true;
+}
+
+// Takes a step that `take_simple_step` has left.
+static __always_inline long take_other_step(struct run *run) {
+    struct machine *machine = run->machine;
+    struct step *step = next_step(run);
+    __u64 *a = &REGISTER(step->a), b = REGISTER(step->b), sum = b + step->value;
+    bool jumps = false;
+    switch (step->operation) {
+    case OP_LOAD:
+        jumps = !fetch(machine, sum, step->bytes);
+        if (!jumps)
+            *a = fetched_number(machine, 0, step->bytes);
         break;
     case OP_EMIT: {
         __u64 index = machine->word_count;
@@ -329,9 +372,23 @@ static long take_step(__u32 count, struct run *run) {
         machine->script.high = step->value;
         return STOP;
     }
-    if (jumps)
-        machine->next_step = step->target;
+    end_step(machine, step, jumps);
     return CONTINUE;
+}
+
+static long take_steps(__u32 count, struct run *run) {
+    (void)count;
+    if (run->machine->steps >= STEP_BUDGET)
+        return STOP;
+#pragma clang loop unroll(full)
+    for (int index = 0; index < SIMPLE_STEPS; index++) {
+        if (!take_simple_step(run))
+            goto other;
+    }
+    return CONTINUE;
+other:
+    asm volatile("" ::: "memory");
+    return take_other_step(run);
 }
 
 static __always_inline struct machine *take_machine(void) {
@@ -374,9 +431,9 @@ static __always_inline void send_script(void *context, struct task_struct *task)
     machine->registers[REGISTER_BIAS] = bias;
     machine->registers[REGISTER_THREAD_POINTER] = MEMBER(__u64, task, offset_task_thread_pointer);
     machine->registers[REGISTER_SAMPLE] = ++machine->samples;
-    machine->next_step = machine->window_bytes = machine->word_count = 0;
+    machine->next_step = machine->steps = machine->word_count = 0;
     machine->script.high = SCRIPT_LIMIT;
-    bpf_loop(STEP_BUDGET, take_step, &run, 0);
+    bpf_loop(STEP_BUDGET, take_steps, &run, 0);
 
     __u64 bytes = 8 * machine->word_count;
     OPAQUE(bytes);

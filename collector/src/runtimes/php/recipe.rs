@@ -14,8 +14,6 @@ const ZERO: Register = Register::ZERO;
 const INTERNAL_FUNCTION: i64 = 1;
 const LAST_KIND_OF_FUNCTION: i64 = 4;
 const STRING_TYPE: i64 = 6;
-/// Enough for most names and paths, with the header of their string.
-const STRING_WINDOW: i64 = 112;
 
 struct Writer<'a> {
     code: Assembler,
@@ -49,7 +47,6 @@ impl Writer<'_> {
         self.code.place(each);
         self.code.if_equal(previous, 0, done);
         self.code.set(frame, previous);
-        self.code.fetch(frame, at["frame.previous"] + 8);
         self.code.load(previous, frame + at["frame.previous"], broken);
         self.code.load_bytes(flags, frame + at["frame.flags"], 4, broken);
         self.code.place(read);
@@ -63,7 +60,6 @@ impl Writer<'_> {
 
         self.code.place(has_function);
         self.code.load(line, frame + at["frame.instruction"], broken);
-        self.code.fetch(function, at["function.file"] + 8);
         self.code.load_bytes(kind, function + 0, 1, broken);
         self.line([function, kind, line, current]);
         self.function([function, kind, id, line], emit, done);
@@ -171,7 +167,6 @@ impl Writer<'_> {
         self.code.set(length, 0);
         self.code.if_equal(string, 0, add);
         self.code.set(wanted, string);
-        self.code.fetch(string, STRING_WINDOW);
         self.code.load_bytes(kind, string + 4, 1, fails);
         self.code.and(kind, kind, 15);
         self.code.if_unequal(kind, STRING_TYPE, self.broken);

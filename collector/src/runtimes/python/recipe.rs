@@ -18,9 +18,6 @@ const THREAD_DESCRIPTOR_BYTES: i64 = 4096;
 const FIRST_ENTRY_OWNER: i64 = 3;
 /// A position this far into a function is no position in it.
 const LONGEST_CODE: i64 = 1 << 26;
-/// Enough for most names and most paths, with the header of their string.
-const NAME_WINDOW: i64 = 96;
-const FILE_WINDOW: i64 = 160;
 
 struct Writer<'a> {
     code: Assembler,
@@ -121,10 +118,7 @@ impl Writer<'_> {
         let (at, broken) = (self.at, self.broken);
         let [previous, owner, code, position, id] = self.code.registers();
         let [each, function, emitted, next, group_end] = self.code.labels();
-        let members = ["frame.previous", "frame.code", "frame.instruction"];
-        let last = members.map(|name| at[name]).into_iter().max().unwrap_or(0) + 8;
         self.code.place(each);
-        self.code.fetch(frame, last.max(at.get("frame.owner").unwrap_or(0) + 1));
         self.code.load(previous, frame + at["frame.previous"], broken);
         if self.minor >= 11 {
             self.code.load_bytes(owner, frame + at["frame.owner"], 1, broken);
@@ -206,7 +200,6 @@ impl Writer<'_> {
         // Within one sample an address is one object, which spares recursion all the rest.
         self.code.recall(id, code, Register::SAMPLE, done);
         self.code.set(wanted, code);
-        self.code.fetch(code, at["code.lines"] + 8);
         self.code.load(value, code + at["object.type"], unreadable);
         self.code.if_equal(value, 0, broken);
         self.code.if_equal(value, self.code_type, is_code);
@@ -228,10 +221,9 @@ impl Writer<'_> {
         self.code.place(is_visible);
         self.code.begin();
         self.code.set(wanted, name);
-        self.text(name, NAME_WINDOW, (number, NAME_WIDTH_SHIFT), unreadable);
+        self.text(name, (number, NAME_WIDTH_SHIFT), unreadable);
         self.code.set(wanted, file);
-        self.text(file, FILE_WINDOW, (number, FILE_WIDTH_SHIFT), unreadable);
-        self.code.fetch(lines, at["bytes.data"] + 64);
+        self.text(file, (number, FILE_WIDTH_SHIFT), unreadable);
         self.code.load(value, lines + at["bytes.length"], described);
         self.code.table(lines + at["bytes.data"], value, described);
         self.code.place(described);
@@ -246,19 +238,12 @@ impl Writer<'_> {
 
     /// Adds a string to the object. Unless it is ASCII, the bytes in each of its characters go into
     /// `number`, from the bit `shift` on.
-    fn text(
-        &mut self,
-        text: Register,
-        window: i64,
-        (number, shift): (Register, u32),
-        fails: Label,
-    ) {
+    fn text(&mut self, text: Register, (number, shift): (Register, u32), fails: Label) {
         let (at, [length, state, width]) = (self.at, self.scratch);
         let [is_ascii, is_compact, done] = self.code.labels();
         // The state's bits are `interned`, three for the width, `compact` and `ascii`.
         let interned_bits = if self.has_copies() { 8 } else { 2 };
         let (compact, ascii) = (8 << interned_bits, 16 << interned_bits);
-        self.code.fetch(text, window);
         self.code.load(length, text + at["text.length"], fails);
         self.code.load_bytes(state, text + at["text.state"], 4, fails);
         self.code.if_bits(state, compact | ascii, is_ascii);

@@ -115,10 +115,6 @@ impl Assembler {
         self.push(Operation::ShiftRight, to, from + bits);
     }
 
-    pub(crate) fn fetch(&mut self, at: impl Into<Sum>, bytes: i64) {
-        self.push(Operation::Fetch, ZERO, at).bytes = bytes.clamp(0, TEXT_BYTES.into()) as u16;
-    }
-
     /// Loads a whole word.
     pub(crate) fn load(&mut self, to: Register, at: Sum, fails: Label) {
         self.load_bytes(to, at, 8, fails);

@@ -95,7 +95,6 @@ impl Machine {
             Operation::Multiply => *self.at(step.a) = sum.wrapping_mul(c),
             Operation::And => *self.at(step.a) = b & step.value as u64,
             Operation::ShiftRight => *self.at(step.a) = b.wrapping_shr(step.value as u32),
-            Operation::Fetch => {}
             Operation::Load => {
                 let mut word = [0; 8];
                 jumps = !memory.read(sum, &mut word[..bytes]);

@@ -37,8 +37,6 @@ pub(super) enum Operation {
     And,
     /// `a = b >> value`.
     ShiftRight,
-    /// Says that the next steps read within `bytes` from `sum`, so that one read can serve them.
-    Fetch,
     /// Sets `a` to the `bytes` at `sum`, or jumps if they cannot be read.
     Load,
     /// These four jump if `a` is equal to `sum`, is not, is below it, or has all its bits.

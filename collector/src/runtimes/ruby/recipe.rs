@@ -80,7 +80,6 @@ fn frames(names: &mut Names<'_>, context: Register, broken: Label) {
     code.jump(test);
 
     code.place(each);
-    code.fetch(frame, at["frame.environment"] + 8);
     code.load(position, frame + at["frame.instruction"], broken);
     code.load(iseq, frame + at["frame.code"], broken);
     code.load(environment, frame + at["frame.environment"], broken);
