@@ -1,10 +1,13 @@
 //! Tells which paths are on a file system that has a server, without touching that file system.
 
 use std::ffi::OsStr;
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::lock;
 
@@ -14,26 +17,39 @@ const REMOTE: [&str; 13] = [
     "afs", "autofs",
 ];
 
-/// How long one reading of the mount table is used.
-const FRESH: Duration = Duration::from_millis(100);
-
 pub(super) struct Mount {
     pub(super) point: PathBuf,
     pub(super) file_system: String,
 }
 
+/// One reading of the mount table, which on a host with many containers has thousands of lines.
+struct Table {
+    file: File,
+    mounts: Vec<Arc<Mount>>,
+}
+
+impl Table {
+    fn read() -> Option<Self> {
+        let (mut file, mut text) = (File::open("/proc/self/mounts").ok()?, Vec::new());
+        file.read_to_end(&mut text).ok()?;
+        let mounts = text.split(|&byte| byte == b'\n').filter_map(parse).map(Arc::new).collect();
+        Some(Self { file, mounts })
+    }
+
+    /// The kernel marks the open file at each mount and unmount.
+    fn is_stale(&self) -> bool {
+        poll(&mut [PollFd::new(&self.file, PollFlags::PRI)], Some(&Timespec::default())) != Ok(0)
+    }
+}
+
 /// The mount that the absolute `path` is on, if it is a remote one.
 pub(super) fn remote_mount(path: &Path) -> Option<Arc<Mount>> {
-    static TABLE: Mutex<Option<(Instant, Vec<Arc<Mount>>)>> = Mutex::new(None);
+    static TABLE: Mutex<Option<Table>> = Mutex::new(None);
     let mut table = lock(&TABLE);
-    table.take_if(|(read, _)| read.elapsed() > FRESH);
-    let (_, mounts) = table.get_or_insert_with(|| {
-        let text = std::fs::read("/proc/self/mounts").unwrap_or_default();
-        (
-            Instant::now(),
-            text.split(|&byte| byte == b'\n').filter_map(parse).map(Arc::new).collect(),
-        )
-    });
+    if table.as_ref().is_none_or(Table::is_stale) {
+        *table = Table::read();
+    }
+    let mounts = &table.as_ref()?.mounts;
     let above = mounts.iter().filter(|mount| path.starts_with(&mount.point));
     // Of several mounts at one point, the last hides the others.
     let mount = above.max_by_key(|mount| mount.point.as_os_str().len())?;
