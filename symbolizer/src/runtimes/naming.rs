@@ -22,7 +22,7 @@ pub(crate) fn name_frames(
     }
     if frames.iter().any(UnwoundFrame::is_generated) {
         for frame in std::mem::replace(frames, Vec::with_capacity(frames.len() * 2)) {
-            match vm.code(frame.address).filter(|_| frame.is_generated()) {
+            match frame.is_generated().then(|| vm.code(frame.address)).flatten() {
                 Some(code) => code.push(frame.address, frame.sp, frames),
                 None => frames.push(frame),
             }

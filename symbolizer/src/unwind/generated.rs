@@ -59,7 +59,8 @@ impl Walk<'_> {
             Some(step) => step,
             None => {
                 // A slot that the frame has not written yet can hold a stale frame pointer.
-                let may_have_pushed = self.code.may_follow_push(frame.pc);
+                let may_have_pushed =
+                    frame.arrival == Arrival::Stopped && self.code.may_follow_push(frame.pc);
                 let linked = if may_have_pushed { thread.link_pushed_frame(frame) } else { *frame };
                 let step = self.by_frame_pointer(thread, &linked, StackEnd::BrokenChain);
                 let step =
