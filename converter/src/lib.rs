@@ -41,9 +41,20 @@ pub enum ExportFormat {
     Parquet {
         /// The length of a step.
         step_ns: u64,
+        /// The type of the column `stack`.
+        stacks: StackForm,
         /// Whether samples that were lost get rows, which [`Exporter::finish`] is too late to say.
         shows_loss: bool,
     },
+}
+
+/// How a table has its stacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StackForm {
+    /// As lists of names.
+    List,
+    /// As in folded text. An engine compares each distinct text once, and each list at every row.
+    Text,
 }
 
 /// A format to read.
@@ -81,8 +92,8 @@ impl<W: Write> Exporter<W> {
     pub fn new(target: ExportFormat, output: W) -> Self {
         let sink = match target {
             ExportFormat::Jsonl => Sink::Lines(jsonl::Exporter::default()),
-            ExportFormat::Parquet { step_ns, shows_loss } => {
-                Sink::Table(parquet::Exporter::new(step_ns, shows_loss).into())
+            ExportFormat::Parquet { step_ns, stacks, shows_loss } => {
+                Sink::Table(parquet::Exporter::new(step_ns, stacks, shows_loss).into())
             }
             ExportFormat::Pprof => {
                 Sink::Whole(Profile::of_sums().into(), |profile, summary, output| {

@@ -26,9 +26,10 @@ def one_host(bench: Bench) -> int:
     (bench.folder / "record.sh").write_text(RECORD)
     bench.run("unshare --pid --fork --kill-child --mount-proc bash -o pipefail record.sh; mv part-*.zst part.zst")
     bench.run("pconvert --to parquet part.zst -o part.parquet")
+    bench.run("pconvert --to parquet --text-stacks part.zst -o text.parquet")
     summary = json.loads(bench.output("preport summary --format json part.zst"))
     samples = int(summary["samples"]) - int(summary["idle"])
-    for name, most in ("part.zst", 50), ("part.parquet", 20):
+    for name, most in ("part.zst", 50), ("part.parquet", 20), ("text.parquet", 20):
         day = megabytes(bench, name) * PARTS_A_DAY
         measure = f"a day of files like `{name}`, which has {samples:,} samples that are not idle"
         bench.row(measure, f"{day:.1f} MB", "", f"{most} MB", day < most)
@@ -56,18 +57,19 @@ def week(bench: Bench) -> None:
     bench.row(f"five minutes out of {count:,} parts", f"{used.wall:.2f} s", "", "1 s", used.wall < 1)
 
 
-def fleet(bench: Bench) -> None:
-    (bench.folder / "hosts").mkdir()
+def fleet(bench: Bench, name: str) -> None:
+    bench.run("rm -rf hosts; mkdir hosts")
     for number in range(HOSTS * 3600 // PART_SECONDS):
-        os.link(bench.folder / "part.parquet", bench.folder / f"hosts/{number}.parquet")
+        os.link(bench.folder / name, bench.folder / f"hosts/{number}.parquet")
     draw = "pconvert --from parquet all.parquet | pfold | flamegraph > fleet.svg"
     _, used = bench.run(f'{DUCKDB} -c "{QUERY}" && {draw}')
-    text = f"{used.wall:.0f} s, with {used.cpu:.0f} s of CPU time"
-    bench.row(f"an hour of {HOSTS:,} hosts with that file, to a flame graph", text, "", "10 s", used.wall < 10)
+    text = f"{used.wall:.1f} s, with {used.cpu:.0f} s of CPU time"
+    bench.row(f"an hour of {HOSTS:,} hosts with `{name}`, to a flame graph", text, "", "10 s", used.wall < 10)
 
 
 def measure(bench: Bench) -> None:
     install("apt postgresql-15\npip duckdb-cli==1.5.6 duckdb")
     export(bench, one_host(bench))
     week(bench)
-    fleet(bench)
+    for name in "part.parquet", "text.parquet":
+        fleet(bench, name)

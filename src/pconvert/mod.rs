@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail, ensure};
 use clap::ArgGroup;
-use perfpipe_converter::{ExportFormat, Exporter, ImportFormat};
+use perfpipe_converter::{ExportFormat, Exporter, ImportFormat, StackForm};
 use perfpipe_formats::{InputKind, Ledger};
 use perfpipe_profile::{Filter, Scan, ShownFrames};
 
@@ -48,6 +48,9 @@ pub struct Args {
     /// With --to parquet: add samples up over this long [default: 10s]
     #[arg(long, value_name = "TIME", value_parser = units::seconds)]
     step: Option<Duration>,
+    /// With --to parquet: write each stack as one text, `main;parse`, which is much faster to query
+    #[arg(long)]
+    text_stacks: bool,
     /// Write to FILE instead of standard output
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -93,6 +96,7 @@ impl Args {
             OutputFormat::Jsonl => ExportFormat::Jsonl,
             OutputFormat::Parquet => ExportFormat::Parquet {
                 step_ns: self.step.unwrap_or(DEFAULT_STEP).as_nanos() as u64,
+                stacks: if self.text_stacks { StackForm::Text } else { StackForm::List },
                 shows_loss: !self.filters.filter().looks_into_samples(),
             },
         })
@@ -130,6 +134,7 @@ fn run(args: Args) -> anyhow::Result<Status> {
     let messages = Messages::new("pconvert", args.quiet);
     let has_steps = matches!(args.target(), Some(ExportFormat::Parquet { step_ns: 1000.., .. }));
     ensure!(has_steps || args.step.is_none(), "--step needs --to parquet, and at least 1us");
+    ensure!(has_steps || !args.text_stacks, "--text-stacks needs --to parquet");
     let (files, example) = (args.input.and(&args.files), "psym app.raw | pconvert --to jsonl");
     let inputs = match args.source() {
         None => args.filters.inputs(&files, example)?,

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::queries::{check, fleet};
+use crate::queries::{FOLDERS, check, fleet};
 use crate::round_trip::flawed;
 
 const DUCKDB: &str = r#"duckdb -json -c "create view profiles as from 'profiles/*.parquet'""#;
@@ -11,12 +11,14 @@ const DUCKDB: &str = r#"duckdb -json -c "create view profiles as from 'profiles/
 #[ignore = "needs DuckDB"]
 fn the_queries_of_the_manual_agree_with_pfold() {
     let scratch = fleet();
-    let answers =
-        [0, 1, 2].map(|query| scratch.json(&format!("{DUCKDB} -c \"$(cat query-{query}.sql)\"")));
-    scratch.ok(&format!(
-        "mkdir stacks; {DUCKDB} -c \"copy ($(cat query-3.sql)) to 'stacks/all.parquet'\""
-    ));
-    check(&scratch, &answers);
+    for folder in FOLDERS {
+        let duckdb = DUCKDB.replace("profiles/", &format!("{folder}/"));
+        let answers = [0, 1, 2]
+            .map(|query| scratch.json(&format!("{duckdb} -c \"$(cat query-{query}.sql)\"")));
+        let copy = format!("copy ($(cat query-3.sql)) to '{folder}-stacks/all.parquet'");
+        scratch.ok(&format!("mkdir {folder}-stacks; {duckdb} -c \"{copy}\""));
+        check(&scratch, folder, &answers);
+    }
 }
 
 #[test]
@@ -57,8 +59,10 @@ fn any_result_with_the_two_columns_is_read_and_others_are_named() {
         ("['a'] as stack, 3.00::decimal(30, 2) as weight, 'web' as comm", "web;a 3\n"),
         ("['a'] as stack, 3 as total", "no column `weight`; the query gave: stack, total"),
         ("3 as weight", "no column `stack`"),
-        ("'a;b' as stack, 3 as weight", "`stack` must be a list of text"),
-        ("[1] as stack, 3 as weight", "`stack` must be a list of text"),
+        ("'a;b' as stack, 3 as weight, 'web' as comm", "web;a;b 3\n"),
+        ("['a;b'] as stack, 3 as weight", "a:b 3\n"),
+        ("1 as stack, 3 as weight", "`stack` must be text, or a list of text"),
+        ("[1] as stack, 3 as weight", "`stack` must be text, or a list of text"),
         ("['a'] as stack, '3' as weight", "`weight` must be a number"),
         ("['a'] as stack, -3 as weight", "`weight` must be 0, or from"),
         ("['a'] as stack, 3 as weight, 5 as host", "`host` must be text"),

@@ -1,6 +1,6 @@
 //! The same queries on a Spark cluster, in a network namespace that has only its loopback.
 
-use crate::queries::{check, fleet};
+use crate::queries::{FOLDERS, check, fleet};
 use crate::support::alone;
 
 const CLUSTER: &str = r#"set -e
@@ -24,5 +24,7 @@ fn the_queries_of_the_manual_agree_with_pfold_on_spark() {
     let answers = scratch.json(&alone("unshare --net bash cluster"));
     // Each worker has a folder for the executor that it ran.
     scratch.ok("ls -d first/app-*/* second/app-*/*");
-    check(&scratch, answers.as_array().unwrap());
+    for folder in FOLDERS {
+        check(&scratch, folder, answers[folder].as_array().unwrap());
+    }
 }

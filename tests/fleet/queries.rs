@@ -5,11 +5,14 @@ use serde_json::Value;
 use crate::recording::{Recording, clock};
 use crate::support::{Scratch, project};
 
-/// Four hosts of the service `api` and one of another, as `named/*` and `profiles/*.parquet`. In
+/// The folders of Parquet files, with stacks as lists and as text.
+pub(crate) const FOLDERS: [&str; 2] = ["profiles", "texts"];
+
+/// Four hosts of the service `api` and one of another, in `named` and in the [`FOLDERS`]. In
 /// release 1.4 `parse` has grown, and host 3 also spins. The manual's queries are `query-N.sql`.
 pub(crate) fn fleet() -> Scratch {
     let scratch = Scratch::new();
-    scratch.ok("mkdir named profiles");
+    scratch.ok("mkdir named profiles texts");
     for (host, service, release) in [
         (0, "api", "1.3"),
         (1, "api", "1.3"),
@@ -26,7 +29,8 @@ pub(crate) fn fleet() -> Scratch {
         let labels = format!(r#"s/"rank":"0"/"service":"{service}","release":"{release}"/"#);
         scratch.ok(&format!(
             "pconvert --to jsonl one | sed '{labels}' | pconvert --from jsonl -o named/{host}
-             pconvert --to parquet --step 300ms named/{host} -o profiles/{host}.parquet"
+             pconvert --to parquet --step 300ms named/{host} -o profiles/{host}.parquet
+             pconvert --to parquet --text-stacks named/{host} -o texts/{host}.parquet"
         ));
     }
     let manual = std::fs::read_to_string(project().join("docs/fleet.md")).unwrap();
@@ -39,8 +43,8 @@ pub(crate) fn fleet() -> Scratch {
     scratch
 }
 
-/// `answers` are the rows of the first three queries, and the folder `stacks` has the last one's.
-pub(crate) fn check(scratch: &Scratch, answers: &[Value]) {
+/// `answers` are the rows of the first three queries, and `FOLDER-stacks` has the last one's.
+pub(crate) fn check(scratch: &Scratch, folder: &str, answers: &[Value]) {
     let own_ns = |filter: &str, function: &Value| {
         let folded =
             scratch.folded(&format!("pfold --weight period --label service=api {filter} named"));
@@ -75,5 +79,6 @@ pub(crate) fn check(scratch: &Scratch, answers: &[Value]) {
     assert_eq!(rows(1)[0]["function"], "Parser<é>::parse(int)");
     assert_eq!([&rows(2)[0]["host"], &rows(2)[0]["function"]], ["host3", "spin"]);
     let expected = scratch.ok("pfold --weight period --by none --label service=api named");
-    assert_eq!(scratch.ok("pconvert --from parquet stacks | pfold --weight period"), expected);
+    let back = format!("pconvert --from parquet {folder}-stacks | pfold --weight period");
+    assert_eq!(scratch.ok(&back), expected);
 }

@@ -32,7 +32,7 @@ fn stacks_markers_hosts_and_labels_survive() {
         expected.lines().map(|line| line.replace("[lost]", "alpha;rank=0;[lost]")).collect();
     expected.sort();
     assert_eq!(expected.len(), 6);
-    for step in ["", "--step 1ms", "--step 1h"] {
+    for step in ["", "--step 1ms", "--step 1h", "--text-stacks"] {
         assert_eq!(through(step).lines().collect::<Vec<_>>(), expected, "{step}");
     }
     assert_eq!(through("--function absent"), "");

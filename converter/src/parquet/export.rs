@@ -10,6 +10,7 @@ use perfpipe_profile::{CallTree, CgroupKey, Hit, Marker, Memo, Numbering, state_
 use rustc_hash::FxHashMap;
 
 use super::table::{Lane, RowKey, Sums, Table};
+use crate::StackForm;
 
 /// What one row group may hold.
 const MOST_ROWS: usize = 1 << 18;
@@ -21,6 +22,7 @@ const MOST_STEPS: usize = 1 << 14;
 
 pub(crate) struct Exporter {
     step_ns: u64,
+    stacks: StackForm,
     shows_loss: bool,
     /// `None` until the first rows are written.
     table: Option<Table>,
@@ -56,9 +58,9 @@ fn date_ns(time_ns: u64, header: &Header) -> u64 {
 }
 
 impl Exporter {
-    pub(crate) fn new(step_ns: u64, shows_loss: bool) -> Self {
+    pub(crate) fn new(step_ns: u64, stacks: StackForm, shows_loss: bool) -> Self {
         let (table, group, events) = Default::default();
-        Self { step_ns: step_ns.max(1), shows_loss, table, group, events }
+        Self { step_ns: step_ns.max(1), stacks, shows_loss, table, group, events }
     }
 
     pub(crate) fn sample(
@@ -168,7 +170,7 @@ impl Exporter {
         let RowGroup { tree, lanes, rows, .. } = std::mem::take(&mut self.group);
         let mut rows: Vec<_> = rows.into_iter().collect();
         rows.sort_unstable();
-        let table = self.table.take().map_or_else(Table::new, Ok)?;
+        let table = self.table.take().map_or_else(|| Table::new(self.stacks), Ok)?;
         self.table.insert(table).write(&rows, (lanes.values(), &tree), output)
     }
 
@@ -176,7 +178,7 @@ impl Exporter {
         if !self.group.rows.is_empty() {
             self.write_group(output)?;
         }
-        self.table.map_or_else(Table::new, Ok)?.finish(output)
+        self.table.map_or_else(|| Table::new(self.stacks), Ok)?.finish(output)
     }
 }
 

@@ -30,6 +30,8 @@ pub(super) struct Sums {
 /// Where the columns are among those without parts.
 struct Places {
     stack: usize,
+    /// A stack is one text, with `;` between its frames.
+    is_folded: bool,
     weight: usize,
     samples: Option<usize>,
     time: Option<(usize, u64)>,
@@ -65,8 +67,11 @@ impl Places {
         };
         let is_in_list = |index: &usize| is_text(&schema.column(*index), 1);
         let time = leaves(schema, "time").first().copied();
+        let stack =
+            need("stack", "text, or a list of text", &|it| is_text(it, 0) || is_text(it, 1))?;
         Ok(Self {
-            stack: need("stack", "a list of text", &|column| is_text(column, 1))?,
+            stack,
+            is_folded: !is_in_list(&stack),
             weight: need("weight", "a number", &is_number)?,
             samples: find("samples", "a number", &is_number)?,
             time: time.and_then(|index| Some((index, tick_ns(&schema.column(index))?))),
@@ -134,16 +139,18 @@ impl Sums {
                     ))
                 })?;
             }
-            let ([weight, samples, time], frames) = (row, stacks()?);
-            if frames.len() > STACK_DEPTH {
+            let ([weight, samples, time], texts) = (row, stacks()?);
+            let frames = texts.iter().map(ByteArray::data);
+            let frames = frames.filter(|text| !(places.is_folded && text.is_empty()));
+            let frames =
+                frames.flat_map(|text| text.split(|&byte| places.is_folded && byte == b';'));
+            if frames.clone().nth(STACK_DEPTH).is_some() {
                 return Err(ImportError::Invalid(format!(
                     "a `stack` has over {STACK_DEPTH} frames"
                 )));
             }
-            let descend = |node, name: &ByteArray| {
-                self.tree.child_named(node, &String::from_utf8_lossy(name.data()))
-            };
-            let stack = frames.iter().fold(CallTree::ROOT, descend);
+            let descend = |node, name| self.tree.child_named(node, &String::from_utf8_lossy(name));
+            let stack = frames.fold(CallTree::ROOT, descend);
             let time_ns = time.saturating_mul(places.time.map_or(0, |(_, tick_ns)| tick_ns));
             let sums = self
                 .rows
