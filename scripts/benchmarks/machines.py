@@ -83,7 +83,7 @@ def real_programs(bench: Bench) -> None:
 
 def sides(bench: Bench) -> None:
     for name, command in SIDES.items():
-        stacks = weights(bench.output(f"pcollect -F 9999 -- {command} 14 | psym | pfold"))
+        stacks = weights(bench.output(f"pcollect -F 9999 -- {command} 16 | psym | pfold"))
         total, wrong = sum(it for _, it in stacks), sum(it for stack, it in stacks if IMPOSSIBLE.search(stack))
         bench.row(f"{name}: impossible stacks", f"{wrong} of {total:,}", "", "none", not wrong and total >= 100_000)
 
