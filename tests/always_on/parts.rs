@@ -16,6 +16,23 @@ fn a_restart_overwrites_nothing() {
 }
 
 #[test]
+fn a_finished_part_is_packed_before_the_command_gets_it() {
+    let scratch = built();
+    scratch
+        .ok("pcollect -F 4999 -o raw -- timeout 1 ./shares 100000; psym raw --rotate 1h -o plain");
+    for (suffix, tool) in [("zst", "zstd -6"), ("gz", "gzip")] {
+        scratch.ok(&format!(
+            r#"set -e; rm -rf d; mkdir d; psym raw --rotate 1h -o d/p.{suffix} --on-rotate 'cp "$1" copy'
+            cmp d/* copy; [ $(ls -A d | wc -l) = 1 ]; [ $(stat -c %a d/*) = $(stat -c %a plain.*) ]
+            (($(wc -c <copy) * 10 < $({tool} -c plain.* | wc -c) * 9))
+            cmp <(pconvert --to jsonl d) <(pconvert --to jsonl plain.*)
+            samples() {{ python3 $PROJECT/scripts/decode | grep '"record": "Sample"'; }}
+            {tool} -dc <copy | samples >found; cat plain.* | samples | cmp - found"#
+        ));
+    }
+}
+
+#[test]
 fn keep_removes_the_oldest_parts_and_nothing_else() {
     let scratch = recorded();
     scratch.ok(

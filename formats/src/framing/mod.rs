@@ -16,7 +16,7 @@ pub(crate) const PREAMBLE_BYTES: usize = 12;
 pub(crate) const RECORD_HEAD_BYTES: usize = 6;
 
 /// A reader that does not know a record with this flag must stop rather than skip it.
-const ESSENTIAL: u8 = 1;
+pub(crate) const ESSENTIAL: u8 = 1;
 
 /// The kinds of record that both streams have.
 pub(crate) mod kind {

@@ -42,11 +42,18 @@ impl From<Damage> for io::Error {
 /// A record whose payload is not decoded yet.
 pub(crate) struct Unit<'a> {
     pub(crate) kind: u8,
-    flags: u8,
+    pub(crate) flags: u8,
     pub(crate) payload: &'a [u8],
 }
 
 impl Unit<'_> {
+    /// Adds the record to `records` as it stands in a stream.
+    pub(crate) fn append_to(&self, records: &mut Vec<u8>) {
+        records.extend([self.kind, self.flags]);
+        records.extend((self.payload.len() as u32).to_le_bytes());
+        records.extend(self.payload);
+    }
+
     /// Passes over a record of a kind that the caller does not know, if that is allowed.
     pub(crate) fn skip(&self) -> Result<(), Damage> {
         if self.kind == kind::HEADER {

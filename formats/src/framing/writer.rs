@@ -4,13 +4,14 @@ use std::io::{self, Write};
 
 use prost::Message;
 
-use super::{ESSENTIAL, MAGIC, RECORD_HEAD_BYTES, VERSION, kind};
+use super::{ESSENTIAL, MAGIC, RECORD_HEAD_BYTES, Unit, VERSION, kind};
 use crate::limits::RECORD_BYTES;
 use crate::{End, Header};
 
 /// Small enough to stay in the processor's cache between encoding and compressing.
 const WRITE_BYTES: usize = 256 << 10;
-const COMPRESSION_LEVEL: i32 = 1;
+/// Below 0, zstd leaves literal bytes as they are. Stacks get 5% larger, and take a fifth less time.
+const COMPRESSION_LEVEL: i32 = -1;
 
 pub(crate) struct UnitWriter<W> {
     output: W,
@@ -82,11 +83,10 @@ impl<W: Write> UnitWriter<W> {
         if let Some((compressor, compressed)) = &mut self.compressor {
             compressed.clear();
             compressed.reserve(zstd::zstd_safe::compress_bound(self.pending.len()));
-            let length = compressor.compress_to_buffer(&self.pending, compressed)? as u32;
+            compressor.compress_to_buffer(&self.pending, compressed)?;
             self.pending.clear();
-            self.pending.extend_from_slice(&[kind::BATCH, ESSENTIAL]);
-            self.pending.extend_from_slice(&length.to_le_bytes());
-            self.pending.extend_from_slice(compressed);
+            let batch = Unit { kind: kind::BATCH, flags: ESSENTIAL, payload: compressed };
+            batch.append_to(&mut self.pending);
         }
         let written = self.output.write_all(&self.pending);
         self.pending.clear();

@@ -3,9 +3,11 @@
 //! Strings, modules, frames, stacks and threads are defined before their first use, and numbered
 //! from 1 in the order of their definitions. The number 0 means none.
 
+mod columns;
 mod definitions;
 mod item;
 mod ledger;
+mod pack;
 mod peek;
 mod reader;
 mod sample;
@@ -20,6 +22,7 @@ pub use definitions::{
 };
 pub use item::Item;
 pub use ledger::{EventLedger, Flaw, Ledger, Share};
+pub use pack::pack;
 pub use peek::{peek_end, peek_header};
 pub use reader::Reader;
 pub use sample::{Access, Branch, DataAccess, Gap, Mode, Sample, StackEnd, State, Switch, Waker};
@@ -40,4 +43,5 @@ mod kind {
     pub(super) const RENAME: u8 = 69;
     pub(super) const SAMPLE: u8 = 70;
     pub(super) const SWITCH: u8 = 71;
+    pub(super) const SAMPLE_COLUMNS: u8 = 72;
 }

@@ -4,6 +4,7 @@ use std::io::{self, Read};
 
 use prost::Message;
 
+use super::columns::Rows;
 use super::definitions::Stacks;
 use super::item::Item;
 use super::ledger::{Accountant, Ledger};
@@ -41,6 +42,8 @@ pub struct Reader<R> {
     phase: Phase,
     latest: Latest,
     stacks: Stacks,
+    /// The samples that are left of the latest record, if that has columns.
+    rows: Rows,
     is_live: bool,
     spool: Option<Spool>,
 }
@@ -56,6 +59,7 @@ impl<R: Read> Reader<R> {
             phase: Phase::Closed,
             latest: Latest::default(),
             stacks: Stacks::default(),
+            rows: Rows::default(),
             is_live: false,
             spool: None,
         }
@@ -84,7 +88,7 @@ impl<R: Read> Reader<R> {
 
     /// Whether the next item may have to wait for input.
     pub fn is_drained(&self) -> bool {
-        self.units.is_drained()
+        self.rows.is_done() && self.units.is_drained()
     }
 
     /// The next item with the tables that it refers to, or `None` after the last stream.
@@ -99,6 +103,7 @@ impl<R: Read> Reader<R> {
                     Ok(Some(kind)) => break kind,
                     Ok(None) => {}
                     Err(damage) => {
+                        self.rows = Rows::default();
                         let cause = self.units.abandon(damage);
                         self.settle(Some(End::cut_by(cause, self.latest.time_ns)))?;
                     }
@@ -148,6 +153,13 @@ impl<R: Read> Reader<R> {
 
     /// Reads one record, and returns its kind if it is to be handed out now.
     fn read_record(&mut self) -> Result<Option<u8>, Damage> {
+        if let Some(sample) = self.rows.next() {
+            self.latest.sample = sample;
+            self.latest.accept_sample(&self.tables)?;
+            let Some(spool) = &mut self.spool else { return Ok(Some(kind::SAMPLE)) };
+            spool.push(kind::SAMPLE, &self.latest.sample.encode_to_vec())?;
+            return Ok(None);
+        }
         let unit = self.units.next()?;
         let payload = unit.payload;
         match unit.kind {
@@ -167,6 +179,7 @@ impl<R: Read> Reader<R> {
                 decode_into(&mut self.stacks, payload)?;
                 self.tables.define_stacks(&self.stacks)?;
             }
+            kind::SAMPLE_COLUMNS => self.rows = Rows::new(decode(payload)?)?,
             kind::RESET => self.settle(None)?,
             kind::END => {
                 let end = decode(payload)?;
@@ -194,8 +207,7 @@ impl Latest {
             kind::SAMPLE => {
                 self.sample.clear();
                 decode_into(&mut self.sample, payload)?;
-                tables.check_sample(&self.sample)?;
-                self.time_ns = self.time_ns.max(self.sample.time_ns);
+                self.accept_sample(tables)?;
             }
             kind::SWITCH => {
                 self.switch = decode(payload)?;
@@ -217,6 +229,12 @@ impl Latest {
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    fn accept_sample(&mut self, tables: &Tables) -> Result<(), Damage> {
+        tables.check_sample(&self.sample)?;
+        self.time_ns = self.time_ns.max(self.sample.time_ns);
+        Ok(())
     }
 
     fn item(&self, kind: u8) -> Item<'_> {

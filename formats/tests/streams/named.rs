@@ -1,4 +1,4 @@
-use perfpipe_formats::named::{Frame, Item, Location, Reader, Sample, Writer};
+use perfpipe_formats::named::{Frame, Item, Location, Reader, Sample, Writer, pack};
 use perfpipe_formats::{End, Ledger};
 use proptest::prelude::*;
 
@@ -30,7 +30,9 @@ fn write(plan: &Plan) -> (Vec<u8>, Ledger) {
         }
         let stack = writer.stack(0, &frames).unwrap();
         let (mode, end) = ((time_ns % 4) as i32, (time_ns % 15) as i32);
-        writer.sample(&Sample { time_ns, stack, mode, end, ..Sample::default() }).unwrap();
+        let (cpu, is_32_bit) = ([None, Some(0), Some(u32::MAX)][time_ns as usize % 3], end == 7);
+        let sample = Sample { time_ns, stack, mode, end, cpu, is_32_bit, ..Sample::default() };
+        writer.sample(&sample).unwrap();
     }
     writer.finish(&End::default()).unwrap()
 }
@@ -46,6 +48,20 @@ fn drain(mut reader: Reader<&[u8]>) -> (Vec<(u64, Vec<String>)>, Ledger) {
         }
     }
     (samples, reader.ledger().clone())
+}
+
+fn whole_samples(bytes: &[u8]) -> Vec<Sample> {
+    let (mut reader, mut samples) = (Reader::new(bytes), Vec::new());
+    while let Some((item, _)) = reader.read().unwrap() {
+        if let Item::Sample(sample) = item {
+            samples.push(sample.clone());
+        }
+    }
+    samples
+}
+
+fn packed(bytes: &[u8]) -> Vec<u8> {
+    pack(bytes, Vec::new()).unwrap()
 }
 
 fn expected(plan: &Plan) -> Vec<(u64, Vec<String>)> {
@@ -71,6 +87,14 @@ proptest! {
     }
 
     #[test]
+    fn packing_changes_nothing_for_a_reader(plan in plan()) {
+        let (bytes, written) = write(&plan);
+        prop_assert_eq!(drain(Reader::new(&packed(&bytes))), (expected(&plan), written));
+        prop_assert_eq!(whole_samples(&packed(&bytes)), whole_samples(&bytes));
+        prop_assert!(pack(&bytes[..bytes.len() - 1], Vec::new()).is_err());
+    }
+
+    #[test]
     fn a_cut_yields_every_whole_sample(plan in plan(), at: prop::sample::Index) {
         let (bytes, _) = write(&plan);
         let length = at.index(bytes.len());
@@ -84,9 +108,11 @@ proptest! {
     #[test]
     fn the_ledger_of_a_damaged_stream_adds_up(
         plan in plan(),
+        is_packed: bool,
         changes in prop::collection::vec((any::<prop::sample::Index>(), any::<u8>()), 1..4),
     ) {
-        let (mut bytes, _) = write(&plan);
+        let (bytes, _) = write(&plan);
+        let mut bytes = if is_packed { packed(&bytes) } else { bytes };
         for (at, byte) in changes {
             *at.get_mut(&mut bytes) = byte;
         }
@@ -103,7 +129,7 @@ fn a_late_name_reaches_earlier_samples_unless_the_reader_is_live() {
     let stack = writer.stack(0, &[id]).unwrap();
     // Enough for the samples that are held back to go to disk.
     for time_ns in 0..100 {
-        let fields = vec![0; 100_000];
+        let fields = vec![0; 200_000 * (time_ns as usize % 2)];
         writer.sample(&Sample { time_ns, stack, fields, ..Sample::default() }).unwrap();
     }
     let named = frame(&mut writer, "hot");
@@ -114,6 +140,7 @@ fn a_late_name_reaches_earlier_samples_unless_the_reader_is_live() {
     let (samples, ledger) = drain(Reader::new(&bytes));
     assert_eq!((samples, ledger.unnamed), (all("hot"), 0));
     assert_eq!(drain(Reader::live(&bytes)).0, all("[jit]"));
+    assert_eq!(drain(Reader::new(&packed(&bytes))).0, all("hot"));
 }
 
 #[test]
@@ -121,6 +148,13 @@ fn a_number_that_is_not_defined_cuts_the_stream() {
     let bytes = with_records(&write(&Vec::new()).0, &record(70, 0, &[0x30, 1]));
     let (samples, ledger) = drain(Reader::new(&bytes));
     assert!(samples.is_empty() && ledger.cut.unwrap().contains("not defined"));
+}
+
+#[test]
+fn columns_of_different_lengths_cut_the_stream() {
+    let bytes = with_records(&write(&Vec::new()).0, &record(72, 1, &[0x0a, 1, 2]));
+    let (samples, ledger) = drain(Reader::new(&bytes));
+    assert!(samples.is_empty() && ledger.cut.unwrap().contains("differ in length"));
 }
 
 #[test]

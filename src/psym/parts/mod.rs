@@ -1,8 +1,9 @@
 //! The files of `psym --rotate`. Nothing that befalls one of them ends the recording.
 
-mod hook;
+mod finisher;
 mod keep;
 mod names;
+mod packing;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -13,7 +14,7 @@ use perfpipe_profile::format_date;
 
 use super::stream_file::{CONTENT, StreamFile};
 use crate::shell::{Messages, Output, Status, units};
-use hook::Hook;
+use finisher::Finisher;
 use keep::Limit;
 use names::Names;
 
@@ -45,7 +46,7 @@ impl RotationArgs {
 pub(super) struct Parts {
     names: Names,
     limits: Vec<Limit>,
-    hook: Option<Hook>,
+    finisher: Finisher,
     /// `None` between parts, and once a write has failed.
     current: Option<(StreamFile, PathBuf)>,
     outage: Option<Outage>,
@@ -68,10 +69,9 @@ impl Parts {
         let names = Names::new(pattern)?;
         // A folder that cannot be written is better found now than at the first sample.
         Output::at(Some(&names.clone().next(0)), CONTENT, messages)?;
-        let hook =
-            args.on_rotate.as_deref().map(|command| Hook::new(command, messages)).transpose()?;
+        let finisher = Finisher::new(args.on_rotate.clone(), messages)?;
         let (limits, messages) = (args.keep.clone(), messages.clone());
-        Ok(Self { names, limits, hook, current: None, outage: None, has_lost: false, messages })
+        Ok(Self { names, limits, finisher, current: None, outage: None, has_lost: false, messages })
     }
 
     pub(super) fn begin_part(&mut self, header: &Header) {
@@ -91,7 +91,7 @@ impl Parts {
         match file.finish(if end.cut.is_empty() { Status::SUCCESS } else { Status::TROUBLE }) {
             Ok(_) => {
                 self.outage = None;
-                self.hook.iter().for_each(|hook| hook.run(&path));
+                self.finisher.add(path);
             }
             Err(error) => self.fail(&error),
         }
@@ -108,9 +108,9 @@ impl Parts {
         })
     }
 
-    /// Waits for the commands of `--on-rotate`.
+    /// Waits for the packing, and for the commands of `--on-rotate`.
     pub(super) fn finish(self, status: Status) -> Status {
-        self.hook.into_iter().for_each(Hook::finish);
+        self.finisher.wait();
         if self.has_lost { Status::TROUBLE } else { status }
     }
 
@@ -126,7 +126,9 @@ impl Parts {
         // Dropping a file keeps what it holds, and removes it if that is nothing.
         if let Some((file, path)) = self.current.take() {
             drop(file);
-            self.hook.iter().filter(|_| path.exists()).for_each(|hook| hook.run(&path));
+            if path.exists() {
+                self.finisher.add(path);
+            }
         }
     }
 }
