@@ -34,20 +34,25 @@ SIDES = {
     "Ruby with YJIT": "ruby --yjit sides.rb",
     "PHP": "php8.2 sides.php",
 }
-# Each prints how many rounds of the same work it gets through in a second.
-ROUNDS = {
-    "Java": "java Shapes rounds 1",
-    "Node": "node shapes.js rounds 1",
-    "Ruby": "ruby rounds.rb",
-    "PHP": "php8.2 rounds.php",
-}
+# Each does equal pieces of work at a depth of 30 calls, of some tens of milliseconds each, and prints their times.
+PIECES = {"Java": "java Pieces", "Node": "node pieces.js", "Ruby": "ruby pieces.rb", "PHP": "php8.2 pieces.php"}
 PROGRAMS = {
     "fpm.conf": FPM,
     "page.php": PAGE,
-    "rounds.rb": """def down(n) = n == 0 ? 999.times.sum { |i| i * i } : down(n - 1) + 1
-stop = Time.now + 1; puts (1..).find { down(30); Time.now > stop }""",
-    "rounds.php": """<?php function down($n) { if ($n) return down($n - 1) + 1; for ($i = 0; $i < 9999; $i++); }
-for ($stop = microtime(true) + 1, $count = 0; microtime(true) < $stop; $count++) down(30); echo $count;""",
+    "Pieces.java": """class Pieces {
+static int down(int n, int x) {
+    if (n > 0) return down(n - 1, x) + 1; for (int i = 0; i < 9999; i++) x = x * 31 ^ i; return x; }
+public static void main(String[] a) { for (int k = 0, x = 0; k < 40; k++) { long t = System.nanoTime();
+    for (int j = 0; j < 4000; j++) x = down(30, x); System.out.println(System.nanoTime() - t + (x & 1)); } } }""",
+    "pieces.js": """function down(n, x) {
+    if (n) return down(n - 1, x) + 1; for (let i = 0; i < 9999; i++) x = Math.imul(x, 31) ^ i; return x & 65535; }
+for (let k = 0, x = 0; k < 40; k++) { const t = performance.now();
+    for (let j = 0; j < 4000; j++) x = down(30, x); console.log(performance.now() - t); }""",
+    "pieces.rb": """def down(n) = n == 0 ? 999.times.sum { |i| i * i } : down(n - 1) + 1
+40.times { t = Time.now; 800.times { down(30) }; puts Time.now - t }""",
+    "pieces.php": """<?php function down($n) { if ($n) return down($n - 1) + 1; for ($i = 0; $i < 9999; $i++); }
+for ($k = 0; $k < 40; $k++) { $t = hrtime(true);
+    for ($j = 0; $j < 1000; $j++) down(30); echo hrtime(true) - $t, "\\n"; }""",
     "churn.rb": """(1..).each { |n| eval "def m#{n} = 9999.times { |i| i * i }; m#{n}"
 Object.remove_method("m#{n}") }""",
     "churn.php": """<?php for ($n = 0; ; $n++)
@@ -89,12 +94,17 @@ def sides(bench: Bench) -> None:
 
 
 def slowdown(bench: Bench) -> None:
-    """Noise only takes rounds away, so the best of many runs counts."""
-    for name, command in ROUNDS.items():
-        scripts = [f"{command} > rounds", f"pcollect -F 999 -- sh -c '{command} > rounds' | psym > /dev/null"]
-        runs = [[int(bench.output(f"{script}; cat rounds")) for script in scripts] for _ in range(9)]
-        alone, recorded = map(max, zip(*runs, strict=True))
-        percent = 100 * (alone / recorded - 1)
+    """Noise only adds time, and lasts for seconds, so the fastest piece of many runs counts."""
+
+    def fastest(script: str) -> float:
+        return min(map(float, bench.output(f"{script}; cat times").split()))
+
+    bench.run("javac Pieces.java")
+    for name, command in PIECES.items():
+        scripts = [f"{command} > times", f"pcollect -F 999 -- sh -c '{command} > times' | psym > /dev/null"]
+        runs = [[fastest(script) for script in scripts] for _ in range(9)]
+        alone, recorded = map(min, zip(*runs, strict=True))
+        percent = 100 * (recorded / alone - 1)
         bench.row(f"{name}: slowdown at 999 Hz", f"{percent:.1f}%", "", "3%", percent <= 3)
 
 
