@@ -16,9 +16,11 @@
 #define STEP_BUDGET 100000
 #define SCRIPT_WORDS 7680
 // A call or a return costs more than several steps, most of all where the kernel guards against
-// speculation. So one callback takes this many simple steps, and memory is read a line at a time.
+// speculation. So one callback takes several simple steps or hashes several words, and memory is
+// read a line at a time.
 #define SIMPLE_STEPS 8
-#define LINE_BYTES 256
+#define HASHED_WORDS 4
+#define LINE_BYTES 512
 #define CACHED_LINES 64
 // The most bytes that one step hashes.
 #define TEXT_BYTES 1024
@@ -199,10 +201,15 @@ static __always_inline __u64 fetched_number(struct machine *machine, __u64 offse
     return *(__u64 *)(machine->cache + offset) & ~0ULL >> ((64 - 8 * bytes) & 63);
 }
 
-static long hash_word(__u32 index, struct run *run) {
+static long hash_words(__u32 index, struct run *run) {
     struct machine *machine = run->machine;
-    __u64 done = 8 * (__u64)index, left = machine->hashed_bytes - done;
-    machine->hash = mix(machine->hash, fetched_number(machine, done, left < 8 ? left : 8));
+#pragma clang loop unroll(full)
+    for (int word = 0; word < HASHED_WORDS; word++) {
+        __u64 done = 8 * (HASHED_WORDS * (__u64)index + word), left = machine->hashed_bytes - done;
+        if (done >= machine->hashed_bytes)
+            return STOP;
+        machine->hash = mix(machine->hash, fetched_number(machine, done, left < 8 ? left : 8));
+    }
     return CONTINUE;
 }
 
@@ -216,7 +223,7 @@ static __always_inline bool add_part(struct run *run, __u64 address, __u64 bytes
     machine->hashed_bytes = hashed;
     machine->part_lengths[index] = bytes;
     machine->hash = mix(machine->hash, bytes);
-    bpf_loop((hashed + 7) / 8, hash_word, run, 0);
+    bpf_loop((hashed + 8 * HASHED_WORDS - 1) / (8 * HASHED_WORDS), hash_words, run, 0);
     return true;
 }
 

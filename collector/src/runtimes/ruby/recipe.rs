@@ -77,19 +77,21 @@ fn frames(names: &mut Names<'_>, context: Register, broken: Label) {
     code.load(frame, context + at["context.stack"], broken);
     code.add(end, end, frame);
     code.load(frame, context + at["context.frame"], broken);
+    // The context is of no further use, and registers are scarce.
+    let innermost = context;
+    code.set(innermost, frame);
     code.jump(test);
 
     code.place(each);
-    code.load(position, frame + at["frame.instruction"], broken);
-    code.load(iseq, frame + at["frame.code"], broken);
     code.load(environment, frame + at["frame.environment"], broken);
     code.load(flags, environment + 0, broken);
     code.and(kind, flags, KIND);
     code.if_equal(kind, PLACEHOLDER, next);
     code.if_bits(flags, IN_C, in_c);
+    code.load(position, frame + at["frame.instruction"], broken);
+    code.load(iseq, frame + at["frame.code"], broken);
     // YJIT makes a frame the innermost before it fills it in, over what an earlier call has left.
-    code.load(id, context + at["context.frame"], broken);
-    code.if_unequal(id, frame, is_sound);
+    code.if_unequal(innermost, frame, is_sound);
     OTHER_KINDS.into_iter().for_each(|other| code.if_equal(kind, other, is_sound));
     code.if_unequal(kind, METHOD, broken);
     names.unless_method_runs([iseq, environment], broken);
