@@ -90,6 +90,14 @@ fn text(bytes: &ByteArray) -> String {
     String::from_utf8_lossy(bytes.data()).into_owned()
 }
 
+/// The names in a stack that is one text, up to the first that is over the limit.
+fn folded_frames(text: &[u8]) -> Vec<&[u8]> {
+    if text.is_empty() {
+        return Vec::new();
+    }
+    text.split(|&byte| byte == b';').take(STACK_DEPTH + 1).collect()
+}
+
 impl Sums {
     pub(super) fn of(file: Bytes) -> Result<Self, ImportError> {
         let reader = SerializedFileReader::new(file)?;
@@ -140,17 +148,17 @@ impl Sums {
                 })?;
             }
             let ([weight, samples, time], texts) = (row, stacks()?);
-            let frames = texts.iter().map(ByteArray::data);
-            let frames = frames.filter(|text| !(places.is_folded && text.is_empty()));
-            let frames =
-                frames.flat_map(|text| text.split(|&byte| places.is_folded && byte == b';'));
-            if frames.clone().nth(STACK_DEPTH).is_some() {
+            let frames: Vec<_> = match &texts[..] {
+                [text] if places.is_folded => folded_frames(text.data()),
+                names => names.iter().map(ByteArray::data).collect(),
+            };
+            if frames.len() > STACK_DEPTH {
                 return Err(ImportError::Invalid(format!(
                     "a `stack` has over {STACK_DEPTH} frames"
                 )));
             }
             let descend = |node, name| self.tree.child_named(node, &String::from_utf8_lossy(name));
-            let stack = frames.fold(CallTree::ROOT, descend);
+            let stack = frames.into_iter().fold(CallTree::ROOT, descend);
             let time_ns = time.saturating_mul(places.time.map_or(0, |(_, tick_ns)| tick_ns));
             let sums = self
                 .rows

@@ -1,4 +1,4 @@
-//! Many samples in one record, a field at a time, which compresses to about half the size.
+//! Many samples in one record, a field at a time, which compresses better than a record for each.
 
 use super::Sample;
 use crate::framing::Damage;
@@ -28,11 +28,12 @@ pub(super) struct SampleColumns {
     gaps: Vec<i32>,
 }
 
-/// Columns, and how far they have been written or read.
+/// Columns that are either being filled or being read.
 #[derive(Default)]
 pub(super) struct Rows {
     pub(super) columns: SampleColumns,
-    count: usize,
+    next_row: usize,
+    /// That of the sample last added or read.
     time_ns: u64,
 }
 
@@ -49,14 +50,9 @@ impl Rows {
         }
     }
 
-    /// Whether all have been read.
-    pub(super) fn is_done(&self) -> bool {
-        self.count == self.columns.time_steps.len()
-    }
-
-    /// How many have been added.
-    pub(super) fn written(&self) -> usize {
-        self.count
+    /// Whether no sample is left to read.
+    pub(super) fn is_empty(&self) -> bool {
+        self.next_row == self.columns.time_steps.len()
     }
 
     /// Adds `sample`, unless it has a field that the columns lack.
@@ -87,7 +83,7 @@ impl Rows {
         columns.modes.push(mode);
         columns.ends.push(end);
         columns.gaps.push(gap);
-        (self.count, self.time_ns) = (self.count + 1, time_ns);
+        self.time_ns = time_ns;
         true
     }
 }
@@ -97,9 +93,9 @@ impl Iterator for Rows {
 
     #[inline]
     fn next(&mut self) -> Option<Sample> {
-        let (columns, row) = (&self.columns, self.count);
+        let (columns, row) = (&self.columns, self.next_row);
         self.time_ns = self.time_ns.wrapping_add_signed(*columns.time_steps.get(row)?);
-        self.count += 1;
+        self.next_row += 1;
         Some(Sample {
             time_ns: self.time_ns,
             event: columns.events[row],

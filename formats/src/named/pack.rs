@@ -58,7 +58,7 @@ impl Group {
 
     fn end_rows(&mut self) {
         let rows = std::mem::take(&mut self.rows);
-        if rows.written() > 0 {
+        if !rows.is_empty() {
             let payload = &rows.columns.encode_to_vec();
             Unit { kind: kind::SAMPLE_COLUMNS, flags: ESSENTIAL, payload }
                 .append_to(&mut self.others);

@@ -88,7 +88,7 @@ impl<R: Read> Reader<R> {
 
     /// Whether the next item may have to wait for input.
     pub fn is_drained(&self) -> bool {
-        self.rows.is_done() && self.units.is_drained()
+        self.rows.is_empty() && self.units.is_drained()
     }
 
     /// The next item with the tables that it refers to, or `None` after the last stream.

@@ -2,7 +2,7 @@
 //! being written, its frequent flushes leave little to compress at a time.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
@@ -23,7 +23,7 @@ pub(super) fn pack(path: &Path) -> io::Result<()> {
     let mut packed = tempfile::Builder::new().prefix(".").suffix(".partial").tempfile_in(folder)?;
     let mut encoder = compression.encoder(&mut packed)?;
     named::pack(compression.decoder(part)?, encoder.input())?;
-    encoder.finish()?.flush()?;
+    encoder.finish()?;
     let file = packed.as_file();
     if file.metadata()?.len() >= original.len() {
         return Ok(());

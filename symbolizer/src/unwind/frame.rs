@@ -167,11 +167,9 @@ impl<'a> Thread<'a> {
         Ok(Frame { knows_sp: !self.abi.has_link_register(), ..caller })
     }
 
-    /// `frame` as it will be once its prologue has set the frame pointer that it has just pushed.
+    /// The stopped `frame` once its prologue has set the frame pointer that it has just pushed.
     pub(super) fn link_pushed_frame(&mut self, frame: &Frame) -> Frame {
-        let is_pushed = frame.arrival == Arrival::Stopped
-            && frame.fp.is_some()
-            && self.word(frame.sp, 0).ok() == frame.fp;
+        let is_pushed = frame.fp.is_some() && self.word(frame.sp, 0).ok() == frame.fp;
         if is_pushed { Frame { fp: Some(frame.sp), ..*frame } } else { *frame }
     }
 }
