@@ -24,18 +24,15 @@ fn a_neighbour_on_the_same_cpu_is_not_in_the_raw_stream() {
 
 #[test]
 fn a_reused_thread_id_does_not_make_a_neighbour_the_target() {
-    let scratch = built(&["shares"]);
-    // In a pid namespace of its own, the test decides which id comes next.
+    let scratch = built(&["shares", "same_pid"]);
+    // In a pid namespace of its own, nothing else takes the id once it is free.
     scratch.write(
         "reuse.sh",
         "mkfifo left over
-         (read gone <left; echo $((gone - 1)) >/proc/sys/kernel/ns_last_pid
-          ./shares 300 & echo $gone $! >ids; wait; echo >over) &
+         (read gone <left; PID=$gone ./same_pid ./shares ./shares ./shares; echo $? >status; echo >over) &
          pcollect -- sh -c 'true & gone=$!; wait; echo $gone >left; read x <over; ./shares 1' >raw",
     );
     let folded = scratch.folded("unshare -pf --mount-proc sh reuse.sh && psym raw | pfold");
-    let ids = String::from_utf8(scratch.read("ids")).unwrap();
-    let ids: Vec<&str> = ids.split_whitespace().collect();
-    assert_eq!(ids[0], ids[1]);
+    assert_eq!(scratch.read("status"), b"0\n");
     assert!(folded.total() < 50, "{folded:?}");
 }
