@@ -37,6 +37,8 @@ pub(crate) enum ModuleKey {
     Script(u32),
     /// A routine that a virtual machine has generated, with the id of its name as the address.
     Stub { is_hidden: bool },
+    /// Any regular expression that PCRE2 has compiled, with 0 as the address.
+    RegExp,
 }
 
 /// An instruction, named so that it is equal in every process that maps its file.

@@ -14,7 +14,7 @@ cases! {
         r";_start;.*;main;outer;generated", 0.9;
     frameless_below_frame_pointers: "$CC -fno-omit-frame-pointer generated.c -o w", "./w",
         r";_start;.*;main;\[jit\]", 0.9;
-    pcre_s_jit: LINES, GREP, r"__libc_start_main;.*pcre2_match.*;\[jit\]", 0.8;
+    pcre_s_jit: LINES, GREP, r"__libc_start_main;.*pcre2_match.*;RegExp", 0.8;
 }
 
 #[test]
@@ -38,6 +38,18 @@ fn php_s_jit() {
         let whole = folded.weight(r"^php;_start;.*;zend_execute;.*;work \(");
         assert!(whole > 100 && whole * 100 >= folded.weight(r"loops\.php|\[") * 90, "{folded:?}");
     }
+}
+
+#[test]
+fn php_s_regular_expressions_are_told_from_its_own_generated_code() {
+    let build = r#"echo '<?php function work($text) { for ($i = 0; $i < 99; $i++) $i += $i & 1;
+        preg_match("/(a|b)*(ab){3}[cd]/", $text); }
+        for ($n = 0; $n < 20000; $n++) work(str_repeat("ab", 40) . " c");' >w.php"#;
+    let folded = profile(build, &format!("{PHP} -d opcache.jit=function w.php"));
+    let all = folded.weight("pcre2_jit_match[^;]*;");
+    let named = folded.weight(r";work \(w\.php\);.*pcre2_jit_match[^;]*;RegExp");
+    assert!(all > 50 && named * 100 >= all * 90, "{folded:?}");
+    assert_eq!(folded.weight("RegExp"), folded.weight("pcre2_jit_match.*RegExp"));
 }
 
 #[test]

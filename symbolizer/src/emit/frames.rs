@@ -104,8 +104,14 @@ impl Frames {
                 Ok(*self.ids.entry(unwound.instruction).or_insert(id))
             }
             (None, ModuleKey::Stub { is_hidden }) => {
-                let frame = script::stub(stream, self.scripts.get(unwound.instruction.address))?;
+                let routine = self.scripts.get(unwound.instruction.address);
+                let frame = script::stub(stream, routine.map(|it| it.name.as_str()))?;
                 let id = stream.writer.frame(Frame { interpreter: is_hidden, ..frame })?;
+                Ok(*self.ids.entry(unwound.instruction).or_insert(id))
+            }
+            (None, ModuleKey::RegExp) => {
+                let frame = script::stub(stream, Some("RegExp"))?;
+                let id = stream.writer.frame(frame)?;
                 Ok(*self.ids.entry(unwound.instruction).or_insert(id))
             }
             (None, ModuleKey::Script(position)) => {

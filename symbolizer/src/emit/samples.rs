@@ -218,6 +218,7 @@ impl Samples {
                     module @ (ModuleKey::File(_)
                     | ModuleKey::Interpreter(_)
                     | ModuleKey::Stub { .. }
+                    | ModuleKey::RegExp
                     | ModuleKey::Script(_)) => previous.module == module,
                     // The same address in generated code may have become another function.
                     ModuleKey::Generated => {

@@ -38,11 +38,8 @@ pub(super) fn frame(
 }
 
 /// The frame of a routine that a virtual machine has generated for its own use.
-pub(super) fn stub(
-    stream: &mut Stream<'_, '_>,
-    routine: Option<&ScriptFunction>,
-) -> io::Result<Frame> {
+pub(super) fn stub(stream: &mut Stream<'_, '_>, name: Option<&str>) -> io::Result<Frame> {
     const JIT: &str = "[jit]";
     let module = stream.virtual_module(JIT, ModuleKind::Jit)?;
-    stream.plain_frame(module, 0, 0, routine.map_or(JIT, |routine| &routine.name))
+    stream.plain_frame(module, 0, 0, name.unwrap_or(JIT))
 }

@@ -179,6 +179,7 @@ impl ProcessCode<'_> {
                 | ModuleKey::File(_)
                 | ModuleKey::Interpreter(_)
                 | ModuleKey::Stub { .. }
+                | ModuleKey::RegExp
                 | ModuleKey::Script(_) => {
                     (Landing::Unmapped, Rule::Stop(StackEnd::UnmappedAddress))
                 }

@@ -125,6 +125,7 @@ impl Unwinder {
                 StackEnd::NoRegisters
             }
         };
+        walk.name_regexp();
         tracked.possible_caller =
             walk.possible_caller().filter(|_| event.call_graph() != CallGraph::Lbr);
         end

@@ -6,7 +6,11 @@ use super::cache::Site;
 use super::frame::{Frame, Thread};
 use super::rules::{Confidence, Landing, Rule, Table, Trait};
 use super::walk::{Step, Walk};
-use crate::address::{Arrival, ModuleKey, RunAddress, UnwoundFrame};
+use crate::address::{Arrival, ModuleAddress, ModuleKey, RunAddress, UnwoundFrame};
+
+/// A compiled regular expression calls only small helpers, so it and its callers are among this
+/// many of the innermost frames.
+const REGEXP_DEPTH: usize = 8;
 
 impl Walk<'_> {
     /// A caller that the frame pointers may have passed over. If the innermost function has not
@@ -34,6 +38,22 @@ impl Walk<'_> {
             && self.code.rule(site.rule).keeps_frame_pointer() != Some(false);
         let address = RunAddress(Arrival::Returning.instruction(top));
         is_possible.then_some(UnwoundFrame::at(site.instruction, address))
+    }
+
+    /// Names the code that PCRE2 has generated, which no perf map describes.
+    pub(super) fn name_regexp(&mut self) {
+        let innermost = self.frames.len().min(REGEXP_DEPTH);
+        let frames = &mut self.frames[..innermost];
+        let Some(start) = frames.iter().position(UnwoundFrame::is_generated) else { return };
+        let length = frames[start..].iter().take_while(|it| it.is_generated()).count();
+        let (generated, callers) = frames[start..].split_at_mut(length);
+        // One more function comes between, if the expression has no stack of its own.
+        let mut callers = callers.iter().take(2).filter(|it| !it.is_generated());
+        if callers.any(|&caller| self.code.has(caller, Trait::RunsRegExps)) {
+            for frame in generated {
+                frame.instruction = ModuleAddress { module: ModuleKey::RegExp, address: 0 };
+            }
+        }
     }
 
     pub(super) fn by_generated(

@@ -42,6 +42,8 @@ pub(crate) enum Trait {
     LinksCallersFrame,
     /// It is one that raises or resumes an exception, or a stub for one.
     RaisesExceptions,
+    /// It is the one by which PCRE2 runs a regular expression that it has compiled.
+    RunsRegExps,
 }
 
 /// What a file says about a frame at one of its addresses.
@@ -122,6 +124,10 @@ impl FileRules<'_> {
             Trait::LinksCallersFrame => idioms::links_callers_frame(self.binary.image(), address),
             Trait::RaisesExceptions => {
                 self.binary.symbol(address).is_some_and(|it| it.name.starts_with("_Unwind_"))
+            }
+            // The name ends with a character's width, and PHP's own copy has a prefix.
+            Trait::RunsRegExps => {
+                self.binary.symbol(address).is_some_and(|it| it.name.contains("pcre2_jit_match"))
             }
             Trait::NeverReturns => self.binary.disassemble(address).is_some_and(|code| {
                 let body = code[0].address..=code[code.len() - 1].address;
