@@ -33,6 +33,14 @@ fn a_finished_part_is_packed_before_the_command_gets_it() {
 }
 
 #[test]
+fn a_restart_removes_what_a_crash_has_left_of_packing() {
+    let left = recorded()
+        .ok("mkdir d; psym raw --rotate 1h -o d/%n.zst; touch d/.{000000.zst,mine}.partial
+        psym raw --rotate 1h -o d/%n.zst; LC_ALL=C ls -A d");
+    assert_eq!(left, ".mine.partial\n000000.zst\n000001.zst\n");
+}
+
+#[test]
 fn keep_removes_the_oldest_parts_and_nothing_else() {
     let scratch = recorded();
     scratch.ok(

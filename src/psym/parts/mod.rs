@@ -69,6 +69,7 @@ impl Parts {
         let names = Names::new(pattern)?;
         // A folder that cannot be written is better found now than at the first sample.
         Output::at(Some(&names.clone().next(0)), CONTENT, messages)?;
+        names.existing().for_each(|(path, _)| packing::remove_draft(&path));
         let finisher = Finisher::new(args.on_rotate.clone(), messages)?;
         let (limits, messages) = (args.keep.clone(), messages.clone());
         Ok(Self { names, limits, finisher, current: None, outage: None, has_lost: false, messages })

@@ -1,6 +1,7 @@
 //! Replaces a finished, compressed part with a smaller file of the same contents. While a part is
 //! being written, its frequent flushes leave little to compress at a time.
 
+use std::ffi::OsString;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -20,7 +21,8 @@ pub(super) fn pack(path: &Path) -> io::Result<()> {
         return Ok(());
     }
     let folder = Path::new(".").join(path.parent().unwrap_or(path));
-    let mut packed = tempfile::Builder::new().prefix(".").suffix(".partial").tempfile_in(folder)?;
+    let mut packed =
+        tempfile::Builder::new().prefix(&draft_name(path)).rand_bytes(0).tempfile_in(folder)?;
     let mut encoder = compression.encoder(&mut packed)?;
     named::pack(compression.decoder(part)?, encoder.input())?;
     encoder.finish()?;
@@ -38,4 +40,15 @@ pub(super) fn pack(path: &Path) -> io::Result<()> {
         packed.persist(path)?;
     }
     Ok(())
+}
+
+/// Removes what a run that was killed while it packed this part has left.
+pub(super) fn remove_draft(path: &Path) {
+    // Hardly any part has one.
+    let _ = std::fs::remove_file(path.with_file_name(draft_name(path)));
+}
+
+/// Readers of a folder pass over hidden files.
+fn draft_name(path: &Path) -> OsString {
+    OsString::from_iter([".".as_ref(), path.file_name().unwrap_or_default(), ".partial".as_ref()])
 }
