@@ -1,4 +1,4 @@
-//! The systemd unit of the tarball.
+//! The systemd unit of the tarball, and the manual's DaemonSet.
 
 use crate::support::{alone, project};
 use crate::{PRELUDE, built};
@@ -35,5 +35,23 @@ fn only_the_collector_is_privileged_and_a_stop_leaves_a_whole_part() {
          kill -INT -- -$!; wait $!; pfold --comm shares /var/lib/perfpipe/* >folded; stat -c %U /var/lib/perfpipe/*"
     )));
     assert_eq!(text, "pcollect has some\npsym has none\nperfpipe\n");
+    scratch.folded("cat folded").assert_share(";main;", 0.8);
+}
+
+/// The container's script runs here as the kubelet would run and stop it.
+#[test]
+fn the_daemon_set_s_script_leaves_a_whole_part() {
+    let scratch = built();
+    let manual = std::fs::read_to_string(project().join("docs/always-on.md")).unwrap();
+    let (_, script) = manual.split_once("- |\n").unwrap();
+    let (script, _) = script.split_once("volumeMounts:").unwrap();
+    scratch.write("container.sh", script.replace("/parts", "parts"));
+    scratch.as_nobody("");
+    let text = scratch.ok(&alone(&format!(
+        "{PRELUDE}; mkdir parts; PATH=$PWD/bin:$PATH; ./shares 1000000 &
+         bash -o pipefail container.sh & await 'pfold parts 2>/dev/null | grep -c large >/dev/null'
+         kill $!; wait $!; echo $?; pfold --comm shares parts/* >folded && stat -c %u parts/*"
+    )));
+    assert_eq!(text, "0\n65534\n");
     scratch.folded("cat folded").assert_share(";main;", 0.8);
 }
