@@ -12,7 +12,7 @@ DUCKDB = PROJECT / "target/tools/bin/duckdb"
 # pgbench keeps two cores busy. In a pid namespace of its own, pcollect reads the memory of no other process.
 RECORD = f"""set -e; . ./postgres.sh; pgbench -qi -s 4 2>/dev/null
 pgbench -n -c 8 -T 100000 >/dev/null 2>&1 & clients=$!
-pcollect -a -F 19 --label service=db --duration {PART_SECONDS} | psym --rotate {PART_SECONDS + 9}s -o part-%n.zst"""
+pcollect -a -F 19 --label service=sql --duration {PART_SECONDS} | psym --rotate {PART_SECONDS + 9}s -o part-%n.zst"""
 QUERY = """copy (select stack, sum(duration_ns) as weight, 'nanoseconds' as unit, sum(samples) as samples
 from 'hosts/*.parquet' group by stack) to 'all.parquet'"""
 
@@ -37,8 +37,14 @@ def one_host(bench: Bench) -> int:
 
 
 def export(bench: Bench, samples: int) -> None:
+    """Each copy of the part gets a label of its own, or its samples would add to the rows of the others."""
+    bench.run("zstd -dq part.zst -o part; mkdir days")
+    part = (bench.folder / "part").read_bytes()
     for copies in PARTS_A_DAY, 4 * PARTS_A_DAY:
-        _, used = bench.run(f"pconvert --to parquet{' part.zst' * copies} > /dev/null")
+        for number in range(copies):
+            label = b"\n\x07service\x12\x03%03d" % number
+            (bench.folder / f"days/{number}").write_bytes(part.replace(b"\n\x07service\x12\x03sql", label, 1))
+        _, used = bench.run("pconvert --to parquet days -o days.parquet")
         rate, measure = copies * samples / used.wall, f"`--to parquet`, {copies} times that part"
         text = f"{rate:,.0f} samples a second, {used.peak_mb:.0f} MB"
         bench.row(measure, text, "", "500,000 and 150 MB", rate >= 500_000 and used.peak_mb < 150)
@@ -68,7 +74,7 @@ def fleet(bench: Bench, name: str) -> None:
 
 
 def measure(bench: Bench) -> None:
-    install("apt postgresql-15\npip duckdb-cli==1.5.6 duckdb")
+    install("apt postgresql-15 zstd\npip duckdb-cli==1.5.6 duckdb")
     export(bench, one_host(bench))
     week(bench)
     for name in "part.parquet", "text.parquet":

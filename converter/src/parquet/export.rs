@@ -169,7 +169,9 @@ impl Exporter {
     fn write_group(&mut self, output: &mut impl Write) -> io::Result<()> {
         let RowGroup { tree, lanes, rows, .. } = std::mem::take(&mut self.group);
         let mut rows: Vec<_> = rows.into_iter().collect();
-        rows.sort_unstable();
+        // Neighbours that share their callers compress best.
+        let places = depth_first_places(&tree);
+        rows.sort_unstable_by_key(|(key, _)| (key.lane, places[key.stack as usize], key.time_ns));
         let table = self.table.take().map_or_else(|| Table::new(self.stacks), Ok)?;
         self.table.insert(table).write(&rows, (lanes.values(), &tree), output)
     }
@@ -180,6 +182,20 @@ impl Exporter {
         }
         self.table.map_or_else(|| Table::new(self.stacks), Ok)?.finish(output)
     }
+}
+
+/// By node.
+fn depth_first_places(tree: &CallTree) -> Vec<u32> {
+    let sizes = tree.totals(vec![1; tree.node_count()], |sum, size| *sum += size);
+    // `next` has the place of each node's next child.
+    let (mut places, mut next) = (vec![0; sizes.len()], vec![1; sizes.len()]);
+    for node in tree.nodes() {
+        let (parent, node) = (tree.parent(node) as usize, node as usize);
+        places[node] = next[parent];
+        next[parent] += sizes[node];
+        next[node] = places[node] + 1;
+    }
+    places
 }
 
 fn lane(id: ThreadId, event: &Event, state: State, is_time: bool, tables: &Tables) -> Lane {

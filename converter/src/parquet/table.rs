@@ -46,7 +46,6 @@ impl Lane {
     }
 }
 
-/// In this order, rows with one stack are neighbours, which compresses best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct RowKey {
     pub(super) lane: u32,
@@ -61,7 +60,7 @@ pub(super) type Sums = [u64; 3];
 const BATCH: usize = 1 << 14;
 const BATCH_BYTES: usize = 1 << 20;
 const DICTIONARY_BYTES: usize = 32 << 20;
-const ZSTD_LEVEL: i32 = 6;
+const ZSTD_LEVEL: i32 = 9;
 
 /// The library wants an output of its own, from which each finished row group is passed on.
 pub(super) struct Table {
