@@ -173,7 +173,7 @@ impl Generated {
             *until_ns = rewrite.read_ns.min(*until_ns);
         }
         for range in process.functions.replaced_by(rewrite) {
-            Rc::make_mut(&mut process.functions).remove(&range);
+            Rc::make_mut(&mut process.functions).retire(&range, rewrite);
             process.ids.extract_if(range, |_, _| true).for_each(drop);
         }
     }

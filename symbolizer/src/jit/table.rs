@@ -20,6 +20,17 @@ struct Span {
     written_by_ns: u64,
     /// The times of the samples that it names.
     certain: Range<u64>,
+    /// It had been replaced by this time, if ever. It is kept for the samples from before that,
+    /// which may still come, and which its successor must not name.
+    gone_by_ns: u64,
+}
+
+impl Span {
+    /// Notes that it was replaced between these times.
+    fn retire(&mut self, after_ns: u64, by_ns: u64) {
+        self.certain.end = self.certain.end.min(after_ns);
+        self.gone_by_ns = self.gone_by_ns.min(by_ns);
+    }
 }
 
 /// What is at an address at some time.
@@ -48,7 +59,7 @@ impl FunctionTable {
 
     /// The function that was last said to be at `address`.
     pub(crate) fn latest(&self, address: u64) -> Option<&Function> {
-        self.span(address).map(|span| &*span.function)
+        self.span(address).filter(|it| it.gone_by_ns == u64::MAX).map(|span| &*span.function)
     }
 
     fn span(&self, address: u64) -> Option<&Span> {
@@ -74,25 +85,25 @@ impl FunctionTable {
         let written_by_ns = function.since_ns.map_or(written_by_ns, |_| 0);
         let part = |end, since_ns| {
             let (function, certain) = (Rc::clone(&function), since_ns..u64::MAX);
-            Span { end, function, written_by_ns, certain }
+            Span { end, function, written_by_ns, certain, gone_by_ns: u64::MAX }
         };
         let old: Vec<_> = self.overlapping(start..end).map(|(at, it)| (at, it.clone())).collect();
         let (mut changed, mut free_until) = (start..end, end);
-        for (old_start, old) in old {
+        for (old_start, mut old) in old {
             changed = changed.start.min(old_start)..changed.end.max(old.end);
             let is_same = old.function.name == function.name;
-            let since_ns = if is_same { old.certain.start } else { written_by_ns };
+            // The rest of the old function is gone by the time of the new one's line.
+            old.retire(written_by_ns, written_by_ns);
+            let since_ns = if is_same { old.certain.start } else { old.gone_by_ns };
             self.0.remove(&old_start);
             if old.end < free_until {
                 self.0.insert(old.end, part(free_until, 0));
             }
             free_until = old_start.max(start);
             self.0.insert(free_until, part(old.end.min(end), since_ns));
-            // The rest of the old function is gone by the time of the new one's line.
-            let certain = old.certain.start..old.certain.end.min(written_by_ns);
             for (start, end) in [(old_start, start), (end, old.end)] {
-                if start < end && !certain.is_empty() {
-                    self.0.insert(start, Span { end, certain: certain.clone(), ..old.clone() });
+                if start < end && old.gone_by_ns > 0 {
+                    self.0.insert(start, Span { end, ..old.clone() });
                 }
             }
         }
@@ -104,13 +115,20 @@ impl FunctionTable {
 
     /// The functions of a perf map whose code has been replaced since their line was written.
     pub(crate) fn replaced_by(&self, rewrite: &Rewrite) -> Vec<Range<u64>> {
-        let spans = self.overlapping(rewrite.range());
+        let spans = self.overlapping(rewrite.range()).filter(|(_, it)| it.gone_by_ns == u64::MAX);
         let older = spans.filter(|(_, it)| (1..=rewrite.unchanged_ns).contains(&it.written_by_ns));
         let replaced = older.filter(|(_, it)| rewrite.replaces(it.function.start..it.function.end));
         replaced.map(|(start, span)| start..span.end).collect()
     }
 
-    /// Drops one of the answers of [`Self::replaced_by`].
+    /// Notes the end of one of the answers of [`Self::replaced_by`].
+    pub(crate) fn retire(&mut self, range: &Range<u64>, rewrite: &Rewrite) {
+        if let Some(span) = self.0.get_mut(&range.start) {
+            span.retire(rewrite.unchanged_ns, rewrite.read_ns);
+        }
+    }
+
+    /// Drops the function at `range`, as if it had never been there.
     pub(crate) fn remove(&mut self, range: &Range<u64>) {
         self.0.remove(&range.start);
     }

@@ -100,21 +100,31 @@ fn untimed(start: u64, end: u64, name: &str) -> Function {
     Function { start, end, name: name.to_owned(), since_ns: None, lines: Vec::new() }
 }
 
+fn name_at(table: &FunctionTable, address: u64, time_ns: u64) -> &str {
+    match table.get(address, time_ns).0 {
+        Lookup::Named(function) => &function.name,
+        Lookup::Contested => "either",
+        Lookup::Unknown => "none",
+    }
+}
+
 #[test]
 fn an_address_that_two_lines_claim_has_no_name_until_the_second_was_written() {
     let mut table = FunctionTable::default();
     table.insert(untimed(0, 20, "old"), 100);
     table.insert(untimed(10, 30, "new"), 200);
     table.insert(untimed(10, 30, "new"), 300);
-    let names = |time_ns| {
-        [5, 15, 25].map(|address| match table.get(address, time_ns).0 {
-            Lookup::Named(function) => function.name.as_str(),
-            Lookup::Contested => "either",
-            Lookup::Unknown => "none",
-        })
-    };
-    assert_eq!(names(199), ["old", "either", "new"]);
-    assert_eq!(names(200), ["none", "new", "new"]);
+    assert_eq!([5, 15, 25].map(|address| name_at(&table, address, 199)), ["old", "either", "new"]);
+    assert_eq!([5, 15, 25].map(|address| name_at(&table, address, 200)), ["none", "new", "new"]);
+}
+
+#[test]
+fn what_is_left_of_a_replaced_function_is_not_given_to_a_later_line() {
+    let mut table = FunctionTable::default();
+    for (end, name) in [(30, "first"), (20, "second"), (10, "third"), (30, "fourth")] {
+        table.insert(untimed(0, end, name), 100);
+    }
+    assert_eq!([99, 100].map(|time_ns| name_at(&table, 15, time_ns)), ["either", "fourth"]);
 }
 
 #[test]
@@ -133,6 +143,11 @@ fn code_is_replaced_only_by_more_than_a_patch_or_an_addition() {
     table.insert(untimed(100, 150, "replaced"), 50);
     table.insert(untimed(150, 200, "its successor"), 150);
     assert_eq!(table.replaced_by(&rewrite).iter().map(|it| it.start).collect::<Vec<_>>(), [100]);
+    // Samples can come long after the page that was read for an earlier one.
+    table.retire(&(100..150), &rewrite);
+    assert_eq!([99, 100].map(|time_ns| name_at(&table, 120, time_ns)), ["replaced", "none"]);
+    table.insert(untimed(100, 150, "later"), 900);
+    assert_eq!([199, 200].map(|time_ns| name_at(&table, 120, time_ns)), ["either", "later"]);
 
     let mut rewrites = Rewrites::default();
     rewrites.add(&rewrite);
