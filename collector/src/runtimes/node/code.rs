@@ -21,12 +21,25 @@ pub(super) struct Code {
     tier: Tier,
 }
 
+impl Code {
+    /// The bytecodes and the function, if this is baseline code.
+    pub(super) fn baseline_of(&self) -> Option<(u64, Identity)> {
+        if let Tier::Baseline(bytecodes, owner) = self.tier {
+            Some((bytecodes, owner))
+        } else {
+            None
+        }
+    }
+}
+
 /// It also tells the code from any other that gets its address.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Tier {
-    Baseline(Identity),
-    /// With the number of its compilation.
-    Optimised(u64),
+    /// With the address of its bytecodes.
+    Baseline(u64, Identity),
+    /// With the number of its compilation. Freed code keeps that, but leads to whatever function has
+    /// taken the place of its own.
+    Optimised(u64, Identity),
     RegularExpression,
 }
 
@@ -88,12 +101,18 @@ impl<M: Memory> Functions<M> {
     fn tier(&mut self, header: &Header, hints: Hints) -> Option<Tier> {
         if header.kind == self.layout.baseline_kind {
             let bytecodes = self.bytecodes_in(header.data)?;
-            self.owner(bytecodes, hints).map(Tier::Baseline)
+            self.owner(bytecodes, hints).map(|owner| Tier::Baseline(bytecodes, owner))
         } else if header.kind > self.layout.baseline_kind {
-            self.heap.element(header.data, self.layout.version.number_index).map(Tier::Optimised)
+            let shared = self.optimised_function(header)?;
+            Some(Tier::Optimised(self.compilation(header)?, self.identity(shared)?))
         } else {
             (header.kind == REGULAR_EXPRESSION).then_some(Tier::RegularExpression)
         }
+    }
+
+    fn compilation(&mut self, header: &Header) -> Option<u64> {
+        let is_optimised = header.kind > self.layout.baseline_kind;
+        self.heap.element(header.data, self.layout.version.number_index).filter(|_| is_optimised)
     }
 
     /// The function that optimised code was compiled from. Newer versions wrap it in another object.
@@ -111,11 +130,12 @@ impl<M: Memory> Functions<M> {
         let header = self.header(start).filter(|header| address - start < header.length)?;
         let tier = self.tier(&header, hints)?;
         let (kind, function) = match tier {
-            Tier::Baseline(owner) => (CodeKind::Compiled, self.read(owner.address)?.locate(None)),
-            Tier::Optimised(_) => {
-                let shared = self.optimised_function(&header)?;
-                self.is_borne_out(shared, hints).then_some(())?;
-                (CodeKind::Compiled, self.read(shared)?.locate(None))
+            Tier::Baseline(_, owner) => {
+                (CodeKind::Compiled, self.read(owner.address)?.locate(None))
+            }
+            Tier::Optimised(_, owner) => {
+                self.is_borne_out(owner.address, hints).then_some(())?;
+                (CodeKind::Compiled, self.read(owner.address)?.locate(None))
             }
             // Its pattern may have been made from the program's data, so it is no part of the name.
             Tier::RegularExpression => {
@@ -130,10 +150,11 @@ impl<M: Memory> Functions<M> {
     pub(super) fn has_code(&mut self, code: &Code) -> bool {
         let header = self.header(code.start).filter(|header| header.length == code.length);
         header.is_some_and(|header| match code.tier {
-            Tier::Baseline(owner) => {
-                (self.bytecodes_in(header.data)).is_some_and(|it| self.owns(owner, it))
+            Tier::Baseline(bytecodes, owner) => {
+                self.bytecodes_in(header.data) == Some(bytecodes) && self.owns(owner, bytecodes)
             }
-            tier => self.tier(&header, Hints::default()) == Some(tier),
+            Tier::Optimised(number, _) => self.compilation(&header) == Some(number),
+            Tier::RegularExpression => header.kind == REGULAR_EXPRESSION,
         })
     }
 
@@ -146,8 +167,7 @@ impl<M: Memory> Functions<M> {
         let header = self.header(code.start)?;
         let (offset, table) = ((address - code.start) as u32, self.heap.contents(header.table, 1)?);
         let (range, locations) = match code.tier {
-            Tier::Baseline(owner) => {
-                let bytecodes = self.bytecodes_in(header.data)?;
+            Tier::Baseline(bytecodes, owner) => {
                 let (first, length) =
                     (bytecodes - 1 + self.layout.bytecodes_header, self.heap.length(bytecodes)?);
                 let bytes = self.heap.memory.block(first, length, LONGEST)?;
@@ -157,7 +177,9 @@ impl<M: Memory> Functions<M> {
                 let character = bytecode.and_then(|it| covering(characters, it, length).1?);
                 (range, vec![self.read(owner.address)?.locate(character)])
             }
-            Tier::Optimised(_) => {
+            Tier::Optimised(_, owner) => {
+                let shared = self.optimised_function(&header)?;
+                self.identity(shared).filter(|it| it.is_same_function(owner))?;
                 let (range, position) = match self.before_deoptimising(&header, offset)? {
                     Exit::None(first) => {
                         let ((start, end), position) =

@@ -6,6 +6,7 @@
 
 use super::heap::Heap;
 use super::layout::Types;
+use crate::Clock;
 use crate::runtimes::vm::Memory;
 
 const MAP_DESCRIPTORS: u64 = 40;
@@ -16,7 +17,7 @@ const MARKING_NS: u64 = 2_000_000_000;
 const RAPID_NS: u64 = 300_000_000;
 
 /// What it takes to believe that an object which is read now is the one that a sample had.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Proof {
     #[default]
     Nothing,
@@ -31,7 +32,7 @@ pub(super) struct Collections {
     descriptors: Option<u64>,
     /// The latest stamp, if there has been a collection.
     count: Option<u64>,
-    has_looked: bool,
+    looked_ns: Option<u64>,
     /// When the latest collection was noticed.
     noticed_ns: Option<u64>,
     /// A collection may have come after the samples up to this time.
@@ -45,7 +46,7 @@ impl Collections {
         &mut self,
         (heap, types): (&mut Heap<impl Memory>, &Types),
         closures: impl IntoIterator<Item = u64>,
-        (sample_ns, now_ns): (u64, u64),
+        (sample_ns, clock): (u64, Clock),
     ) {
         let known = self.descriptors.and_then(|array| heap.typed(array, types.descriptors));
         let of_closure = |closure| {
@@ -54,6 +55,7 @@ impl Collections {
         };
         let array = known.or_else(|| closures.into_iter().find_map(of_closure));
         let found = array.and_then(|array| Some((array, heap.number(array, STAMP, 4)?)));
+        let now_ns = clock.now_ns();
         if let Some((_, stamp)) = found {
             self.note(stamp, sample_ns, now_ns);
         }
@@ -65,7 +67,14 @@ impl Collections {
 
     /// An array that no collection has marked yet has the stamp 0.
     fn note(&mut self, stamp: u64, sample_ns: u64, now_ns: u64) {
-        let is_first_look = !std::mem::replace(&mut self.has_looked, true);
+        let looked_ns = self.looked_ns.replace(now_ns);
+        let is_first_look = looked_ns.is_none();
+        // Four of them between two looks would leave the stamp as it was.
+        if self.were_rapid_before(sample_ns)
+            && looked_ns.is_some_and(|ns| now_ns.saturating_sub(ns) > RAPID_NS / 4)
+        {
+            self.doubted_until_ns = now_ns;
+        }
         let further = stamp.wrapping_sub(self.count.unwrap_or(3)) % 4;
         if stamp == 0 || further == 0 && self.count.is_some() {
             return;
@@ -76,7 +85,6 @@ impl Collections {
         if !is_first_look || now_ns.saturating_sub(sample_ns) > RAPID_NS / 2 {
             self.doubted_until_ns = now_ns;
         }
-        // Four of them between two looks would leave the stamp as it was.
         if !is_first_look && (further != 1 || follows_closely) {
             self.rapid_until_ns = now_ns + RAPID_NS / 4;
         }
@@ -123,5 +131,11 @@ mod tests {
         let found = proofs([(100, 0x17), (1000, 0x14), (1060, 0x14), (1100, 0x15), (1160, 0x15)]);
         let (frame, read) = (Proof::Frame, Proof::EarlierRead);
         assert_eq!(found, [frame, read, frame, read, read]);
+    }
+
+    #[test]
+    fn rapid_collections_may_have_gone_on_while_nobody_looked() {
+        let stamps = [(100, 0x17), (1000, 0x14), (1100, 0x15), (1600, 0x15), (1640, 0x15)];
+        assert_eq!(proofs(stamps)[3..], [Proof::EarlierRead, Proof::Frame]);
     }
 }

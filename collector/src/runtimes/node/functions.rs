@@ -3,6 +3,9 @@
 //! Bytecodes do not point to their function. A frame's closure does, but closures are young objects,
 //! which the garbage collector may have moved by the time that they are read. So a closure, like any
 //! other hint, only proposes a function, which is accepted if it has those very bytecodes.
+//!
+//! A function that has been freed can stay intact, and then seems to have whatever takes the place
+//! of its bytecodes or its code. So a frame's word counts for more than what is remembered.
 
 use std::sync::Arc;
 
@@ -33,6 +36,13 @@ pub(super) struct Identity {
     pub(super) address: u64,
     script_id: u64,
     number: u64,
+}
+
+impl Identity {
+    /// Either may have been moved.
+    pub(super) fn is_same_function(self, other: Self) -> bool {
+        (self.script_id, self.number) == (other.script_id, other.number)
+    }
 }
 
 pub(super) struct Function {
@@ -105,14 +115,19 @@ impl<M: Memory> Functions<M> {
             self.owners.clear();
         }
         let remembered = self.owners.get(&bytecodes).copied().filter(|_| !self.needs_proof);
-        let owns = |this: &mut Self, shared: u64| this.bytecodes_of(shared) == Some(bytecodes);
-        let shared = (remembered.filter(|&it| owns(self, it)))
-            .or_else(|| {
-                hints.into_iter().find_map(|it| self.proposed_by(it).filter(|&it| owns(self, it)))
-            })
+        let shared = (self.proposed_owner(bytecodes, hints))
+            .or_else(|| remembered.filter(|&it| self.bytecodes_of(it) == Some(bytecodes)))
             .or_else(|| if self.needs_proof { None } else { self.search(bytecodes) })?;
         self.owners.insert(bytecodes, shared);
         self.identity(shared)
+    }
+
+    /// The function that one of `hints` proposes, if it has `bytecodes`.
+    pub(super) fn proposed_owner(&mut self, bytecodes: u64, hints: Hints) -> Option<u64> {
+        let mut hints = hints.into_iter().filter(|&hint| hint != 0);
+        hints.find_map(|it| {
+            self.proposed_by(it).filter(|&it| self.bytecodes_of(it) == Some(bytecodes))
+        })
     }
 
     /// Whether the frame with `hints` can be taken to run the function `shared`.

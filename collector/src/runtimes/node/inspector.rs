@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use perfpipe_formats::Arch;
 use perfpipe_formats::raw::{Sample, VmBytecodes, VmCode, VmSite};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::Code;
 use super::collections::{Collections, Proof};
 use super::functions::{Functions, Identity};
 use super::heap::{is_pointer, small};
+use crate::Clock;
 use crate::runtimes::runtime::IsGenerated;
 use crate::runtimes::vm::{self, Hints, Inspector, Memory, Reference};
 
@@ -49,9 +50,11 @@ pub(super) struct V8<M> {
     /// The addresses that have been searched in vain in this round.
     empty: Vec<Range<u64>>,
     rounds: u32,
-    round_ns: u64,
+    clock: Clock,
     /// By thread.
     collections: FxHashMap<u32, Collections>,
+    /// The main thread, and those that have been seen running generated code.
+    script_threads: FxHashSet<u32>,
     /// The thread and the time of the current sample, and the closures in its frames.
     sample: (u32, u64),
     closures: Vec<u64>,
@@ -62,10 +65,9 @@ pub(super) struct V8<M> {
 }
 
 impl<M: Memory> V8<M> {
-    pub(super) fn new(functions: Functions<M>, landmark: u64, arch: Arch) -> Self {
+    pub(super) fn new(functions: Functions<M>, landmark: u64, arch: Arch, clock: Clock) -> Self {
         let registers = if arch == Arch::Aarch64 { [32, 29, 1] } else { [8, 6, 5] };
-        let (foreign_pages, rounds, round_ns, collections, sample, closures, doubted) =
-            Default::default();
+        let (foreign_pages, rounds, collections, sample, closures, doubted) = Default::default();
         Self {
             functions,
             landmark,
@@ -74,8 +76,9 @@ impl<M: Memory> V8<M> {
             empty: Vec::new(),
             pc: 0,
             rounds,
-            round_ns,
+            clock,
             collections,
+            script_threads: FxHashSet::default(),
             sample,
             closures,
             doubted,
@@ -83,16 +86,30 @@ impl<M: Memory> V8<M> {
         }
     }
 
+    /// The threads whose heaps the current sample may refer to. One that only compiles or collects
+    /// has addresses of any heap on its stack, and is sampled too seldom to notice collections.
+    fn heap_threads(&self) -> Vec<u32> {
+        let own = self.sample.0;
+        let others = Some(&self.script_threads).filter(|all| !all.contains(&own));
+        others.into_iter().flatten().copied().chain([own]).collect()
+    }
+
+    /// The collections of [`Self::heap_threads`].
+    fn heaps(&self) -> impl Iterator<Item = &Collections> {
+        self.heap_threads().into_iter().filter_map(|tid| self.collections.get(&tid))
+    }
+
+    fn look_for_collections(&mut self, tid: u32) {
+        let (Functions { heap, layout, .. }, (own, sample_ns)) = (&mut self.functions, self.sample);
+        let closures = self.closures.iter().copied().filter(|_| tid == own);
+        let collections = self.collections.entry(tid).or_default();
+        collections.look((heap, &layout.types), closures, (sample_ns, self.clock));
+    }
+
     /// What the current sample needs, in view of the collections up to now.
     fn proof(&mut self) -> Proof {
-        let (Functions { heap, layout, .. }, (tid, sample_ns)) = (&mut self.functions, self.sample);
-        let collections = self.collections.entry(tid).or_default();
-        collections.look(
-            (heap, &layout.types),
-            self.closures.iter().copied(),
-            (sample_ns, self.round_ns),
-        );
-        collections.proof_for(sample_ns)
+        self.heap_threads().into_iter().for_each(|tid| self.look_for_collections(tid));
+        self.heaps().map(|it| it.proof_for(self.sample.1)).max().unwrap_or_default()
     }
 
     /// Runs `read`, and gives its result if that can be taken for what the current sample had.
@@ -160,13 +177,16 @@ impl<M: Memory> Inspector for V8<M> {
             found.push(Reference::Code(pc, [own, feedback, closure]));
         }
         (self.sample, self.pc) = ((sample.tid, sample.time_ns), pc);
+        if sample.tid == sample.pid || is_generated(pc) {
+            self.script_threads.insert(sample.tid);
+        }
         self.closures.clear();
         let hints =
             found.iter().map(|(Reference::Code(_, it) | Reference::Bytecodes(_, it))| it[0]);
         // The outermost closures are the oldest.
         self.closures.extend(hints.rev().filter(|&closure| closure != 0).take(8));
         if !self.closures.is_empty() {
-            self.proof();
+            self.look_for_collections(sample.tid);
         }
     }
 
@@ -215,12 +235,21 @@ impl<M: Memory> Inspector for V8<M> {
         self.functions.owns(owner, bytecodes)
     }
 
+    fn belies_code(&mut self, code: &Code, hints: Hints, checked_ns: u64) -> bool {
+        code.baseline_of().is_some_and(|it| self.belies_function(&it, hints, checked_ns))
+    }
+
+    fn belies_function(&mut self, function: &Self::Function, hints: Hints, ns: u64) -> bool {
+        let (bytecodes, owner) = *function;
+        self.heaps().any(|it| it.proof_for(ns) != Proof::Nothing)
+            && self.functions.proposed_owner(bytecodes, hints).is_some_and(|it| it != owner.address)
+    }
+
     fn start_round(&mut self, now_ns: u64) {
-        self.round_ns = now_ns;
         self.empty.clear();
         self.functions.start_round();
         if self.collections.len().max(self.doubted.len()) > MOST_REMEMBERED {
-            (self.collections, self.doubted) = Default::default();
+            (self.collections, self.script_threads, self.doubted) = Default::default();
         }
         for object in self.newly_doubted.drain(..) {
             self.doubted.entry(object).or_insert(now_ns);
@@ -232,8 +261,7 @@ impl<M: Memory> Inspector for V8<M> {
     }
 
     fn has_ended_calmly(&self) -> bool {
-        let (tid, sample_ns) = self.sample;
-        !self.collections.get(&tid).is_some_and(|it| it.were_rapid_before(sample_ns))
+        !self.heaps().any(|it| it.were_rapid_before(self.sample.1))
             && self.functions.heap.memory.word(self.landmark, 0).is_none()
     }
 }

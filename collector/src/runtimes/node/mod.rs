@@ -62,7 +62,8 @@ impl Runtime for Node {
                 return Startup::Refused(format!("only Node {versions} can be read without flags"));
             };
             let (kind, version) = (RuntimeKind::Node.into(), layout.version.node);
-            let inspector = V8::new(Functions::new(memory, Arc::clone(layout)), landmark, arch);
+            let inspector =
+                V8::new(Functions::new(memory, Arc::clone(layout)), landmark, arch, clock);
             Startup::Running(VmStart { kind, version, ..VmStart::default() }, inspector)
         };
         Some(Box::new(VmReader::new((memory, clock), landmark, "JavaScript", start)))

@@ -47,6 +47,15 @@ pub(in crate::runtimes) trait Inspector {
     fn site(&mut self, code: &Self::Code, address: u64) -> Option<VmSite>;
     fn function_at(&mut self, address: u64, hints: Hints) -> Option<(VmBytecodes, Self::Function)>;
     fn still_has_function(&mut self, function: &Self::Function) -> bool;
+    /// Whether a frame with `hints` runs something else than `code`, which seems to be there still
+    /// and was there at `checked_ns`.
+    fn belies_code(&mut self, _code: &Self::Code, _hints: Hints, _checked_ns: u64) -> bool {
+        false
+    }
+    /// The same for a function.
+    fn belies_function(&mut self, _: &Self::Function, _hints: Hints, _checked_ns: u64) -> bool {
+        false
+    }
     /// Drops what it has remembered for the round that is over.
     fn start_round(&mut self, now_ns: u64);
     /// Whether a function that was running at this time may have been freed by now.
@@ -130,7 +139,9 @@ impl<I: Inspector> Describer<I> {
         sample_ns: u64,
         emit: Emit<'_>,
     ) -> io::Result<()> {
-        if !self.confirm_code(address) && !self.replace_code(address, hints, sample_ns, emit)? {
+        if !self.confirm_code(address, hints)
+            && !self.replace_code(address, hints, sample_ns, emit)?
+        {
             return Ok(());
         }
         let Some((_, entry)) = self.code.range_mut(..=address).next_back() else { return Ok(()) };
@@ -143,9 +154,12 @@ impl<I: Inspector> Describer<I> {
         emit(Record::VmSite(VmSite { pid: self.pid, ..site }))
     }
 
-    fn confirm_code(&mut self, address: u64) -> bool {
+    fn confirm_code(&mut self, address: u64, hints: Hints) -> bool {
         let entry = self.code.range_mut(..=address).next_back();
         let Some((_, entry)) = entry.filter(|(_, entry)| address < entry.end) else { return false };
+        if self.inspector.belies_code(&entry.code, hints, entry.checked_ns) {
+            return false;
+        }
         if entry.checked_ns < self.round_ns && self.inspector.still_has_code(&entry.code, address) {
             entry.checked_ns = self.round_ns;
         }
@@ -200,7 +214,9 @@ impl<I: Inspector> Describer<I> {
     ) -> io::Result<()> {
         let mut old_ns = None;
         if let Some((checked_ns, function)) = self.functions.get_mut(&address) {
-            if *checked_ns == self.round_ns || self.inspector.still_has_function(function) {
+            if !self.inspector.belies_function(function, hints, *checked_ns)
+                && (*checked_ns == self.round_ns || self.inspector.still_has_function(function))
+            {
                 *checked_ns = self.round_ns;
                 return Ok(());
             }
