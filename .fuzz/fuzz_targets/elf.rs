@@ -21,6 +21,7 @@ pub fn everything(input: &[u8]) {
     for &address in addresses.iter().step_by(8) {
         let Some(symbol) = binary.symbol(address).filter(|it| it.size < 4096) else { continue };
         binary.disassemble(address);
+        binary.image().outline(symbol.start);
         binary.data_access(address, symbol.start, &|_| Some(u64::MAX), u64::MAX);
         let _ = binary.function_sites(&symbol.name);
     }

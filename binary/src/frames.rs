@@ -93,6 +93,11 @@ impl<'a> FrameEntry<'a> {
     }
 }
 
+/// The bounds of the function at `address`, by `.eh_frame` alone.
+pub(crate) fn function_at(image: &Image, address: u64) -> Option<Range<u64>> {
+    Some(in_eh_frame(image, &Index::new(), address)?.function())
+}
+
 fn in_eh_frame<'a>(image: &'a Image, index: &Index, address: u64) -> Option<FrameEntry<'a>> {
     let bytes = image.section(".eh_frame")?;
     let mut section = EhFrame::new(bytes.bytes, LittleEndian);

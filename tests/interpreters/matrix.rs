@@ -77,14 +77,31 @@ fn php_8_5() {
 #[test]
 fn ruby_3_2() {
     ruby::assert_version("ruby3.2");
+    ruby::assert_layout("ruby3.2");
 }
 
 #[test]
 fn ruby_3_3() {
     ruby::assert_version("ruby3.3");
+    ruby::assert_layout("ruby3.3");
 }
 
 #[test]
 fn ruby_3_4() {
     ruby::assert_version("ruby3.4");
+    ruby::assert_layout("ruby3.4");
+}
+
+#[test]
+fn ruby_3_4_stripped() {
+    let scratch = Scratch::new();
+    let folder = scratch
+        .ok("library=$(ldd $(realpath $(which ruby3.4)) | grep -o '/[^ ]*libruby[^ ]*')
+        strip -o libruby.so.3.4 $library; echo -n $PWD");
+    ruby::assert_version(&format!("env LD_PRELOAD={folder}/libruby.so.3.4 ruby3.4"));
+}
+
+#[test]
+fn ruby_of_debian_13() {
+    ruby::assert_version("ruby-trixie");
 }

@@ -6,7 +6,7 @@ use crate::{MIXED_SIDES, assert_none, assert_own_account, assert_sides, line_of,
 const RUBY: &str = "/usr/bin/ruby";
 
 #[track_caller]
-fn assert_shapes(scratch: &Scratch, record: &str, has_class_names: bool) {
+fn assert_shapes(scratch: &Scratch, record: &str) {
     scratch.ok(&format!("{record} --disable-gems shapes.rb 2> said | psym > named"));
     // Only 3.4 names classes itself, and has its own label for `eval`. Ruby gives a method in C the line of its caller.
     let class = regex::Regex::new(r"[A-Z][\w:]*[#.]").unwrap();
@@ -23,17 +23,17 @@ fn assert_shapes(scratch: &Scratch, record: &str, has_class_names: bool) {
     let hot = line_of(scratch, "shapes.rb", "# the hot line");
     folded.assert_share(&format!(r"spin \(shapes\.rb:{hot}\)"), 0.3);
     let area = only(&folded, "area ");
-    area.assert_share(r";__libc_start_main .*;<main> \(shapes\.rb:\d+\);", 0.95);
+    area.assert_share(r";__libc_start_main[ ;].*;<main> \(shapes\.rb:\d+\);", 0.95);
     for name in
         ["Shapes::Shape#area", "block in Shapes::Shape.each", "Shapes::Mixin#mixed", "Class#new"]
     {
-        assert_eq!(folded.weight(&format!(";{name}[ ;]")) > 0, has_class_names, "{name}");
+        assert!(folded.weight(&format!(";{name}[ ;]")) > 0, "{name}");
     }
 }
 
 pub(crate) fn assert_version(ruby: &str) {
     let scratch = Scratch::new();
-    assert_shapes(&scratch, &format!("pcollect -- {ruby}"), ruby != "ruby3.2");
+    assert_shapes(&scratch, &format!("pcollect -- {ruby}"));
     assert_sides(&profile(&scratch, &format!("-F 9999 -- {ruby} --disable-gems sides.rb 0.5"), ""));
     // conda-forge's 3.2 is built without YJIT.
     if ruby != "ruby3.2" {
@@ -42,7 +42,26 @@ pub(crate) fn assert_version(ruby: &str) {
         compiled.assert_share("driver.*(left_outer.*left_inner|right_outer.*right_inner)", 0.8);
         assert_none(&compiled, &format!(r"{MIXED_SIDES}|\[jit\]"));
     }
-    let line = scratch.ok(&format!("{ruby} $PROJECT/scripts/ruby-layout"));
+    assert_class_names(&scratch, ruby);
+}
+
+/// Up to 3.2 a class's name is one of its instance variables, and not always the first.
+fn assert_class_names(scratch: &Scratch, ruby: &str) {
+    scratch.write(
+        "late.rb",
+        "def make = Class.new { @text = 'Wrong'; def work = 1_000_000.times { |n| n * n } }
+         Late = make; 30.times { |n| Late.instance_variable_set(\"@v#{n}\", 'Wrong') }
+         def Late.run = new.work
+         Late.run; make.new.work",
+    );
+    let folded = profile(scratch, &format!("-F 4999 -- {ruby} --disable-gems late.rb"), "");
+    assert!(folded.weight(r";Late\.run \(late\.rb\);Late#work ") > 10, "{folded:?}");
+    assert!(folded.weight(r";<main> \(late\.rb\);work ") > 10, "{folded:?}");
+    assert_none(&folded, "Wrong");
+}
+
+pub(crate) fn assert_layout(ruby: &str) {
+    let line = Scratch::new().ok(&format!("{ruby} $PROJECT/scripts/ruby-layout"));
     let known = std::fs::read_to_string(project().join("collector/src/runtimes/ruby/layouts.txt"));
     assert!(line.starts_with("3.") && known.unwrap().contains(&line), "{line}");
 }
@@ -50,13 +69,14 @@ pub(crate) fn assert_version(ruby: &str) {
 #[test]
 fn every_shape_has_the_stack_that_ruby_gives() {
     assert_version(RUBY);
+    assert_layout(RUBY);
 }
 
 #[test]
 fn for_an_ordinary_user() {
     let scratch = Scratch::new();
     let record = scratch.as_nobody(&format!("pcollect --pause -- {RUBY} \"$@\""));
-    assert_shapes(&scratch, &format!("{record} sh"), true);
+    assert_shapes(&scratch, &format!("{record} sh"));
 }
 
 #[test]

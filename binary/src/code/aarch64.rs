@@ -35,6 +35,32 @@ pub(super) fn decode(bytes: &[u8], start: u64, with_text: bool) -> Vec<Decoded> 
     bytes.as_chunks().0.iter().enumerate().map(decoded).collect()
 }
 
+/// The addresses that `adrp` makes together with a later addition or load. No jump is followed.
+pub(super) fn references(bytes: &[u8], start: u64) -> Vec<u64> {
+    let (mut values, mut references) = ([None::<u64>; 32], Vec::new());
+    for (index, &word) in bytes.as_chunks().0.iter().enumerate() {
+        let word = u64::from(u32::from_le_bytes(word));
+        let (base, offset) = (values[word as usize >> 5 & 31], word >> 10 & 0xfff);
+        // Most instructions have their result there.
+        values[word as usize & 31] = match word >> 22 {
+            adrp if adrp & 0x27c == 0x240 => {
+                let pages = ((word >> 5 << 2 | word >> 29 & 3) << 43).cast_signed() >> 43;
+                let page = start.wrapping_add(4 * index as u64) & !0xfff;
+                Some(page.wrapping_add_signed(pages << 12))
+            }
+            // `add` of 64 bits.
+            0x244 => base.map(|it| it.wrapping_add(offset)).inspect(|&it| references.push(it)),
+            // `ldr` of 32 and of 64 bits.
+            0x2e5 | 0x3e5 => {
+                references.extend(base.map(|it| it.wrapping_add(offset << (word >> 30))));
+                None
+            }
+            _ => None,
+        };
+    }
+    references
+}
+
 fn describe(instruction: &Instruction, decoded: &mut Decoded, with_text: bool) {
     let relative = instruction.operands.iter().find_map(|argument| match argument {
         Argument::PCOffset(offset) => Some((argument, *offset)),

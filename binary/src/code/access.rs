@@ -92,7 +92,7 @@ impl Binary {
     }
 
     fn predecessors(&self, function: LinkAddress) -> Option<Predecessors> {
-        let instructions = self.decode(self.function_bounds(function)?, false)?;
+        let instructions = super::decode(&self.image, self.function_bounds(function)?, false)?;
         let targets: FxHashSet<_> = instructions.iter().filter_map(|it| it.target).collect();
         let plain = instructions.iter().filter(|it| it.flow == Flow::Next);
         let entries = plain.filter_map(|it| {

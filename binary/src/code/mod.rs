@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod access;
+mod outline;
 mod x86;
 
 use std::ops::Range;
@@ -9,10 +10,11 @@ use std::ops::Range;
 use perfpipe_formats::Arch;
 
 use super::Binary;
-use crate::LinkAddress;
+use crate::{Image, LinkAddress};
 pub use access::Accessed;
 pub(super) use access::Accesses;
 use access::Operand;
+pub use outline::Outline;
 
 /// Bytes of one function that are decoded.
 const FUNCTION_BYTES: u64 = 4 << 20;
@@ -76,7 +78,8 @@ impl Binary {
             target_name: self.target_name(&decoded, &function),
             text: decoded.text,
         };
-        let instructions = self.decode(function.clone(), true)?.into_iter().map(instruction);
+        let instructions =
+            decode(&self.image, function.clone(), true)?.into_iter().map(instruction);
         Some(instructions.collect()).filter(|all: &Vec<_>| !all.is_empty())
     }
 
@@ -84,18 +87,6 @@ impl Binary {
         match self.symbol(address) {
             Some(symbol) => Some(symbol.start.0..symbol.start.0.checked_add(symbol.size)?),
             None => Some(self.frame_entry(address)?.function()),
-        }
-    }
-
-    fn decode(&self, function: Range<u64>, with_text: bool) -> Option<Vec<Decoded>> {
-        let bytes = self.image.bytes_at(LinkAddress(function.start));
-        let size = function.end.saturating_sub(function.start).min(FUNCTION_BYTES);
-        let bytes = &bytes[..bytes.len().min(size as usize)];
-        match self.image.arch()? {
-            Arch::X86_64 => Some(x86::decode(64, bytes, function.start, with_text)),
-            Arch::X86 => Some(x86::decode(32, bytes, function.start, with_text)),
-            Arch::Aarch64 => Some(aarch64::decode(bytes, function.start, with_text)),
-            _ => None,
         }
     }
 
@@ -116,5 +107,21 @@ impl Binary {
             0 => symbol.name,
             offset => format!("{}+{offset:#x}", symbol.name),
         })
+    }
+}
+
+fn code_at<'a>(image: &'a Image, function: &Range<u64>) -> &'a [u8] {
+    let bytes = image.bytes_at(LinkAddress(function.start));
+    let size = function.end.saturating_sub(function.start).min(FUNCTION_BYTES);
+    &bytes[..bytes.len().min(size as usize)]
+}
+
+fn decode(image: &Image, function: Range<u64>, with_text: bool) -> Option<Vec<Decoded>> {
+    let bytes = code_at(image, &function);
+    match image.arch()? {
+        Arch::X86_64 => Some(x86::decode(64, bytes, function.start, with_text)),
+        Arch::X86 => Some(x86::decode(32, bytes, function.start, with_text)),
+        Arch::Aarch64 => Some(aarch64::decode(bytes, function.start, with_text)),
+        _ => None,
     }
 }

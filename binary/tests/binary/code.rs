@@ -51,6 +51,23 @@ fn instructions_and_targets_agree_with_objdump() {
 }
 
 #[test]
+fn an_outline_leads_to_what_is_stripped() {
+    for compiler in [X86_64, AARCH64] {
+        let workshop = Workshop::with(&format!(
+            "echo 'static volatile long far[9999], near = 1;
+                   __attribute__((noinline)) static long helper(long x) {{ return x * near; }}
+                   long entry(long x) {{ return helper(far[0] + x); }}' >w.c
+             {compiler} -O2 -fPIC -funwind-tables {SHARED} w.c -o whole; llvm-strip whole -o w"
+        ));
+        let (binary, address) = (workshop.open("w"), |name| workshop.address("whole", name));
+        let entry = binary.image().outline(address("entry")).unwrap();
+        assert_eq!((entry.callees, entry.data), (vec![address("helper")], vec![address("far")]));
+        assert_eq!(binary.image().outline(address("helper")).unwrap().data, [address("near")]);
+        assert_eq!(binary.image().outline(LinkAddress(address("entry").0 + 4)), None);
+    }
+}
+
+#[test]
 fn a_function_without_a_symbol_is_bounded_by_the_unwind_table() {
     let workshop = Workshop::with("gcc -O2 -fno-plt $SRC/symbols.c -o whole; strip whole -o w");
     let inside = LinkAddress(workshop.address("whole", "main").0 + 9);

@@ -95,6 +95,7 @@ fn exercise(bytes: Vec<u8>, addresses: &[LinkAddress]) {
         binary.data_access(address, address, &|_| Some(u64::MAX), u64::MAX);
     }
     binary.disassemble(addresses[0]);
+    binary.symbol(addresses[0]).map(|symbol| binary.image().outline(symbol.start));
     binary.debug_files();
     let _ = (binary.function_sites("main"), binary.line_sites("spelling.cpp", 13));
 }

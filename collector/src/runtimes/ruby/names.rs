@@ -5,6 +5,7 @@
 
 use perfpipe_binary::LinkAddress;
 
+use super::classes::{self, Member};
 use super::code::{ENTRY_BYTES, FIRST_POSITIONS, SINGLETON};
 use crate::runtimes::layout::Layout;
 use crate::runtimes::recipe::{Assembler, Label, Register};
@@ -34,7 +35,8 @@ const FIRST_SHIFTED_ID: i64 = 512;
 #[derive(Clone, Copy)]
 pub(super) struct Globals {
     pub(super) minor: u8,
-    /// The addresses of `rb_cObject` and of `ruby_global_symbols`.
+    /// The addresses of `ruby_current_vm_ptr`, `rb_cObject` and `ruby_global_symbols`.
+    pub(super) machine: LinkAddress,
     pub(super) object_class: LinkAddress,
     pub(super) symbols: Option<LinkAddress>,
 }
@@ -45,6 +47,7 @@ pub(super) struct Names<'a> {
     globals: Globals,
     broken: Label,
     scratch: [Register; 3],
+    spare: Register,
     /// The method entry, a string or a class on the way to a name, and the object's number.
     entry: Register,
     value: Register,
@@ -58,8 +61,8 @@ impl<'a> Names<'a> {
         globals: Globals,
         broken: Label,
     ) -> Self {
-        let (scratch, [entry, value, number]) = (code.registers(), code.registers());
-        Self { code, at, globals, broken, scratch, entry, value, number }
+        let (scratch, [spare, entry, value, number]) = (code.registers(), code.registers());
+        Self { code, at, globals, broken, scratch, spare, entry, value, number }
     }
 
     /// Sets `id` for the instruction sequence `iseq`, and makes `position` relative to it.
@@ -150,67 +153,29 @@ impl<'a> Names<'a> {
     /// Adds the name of the class that owns the method, or an empty part.
     fn class(&mut self, environment: Register) {
         let Self { entry, value, number, scratch: [flags, ..], .. } = *self;
-        let [none, done] = self.code.labels();
+        let [has_owner, none, done] = self.code.labels();
         self.code.set(number, 0);
         self.method_entry(environment, none);
-        // 3.2 keeps a class's name among its instance variables, which only their shape tells apart.
-        if self.globals.minor != 2 {
-            let [has_owner] = self.code.labels();
-            let singleton = if self.globals.minor >= 4 { USER_1 } else { USER_1 >> 1 };
-            self.code.load(value, entry + self.at["method.owner"], none);
-            self.unless_type(value, TYPE | singleton, CLASS | singleton, has_owner);
-            self.code.set(number, SINGLETON as i64);
-            self.class_member("class.attached", none);
-            self.code.place(has_owner);
-            self.code.load(flags, value + 0, none);
-            self.code.and(flags, flags, TYPE & !1);
-            self.code.if_unequal(flags, CLASS & MODULE, none);
-            self.class_member("class.name", none);
-            self.string(none);
-            self.code.jump(done);
-        }
+        let singleton = if self.globals.minor >= 4 { USER_1 } else { USER_1 >> 1 };
+        self.code.load(value, entry + self.at["method.owner"], none);
+        self.unless_type(value, TYPE | singleton, CLASS | singleton, has_owner);
+        self.code.set(number, SINGLETON as i64);
+        self.class_member(Member::Attached, none);
+        self.code.place(has_owner);
+        self.code.load(flags, value + 0, none);
+        self.code.and(flags, flags, TYPE & !1);
+        self.code.if_unequal(flags, CLASS & MODULE, none);
+        self.class_member(Member::Name, none);
+        self.string(none);
+        self.code.jump(done);
         self.code.place(none);
         self.code.text(ZERO + 0, ZERO, done);
         self.code.place(done);
     }
 
-    /// Replaces the class in `value` with its name, or with the object whose singleton it is.
-    fn class_member(&mut self, member: &str, none: Label) {
-        let (value, [key, entry, end]) = (self.value, self.scratch);
-        if let Some(offset) = self.at.get(member) {
-            return self.code.load(value, value + offset, none);
-        }
-        // 3.1 has both in a table of instance variables. Their keys are the first in the tables of
-        // `Object` and of its singleton class. An entry is a hash, a key and a value.
-        let [each, next] = self.code.labels();
-        let table_of = |code: &mut Assembler, class| {
-            code.load(entry, class + 24, none);
-            code.load(entry, entry + 8, none);
-            code.if_equal(entry, 0, none);
-            code.load(end, entry + 40, none);
-            code.load(entry, entry + 48, none);
-        };
-        self.code.load(key, Register::BIAS + self.globals.object_class.0 as i64, none);
-        if member == "class.attached" {
-            self.code.load(key, key + 8, none);
-        }
-        table_of(self.code, key);
-        self.code.load(key, entry + 8, none);
-        table_of(self.code, value);
-        self.code.multiply(end, 24, end);
-        self.code.add(end, end, entry);
-        self.code.jump(next);
-        self.code.place(each);
-        self.code.load(value, entry + 8, none);
-        self.code.set(entry, entry + 24);
-        self.code.if_unequal(value, key, next);
-        self.code.load(value, entry + -8, none);
-        let [found] = self.code.labels();
-        self.code.jump(found);
-        self.code.place(next);
-        self.code.if_below(entry, end, each);
-        self.code.jump(none);
-        self.code.place(found);
+    fn class_member(&mut self, member: Member, none: Label) {
+        let registers = (self.value, self.scratch, self.spare);
+        classes::load(self.code, self.at, self.globals, member, registers, none);
     }
 
     /// Adds the table that says at which positions an entry starts, and then the entries.

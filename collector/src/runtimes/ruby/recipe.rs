@@ -25,11 +25,10 @@ const PLACEHOLDER: i64 = 0x7999_0001;
 const FINISH: i64 = 0x20;
 const IN_C: i64 = 0x80;
 
-/// `machine` is the address of `ruby_current_vm_ptr`.
-pub(super) fn assemble(machine: LinkAddress, globals: Globals, at: &Layout) -> Recipe {
+pub(super) fn assemble(globals: Globals, at: &Layout) -> Recipe {
     let mut code = Assembler::new();
     let ([broken], [context]) = (code.labels(), code.registers());
-    find_context(&mut code, at, (machine, context), broken);
+    find_context(&mut code, at, (globals.machine, context), broken);
     frames(&mut Names::new(&mut code, at, globals, broken), context, broken);
     code.place(broken);
     code.stop(ScriptEnd::Broken);
