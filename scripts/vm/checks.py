@@ -244,6 +244,27 @@ def java(results: Results) -> None:
     expect(cut <= 0.03 * total, f"{cut} of {total} stacks are truncated or unnamed")
 
 
+def record_script(command: str) -> str:
+    return f"pcollect -o raw -F 1999 -e cpu-clock:u -- sh -c 'renice 10 $$; exec {command} 0.3'"
+
+
+@check("script-node", record_script("node /sides.js"), only="arm64")
+@check("script-php", record_script("php /sides.php"), only="arm64")
+def scripts(results: Results) -> None:
+    folded = results.folded()
+    for side in ("left", "right"):
+        inner = folded.weight(rf"{side}_inner \(sides")
+        whole = folded.weight(rf"^\w+;[^\[]*driver \(sides[^\[]*{side}_outer \(sides[^;]*;[^;]*{side}_inner ")
+        expect(inner >= 50 and whole >= 0.95 * inner, f"{whole} of {inner} stacks of the {side} are whole:\n{folded}")
+    expect(not folded.weight("left_.*right_|right_.*left_"), "a stack is impossible")
+
+
+@check("script-ruby", record_script("ruby --disable-gems /sides.rb"), only="arm64")
+def ruby(results: Results) -> None:
+    scripts(results)
+    expect(results.folded().weight(";Integer#times;") >= 50, "the methods in C have no names")
+
+
 @check("kernel-log", "dmesg")
 def kernel_log(results: Results) -> None:
     complaints = [line for line in results.text("stdout").splitlines() if "BUG:" in line or "WARNING: CPU" in line]

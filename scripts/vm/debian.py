@@ -101,3 +101,11 @@ class Packages:
                 archive = ["dpkg-deb", "--fsys-tarfile", str(package)]
                 with subprocess.Popen(archive, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as files:
                     subprocess.run(["tar", "-x", "-C", target, *members], stdin=files.stdout, check=True)
+
+
+class LargePackages(Packages):
+    """Runtimes for aarch64 that are too large to be in every guest, and get one of their own."""
+
+    def add_to(self, root: Path, packages: Packages) -> None:
+        """Adds them and their workloads to a guest's files. `packages` are those of every guest."""
+        raise NotImplementedError
