@@ -2,6 +2,7 @@
 //! certain size, so memory does not grow with the input, and a key can have several rows.
 
 use std::io::{self, Write};
+use std::thread::JoinHandle;
 
 use perfpipe_formats::folded::CUT_MARKER;
 use perfpipe_formats::named::{Item, State, Tables, ThreadId};
@@ -24,8 +25,8 @@ pub(crate) struct Exporter {
     step_ns: u64,
     stacks: StackForm,
     shows_loss: bool,
-    /// `None` until the first rows are written.
-    table: Option<Table>,
+    /// The thread that encodes the previous row group, which takes as long as adding up the next.
+    writing: Option<JoinHandle<io::Result<(Table, Vec<u8>)>>>,
     group: RowGroup,
     /// By event of the current stream.
     events: Vec<EventSums>,
@@ -59,8 +60,8 @@ fn date_ns(time_ns: u64, header: &Header) -> u64 {
 
 impl Exporter {
     pub(crate) fn new(step_ns: u64, stacks: StackForm, shows_loss: bool) -> Self {
-        let (table, group, events) = Default::default();
-        Self { step_ns: step_ns.max(1), stacks, shows_loss, table, group, events }
+        let (writing, group, events) = Default::default();
+        Self { step_ns: step_ns.max(1), stacks, shows_loss, writing, group, events }
     }
 
     pub(crate) fn sample(
@@ -168,19 +169,32 @@ impl Exporter {
 
     fn write_group(&mut self, output: &mut impl Write) -> io::Result<()> {
         let RowGroup { tree, lanes, rows, .. } = std::mem::take(&mut self.group);
-        let mut rows: Vec<_> = rows.into_iter().collect();
-        // Neighbours that share their callers compress best.
-        let places = depth_first_places(&tree);
-        rows.sort_unstable_by_key(|(key, _)| (key.lane, places[key.stack as usize], key.time_ns));
-        let table = self.table.take().map_or_else(|| Table::new(self.stacks), Ok)?;
-        self.table.insert(table).write(&rows, (lanes.values(), &tree), output)
+        let (mut table, mut bytes) = (self.table(output)?, Vec::new());
+        let work = move || {
+            let mut rows: Vec<_> = rows.into_iter().collect();
+            // Neighbours that share their callers compress best.
+            let places = depth_first_places(&tree);
+            rows.sort_unstable_by_key(|(key, _)| {
+                (key.lane, places[key.stack as usize], key.time_ns)
+            });
+            table.write(&rows, (lanes.values(), &tree), &mut bytes).map(|()| (table, bytes))
+        };
+        self.writing = Some(std::thread::Builder::new().name("parquet".into()).spawn(work)?);
+        Ok(())
+    }
+
+    /// Returns once the previous row group is in `output`.
+    fn table(&mut self, output: &mut impl Write) -> io::Result<Table> {
+        let Some(thread) = self.writing.take() else { return Table::new(self.stacks) };
+        let (table, bytes) = thread.join().unwrap_or_else(|it| std::panic::resume_unwind(it))?;
+        output.write_all(&bytes).map(|()| table)
     }
 
     pub(crate) fn finish(mut self, output: &mut impl Write) -> io::Result<()> {
         if !self.group.rows.is_empty() {
             self.write_group(output)?;
         }
-        self.table.map_or_else(|| Table::new(self.stacks), Ok)?.finish(output)
+        self.table(output)?.finish(output)
     }
 }
 

@@ -60,7 +60,7 @@ pub(super) type Sums = [u64; 3];
 const BATCH: usize = 1 << 14;
 const BATCH_BYTES: usize = 1 << 20;
 const DICTIONARY_BYTES: usize = 32 << 20;
-const ZSTD_LEVEL: i32 = 9;
+const ZSTD_LEVEL: i32 = 6;
 
 /// The library wants an output of its own, from which each finished row group is passed on.
 pub(super) struct Table {
