@@ -5,31 +5,31 @@ import shutil
 import time
 from collections import Counter
 from pathlib import Path
+from statistics import fmean
 
 from .harness import PROJECT, Bench, install
+from .slowdown import PERF, excess, slowdowns
 
 VENV = PROJECT / "target/tools/venv/bin"
 PYTHON = "/usr/bin/python3"
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups bin/pcollect --pause"
 RECORD = "-q -e cpu-clock -F 999"
 SPY = f"{VENV}/py-spy record -f raw -o spy.txt"
-# Each does the same work 100 times, and writes the median time to the file `took`.
-TIMED = """import statistics, time
+TIMED = """import time
 {setup}
-times = []
-for _ in range(100):
-    began = time.monotonic()
+ends = [time.monotonic()]
+while ends[-1] < ends[0] + 2:
     {work}
-    times.append(time.monotonic() - began)
-print(statistics.median(times), file=open("took", "w"))
+    ends.append(time.monotonic())
+print(*ends, file=open("times", "w"))
 """
 PROGRAMS = {
     "short calls": TIMED.format(
         setup="import sys; sys.argv[1:] = ['0']; from sides import *",
-        work="for _ in range(3000): right_outer(left_outer(1))",
+        work="for _ in range(15): right_outer(left_outer(1))",
     ),
     "`ast.unparse`": TIMED.format(
-        setup="import argparse, ast; tree = ast.parse(open(argparse.__file__).read())", work="ast.unparse(tree)"
+        setup="import ast, bisect; tree = ast.parse(open(bisect.__file__).read()).body[2]", work="ast.unparse(tree)"
     ),
 }
 IMPOSSIBLE = re.compile(r"left_.*right_|right_.*left_|driver[^;]*;[^;]*(left|right)_inner")
@@ -40,26 +40,19 @@ def stacks(text: str) -> Counter[str]:
 
 
 def slowdown(bench: Bench, name: str) -> None:
-    recorders = ["", f"pcollect {RECORD} -o raw --", f"{AS_NOBODY} {RECORD} -o raw --"]
-    recorders += [f"{SPY} -r 999 --", f"{SPY} -r 999 --native --"]
-
-    def took(recorder: str) -> float:
-        # py-spy sometimes fails to reap its child.
-        bench.run(f"rm -f raw took; {recorder} {PYTHON} program.py", statuses=(0, 1))
-        return float((bench.folder / "took").read_text())
-
-    # Noise only adds time, so each gets its best of five turns.
-    rounds = [[took(recorder) for recorder in recorders] for _ in range(5)]
-    alone, *others = (min(times) for times in zip(*rounds, strict=True))
-    ours, paused, spy, native = (100 * (seconds / alone - 1) for seconds in others)
-    peer, target = f"`py-spy --native`: {native:.1f}%", "at most 3%, and 1/10"
+    alone = f"{PYTHON} program.py"
+    recorders = [f"pcollect {RECORD} -o raw --", PERF, f"{AS_NOBODY} {RECORD} -o raw --", f"{SPY} -r 999 --"]
+    ours, perf, paused, spy = slowdowns(bench, alone, [f"{recorder} {alone}" for recorder in recorders], excess)
+    # This one can stop the program in most of its pieces.
+    (native,) = slowdowns(bench, alone, [f"{SPY} -r 999 --native -- {alone}"], fmean)
+    peer, target = f"`py-spy --native`: {native:.1f}%; `perf record -g`: {perf:.1f}%", "at most 3%, and 1/10"
     bench.row(f"Python's slowdown at 999 Hz, {name}", f"{ours:.1f}%", peer, target, ours <= min(3, native / 10))
     bench.row(f"the same with `--pause`, {name}", f"{paused:.1f}%", f"py-spy: {spy:.1f}%", "no more", paused <= spy)
 
 
 def wholeness(bench: Bench, name: str) -> None:
     for mode, recorder in ("", "pcollect"), (" with `--pause`", AS_NOBODY):
-        folded = stacks(bench.output(f"rm -f took; {recorder} {RECORD} -- {PYTHON} program.py | psym -q | pfold"))
+        folded = stacks(bench.output(f"rm -f times; {recorder} {RECORD} -- {PYTHON} program.py | psym -q | pfold"))
         sampled = {stack: weight for stack, weight in folded.items() if not stack.endswith("sampled]")}
         whole = sum(weight for stack, weight in sampled.items() if not re.search(r"\[(truncated|script)\]", stack))
         share = 100 * whole / sum(sampled.values())
@@ -70,12 +63,12 @@ def cost(bench: Bench, name: str) -> None:
     """The baseline is a copy of Python that claims an unknown version, and so gives only native frames."""
     figures = []
     for python in PYTHON, "./unknown-python":
-        bench.run(f"rm -f took; pcollect -q -e cpu-clock -F 9999 -o long.raw -- {python} program.py")
+        bench.run(f"rm -f times; pcollect -q -e cpu-clock -F 9999 -o long.raw -- {python} program.py")
         samples = stacks(bench.output("psym -q long.raw | pfold")).total()
         once, often = bench.compare("psym -q long.raw > named", f"psym -q{' long.raw' * 9} > named")
         rate = 8 * samples / (often.cpu - once.cpu)
         timed = f"bash -c '{python} program.py; times > used'"
-        _, usage = bench.run(f"rm -f took; pcollect {RECORD} -o raw -- {timed}")
+        _, usage = bench.run(f"rm -f times; pcollect {RECORD} -o raw -- {timed}")
         used = re.findall(r"(\d+)m([\d.]+)s", (bench.folder / "used").read_text())
         target = sum(60 * int(minutes) + float(seconds) for minutes, seconds in used)
         figures.append(((usage.cpu - target) / stacks(bench.output("psym -q raw | pfold")).total() * 1e6, rate))
@@ -132,7 +125,7 @@ def memory(bench: Bench) -> None:
 
 
 def prepare(bench: Bench) -> None:
-    install("pip py-spy==0.4.4\npip numpy==2.4.6")
+    install("apt linux-perf\npip py-spy==0.4.4\npip numpy==2.4.6")
     bench.folder.chmod(0o777)
     bench.run("mkdir bin; cp $(which pcollect) bin")
     address = int(bench.output(f"nm -D {PYTHON} | sed -n 's/ . Py_Version$//p'"), 16)

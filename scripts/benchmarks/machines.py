@@ -10,8 +10,9 @@ from pathlib import Path
 
 from .churn import MINUTES, footprint
 from .harness import PROJECT, Bench, install
+from .slowdown import PERF, excess, slowdowns
 
-PACKAGES = """apt default-jdk-headless nodejs openjdk-17-source unzip
+PACKAGES = """apt default-jdk-headless linux-perf nodejs openjdk-17-source unzip
 apt libfcgi-bin php-league-commonmark php8.2-cli php8.2-fpm php8.2-opcache ruby
 npm typescript@5.9.3"""
 SOURCES = "/usr/lib/jvm/openjdk-17/lib/src.zip"
@@ -34,7 +35,7 @@ SIDES = {
     "Ruby with YJIT": "ruby --yjit sides.rb",
     "PHP": "php8.2 sides.php",
 }
-# Each does equal pieces of work at a depth of 30 calls, of some tens of milliseconds each, and prints their times.
+# Each does equal pieces of work at a depth of 30 calls, of about 0.1 ms each, and prints when each ended.
 PIECES = {"Java": "java Pieces", "Node": "node pieces.js", "Ruby": "ruby pieces.rb", "PHP": "php8.2 pieces.php"}
 PROGRAMS = {
     "fpm.conf": FPM,
@@ -42,17 +43,21 @@ PROGRAMS = {
     "Pieces.java": """class Pieces {
 static int down(int n, int x) {
     if (n > 0) return down(n - 1, x) + 1; for (int i = 0; i < 9999; i++) x = x * 31 ^ i; return x; }
-public static void main(String[] a) { for (int k = 0, x = 0; k < 40; k++) { long t = System.nanoTime();
-    for (int j = 0; j < 4000; j++) x = down(30, x); System.out.println(System.nanoTime() - t + (x & 1)); } } }""",
+public static void main(String[] a) { long[] times = new long[20000]; int x = 0;
+    for (int k = 0; k < times.length; k++) { for (int j = 0; j < 10; j++) x = down(30, x);
+        times[k] = System.nanoTime() + (x & 1); }
+    for (long time : times) System.out.println(time); } }""",
     "pieces.js": """function down(n, x) {
     if (n) return down(n - 1, x) + 1; for (let i = 0; i < 9999; i++) x = Math.imul(x, 31) ^ i; return x & 65535; }
-for (let k = 0, x = 0; k < 40; k++) { const t = performance.now();
-    for (let j = 0; j < 4000; j++) x = down(30, x); console.log(performance.now() - t); }""",
+const times = new Float64Array(20000);
+for (let k = 0, x = 0; k < times.length; k++) { for (let j = 0; j < 10; j++) x = down(30, x);
+    times[k] = performance.now(); }
+console.log(times.join(" "));""",
     "pieces.rb": """def down(n) = n == 0 ? 999.times.sum { |i| i * i } : down(n - 1) + 1
-40.times { t = Time.now; 800.times { down(30) }; puts Time.now - t }""",
+puts Array.new(20000) { 2.times { down(30) }; Process.clock_gettime(Process::CLOCK_MONOTONIC) }""",
     "pieces.php": """<?php function down($n) { if ($n) return down($n - 1) + 1; for ($i = 0; $i < 9999; $i++); }
-for ($k = 0; $k < 40; $k++) { $t = hrtime(true);
-    for ($j = 0; $j < 1000; $j++) down(30); echo hrtime(true) - $t, "\\n"; }""",
+for ($k = 0; $k < 20000; $k++) { for ($j = 0; $j < 3; $j++) down(30); $times[] = hrtime(true); }
+echo implode(" ", $times);""",
     "churn.rb": """(1..).each { |n| eval "def m#{n} = 9999.times { |i| i * i }; m#{n}"
 Object.remove_method("m#{n}") }""",
     "churn.php": """<?php for ($n = 0; ; $n++)
@@ -94,18 +99,12 @@ def sides(bench: Bench) -> None:
 
 
 def slowdown(bench: Bench) -> None:
-    """Noise only adds time, and lasts for seconds, so the fastest piece of many runs counts."""
-
-    def fastest(script: str) -> float:
-        return min(map(float, bench.output(f"{script}; cat times").split()))
-
     bench.run("javac Pieces.java")
     for name, command in PIECES.items():
-        scripts = [f"{command} > times", f"pcollect -F 999 -- sh -c '{command} > times' | psym > /dev/null"]
-        runs = [[fastest(script) for script in scripts] for _ in range(9)]
-        alone, recorded = map(min, zip(*runs, strict=True))
-        percent = 100 * (recorded / alone - 1)
-        bench.row(f"{name}: slowdown at 999 Hz", f"{percent:.1f}%", "", "3%", percent <= 3)
+        alone = f"sh -c '{command} > times'"
+        recorded = [f"pcollect -F 999 -- {alone} | psym > /dev/null", f"{PERF} {alone}"]
+        ours, peer = slowdowns(bench, alone, recorded, excess)
+        bench.row(f"{name}: slowdown at 999 Hz", f"{ours:.1f}%", f"`perf record -g`: {peer:.1f}%", "3%", ours <= 3)
 
 
 def many_methods(bench: Bench) -> None:
