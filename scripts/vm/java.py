@@ -24,7 +24,8 @@ class JavaPackages(LargePackages):
             raise SystemExit(f"{tools} has no jlink: it takes `apt-get install openjdk-{VERSION}-jdk-headless`")
         image, modules = self.folder / "image", files / f"usr/lib/jvm/java-{VERSION}-openjdk-arm64/jmods"
         if not image.exists():
-            subprocess.run([tools / "jlink", "-p", modules, "--add-modules", "java.base", "--output", image], check=True)
+            options = ["-p", str(modules), "--add-modules", "java.base", "--output", str(image)]
+            subprocess.run([tools / "jlink", *options], check=True)
         shutil.copytree(image, root / "java", ignore=shutil.ignore_patterns("legal", "client"))
         for name in LIBRARIES:
             shutil.copy(next(files.glob(f"**/{name}")), root / "lib")
