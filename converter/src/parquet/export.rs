@@ -21,12 +21,15 @@ const MOST_NAME_BYTES: usize = 16 << 20;
 /// A wait is divided among no more steps than this; the last gets the rest.
 const MOST_STEPS: usize = 1 << 14;
 
+/// The table, and the bytes that a row group has added to it.
+type Encoded = io::Result<(Table, Vec<u8>)>;
+
 pub(crate) struct Exporter {
     step_ns: u64,
     stacks: StackForm,
     shows_loss: bool,
     /// The thread that encodes the previous row group, which takes as long as adding up the next.
-    writing: Option<JoinHandle<io::Result<(Table, Vec<u8>)>>>,
+    writing: Option<JoinHandle<Encoded>>,
     group: RowGroup,
     /// By event of the current stream.
     events: Vec<EventSums>,
