@@ -50,15 +50,17 @@ impl Triggers {
     /// The events, each with its period, that have a sample at a stop which `sender` has caused.
     pub(super) fn due(&mut self, sender: RawFd, registers: &[u64]) -> Vec<(u32, u64)> {
         let mut due = self.ask(sender);
-        let skipped = self.ensure_progress(registers);
-        due.iter_mut().filter(|it| it.1 == 1).for_each(|it| it.1 += skipped);
+        // A skipped hit gets a sample of its own, so that weights still count hits exactly.
+        if self.ensure_progress(registers) {
+            due.extend(due.clone().into_iter().filter(|&(_, period)| period == 1));
+        }
         due
     }
 
     /// The kernel handles some page faults only at a second attempt, which it does not make while a
     /// signal is pending. If each fault sent one, the thread would never get on, so a thread that is
-    /// stuck stops at every second. Returns how many it has skipped before this stop.
-    fn ensure_progress(&mut self, registers: &[u64]) -> u64 {
+    /// stuck stops at every second. Returns whether it has skipped one before this stop.
+    fn ensure_progress(&mut self, registers: &[u64]) -> bool {
         let was_stuck = self.last.1 >= MOST_REPEATS;
         self.last.1 = if self.last.0 == registers { self.last.1.saturating_add(1) } else { 0 };
         registers.clone_into(&mut self.last.0);
@@ -67,7 +69,7 @@ impl Triggers {
             // It fails only if the thread is gone.
             let _ = trigger.fd.set_period(1 + u64::from(is_stuck));
         }
-        was_stuck.into()
+        was_stuck
     }
 
     /// Signals that come together merge, so all but the sender are asked for their counts.
