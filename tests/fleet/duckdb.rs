@@ -1,8 +1,10 @@
 //! The files in DuckDB, and its results back in perfpipe.
 
+use perfpipe_formats::named::State;
 use serde_json::json;
 
 use crate::queries::{FOLDERS, check, fleet};
+use crate::recording::{MS, Recording, clock, off_cpu, wait};
 use crate::round_trip::flawed;
 
 const DUCKDB: &str = r#"duckdb -json -c "create view profiles as from 'profiles/*.parquet'""#;
@@ -47,6 +49,23 @@ fn a_wait_is_divided_among_its_steps_and_a_cut_has_a_row() {
     ]);
     assert_eq!(scratch.json(&format!("duckdb -json -c \"{query}\"")), expected);
     assert!(scratch.run("pconvert --from parquet p.parquet >out").stderr.contains("was cut off"));
+}
+
+#[test]
+#[ignore = "needs DuckDB"]
+fn several_row_groups_hold_every_stack() {
+    let mut recording = Recording::new(&[clock(1000), off_cpu()]);
+    for index in 0..40 {
+        recording.add_with(1, &format!("app;main;f{index}"), wait(State::Blocked, 16_000 * MS));
+    }
+    let scratch = recording.saved();
+    scratch.ok("pconvert --to parquet --step 1ms p -o p.parquet");
+    let query = "select count(distinct row_group_id) as n from parquet_metadata('p.parquet')";
+    assert_eq!(scratch.json(&format!("duckdb -json -c \"{query}\"")), json!([{"n": 3}]));
+    let query = "select count(*) as n, min(ns) = 16e9 and max(ns) = 16e9 as is_whole \
+                 from (select sum(weight) as ns from 'p.parquet' group by stack)";
+    let sums = scratch.json(&format!("duckdb -json -c \"{query}\""));
+    assert_eq!(sums, json!([{"n": 40, "is_whole": true}]));
 }
 
 #[test]
