@@ -25,7 +25,7 @@ mod variable;
 
 pub use address::{FileOffset, LinkAddress};
 pub use binary::Binary;
-pub use code::{Accessed, Flow, Instruction, Outline};
+pub use code::{Accessed, Flow, Instruction, Jump, Outline, jumps};
 pub use frames::FrameEntry;
 pub use image::{Image, ImageError, Section};
 use lock::lock;

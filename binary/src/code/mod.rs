@@ -51,6 +51,27 @@ pub struct Instruction {
     pub target_name: Option<String>,
 }
 
+/// An instruction that jumps or returns.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Jump {
+    /// The address after it.
+    pub end: u64,
+    /// Where it leads, if that is fixed.
+    pub target: Option<u64>,
+    /// Whether it may also go on to the next instruction.
+    pub is_conditional: bool,
+}
+
+/// The jumps among the instructions `bytes`, which lie at `start`.
+pub fn jumps(arch: Arch, bytes: &[u8], start: u64) -> Vec<Jump> {
+    let jump = |it: Decoded| {
+        let end = it.address.wrapping_add(it.length.into());
+        let jump = Jump { end, target: it.target, is_conditional: it.flow == Flow::Branch };
+        matches!(it.flow, Flow::Branch | Flow::Jump | Flow::Return).then_some(jump)
+    };
+    decode_bytes(arch, bytes, start, false).into_iter().flatten().filter_map(jump).collect()
+}
+
 /// What a decoder makes of one instruction.
 struct Decoded {
     address: u64,
@@ -117,11 +138,14 @@ fn code_at<'a>(image: &'a Image, function: &Range<u64>) -> &'a [u8] {
 }
 
 fn decode(image: &Image, function: Range<u64>, with_text: bool) -> Option<Vec<Decoded>> {
-    let bytes = code_at(image, &function);
-    match image.arch()? {
-        Arch::X86_64 => Some(x86::decode(64, bytes, function.start, with_text)),
-        Arch::X86 => Some(x86::decode(32, bytes, function.start, with_text)),
-        Arch::Aarch64 => Some(aarch64::decode(bytes, function.start, with_text)),
+    decode_bytes(image.arch()?, code_at(image, &function), function.start, with_text)
+}
+
+fn decode_bytes(arch: Arch, bytes: &[u8], start: u64, with_text: bool) -> Option<Vec<Decoded>> {
+    match arch {
+        Arch::X86_64 => Some(x86::decode(64, bytes, start, with_text)),
+        Arch::X86 => Some(x86::decode(32, bytes, start, with_text)),
+        Arch::Aarch64 => Some(aarch64::decode(bytes, start, with_text)),
         _ => None,
     }
 }

@@ -34,6 +34,7 @@ pub(super) enum Body {
 pub(super) struct Compiled {
     id: u64,
     pub(super) method: u64,
+    pub(super) length: u32,
     pub(super) prologue_bytes: u32,
     /// Each offset that has debug info, with the offset of its innermost scope, in ascending order.
     pub(super) positions: Vec<[u32; 2]>,
@@ -152,6 +153,7 @@ impl Compiled {
         Some(Self {
             id: field(at.compile_id, 4)?,
             method: field(at.method, 8)?,
+            length: code.length,
             prologue_bytes: u32::try_from(field(at.prologue_bytes, 2)? as i16).unwrap_or(0),
             positions,
             scopes: header.follow(at.scopes)?,

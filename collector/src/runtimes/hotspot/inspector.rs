@@ -12,6 +12,7 @@ use super::compressed::Stream;
 use super::layout::Layout;
 use super::methods::{self, Method};
 use super::pauses::Pauses;
+use super::positions::Positions;
 use crate::runtimes::runtime::IsGenerated;
 use crate::runtimes::vm::{self, Hints, Inspector, MOST_INLINED, Memory, Reference};
 
@@ -20,11 +21,13 @@ const CALLER_SP_SLOT: usize = 2;
 const METHOD_SLOT: usize = 4;
 /// Only local variables or operands lie between a return address and the caller's stack pointer.
 const MOST_LOCAL_BYTES: u64 = 1 << 19;
+const MOST_GAP_BYTES: u64 = 1 << 16;
 const MOST_STUBS: usize = 4096;
 
 pub(super) struct HotSpot<M> {
     memory: M,
     layout: Layout,
+    arch: Arch,
     /// The kernel's numbers of the instruction pointer, of the register that passes a method to the
     /// interpreter, and of those that may hold a return address.
     registers: (u32, u32, &'static [u32]),
@@ -42,7 +45,7 @@ impl<M: Memory> HotSpot<M> {
         let registers: (_, _, &[u32]) =
             if arch == Arch::Aarch64 { (32, 12, &[30]) } else { (8, 1, &[0, 3, 21]) };
         let (methods, pauses, wall_offset_ns) = Default::default();
-        Self { memory, layout, registers, stub_list, methods, pauses, wall_offset_ns }
+        Self { memory, layout, arch, registers, stub_list, methods, pauses, wall_offset_ns }
     }
 
     fn locate(&mut self, method: u64, offset: Option<u32>) -> Option<VmLocation> {
@@ -51,24 +54,45 @@ impl<M: Memory> HotSpot<M> {
         methods::locate(methods.entry(method).or_insert_with(read).as_ref()?, offset)
     }
 
-    /// The instructions up to a position have the scope of that position.
+    /// A scope has four numbers: its caller's scope, its method's index from 1, its bytecode from 1,
+    /// and where its local variables are described.
+    fn scope(&self, compiled: &Compiled, scope: u32) -> Option<[u32; 4]> {
+        let bytes = self.memory.block(compiled.scopes.checked_add(scope.into())?, 20, 20)?;
+        let mut stream = Stream::new(&bytes.0, self.layout.version);
+        Some([stream.unsigned()?, stream.unsigned()?, stream.unsigned()?, stream.unsigned()?])
+    }
+
+    /// The instructions around `offset` that have one scope, and that scope.
+    fn scope_at(&self, start: u64, compiled: &Compiled, offset: u32) -> Option<(Range<u32>, u32)> {
+        let read = |range: Range<u32>| {
+            let (address, length) = (start + u64::from(range.start), range.len() as u64);
+            Some(self.memory.block(address, length, MOST_GAP_BYTES)?.0)
+        };
+        let Compiled { positions, length, prologue_bytes, .. } = compiled;
+        let method = Positions { arch: self.arch, positions, length: *length, read };
+        let gap = method.gap(offset);
+        let gap =
+            Some(gap.start.max(*prologue_bytes)..gap.end).filter(|it| it.contains(&offset))?;
+        // `DebugNonSafepoints` adds positions without variables, which describe what precedes them.
+        let lacks_variables = |&it: &u32| self.scope(compiled, it).is_none_or(|it| it[3] == 0);
+        match method.scope_after(offset).filter(lacks_variables) {
+            Some(scope) => Some((gap, scope)),
+            None => method.next_to_run(gap, offset),
+        }
+    }
+
     fn scope_site(&mut self, start: u64, compiled: &Compiled, offset: u32) -> Option<VmSite> {
-        let index = compiled.positions.partition_point(|&[pc, _]| pc <= offset);
-        let &[end, mut scope] = compiled.positions.get(index)?;
-        let previous = index.checked_sub(1).map_or(0, |index| compiled.positions[index][0]);
-        let first = Some(previous.max(compiled.prologue_bytes)).filter(|&first| first <= offset)?;
+        let (range, mut scope) = self.scope_at(start, compiled, offset)?;
         let (mut locations, mut outermost) = (Vec::new(), None);
         while scope != 0 && locations.len() < MOST_INLINED {
-            // Three numbers: the caller's scope, the method's index from 1, and its bytecode from 1.
-            let bytes = self.memory.block(compiled.scopes.checked_add(scope.into())?, 15, 15)?;
-            let mut stream = Stream::new(&bytes.0, self.layout.version);
-            scope = stream.unsigned()?;
-            let index = u64::from(stream.unsigned()?.checked_sub(1)?);
-            let method = *outermost.insert(self.memory.word(compiled.metadata, 8 * index)?);
-            locations.push(self.locate(method, stream.unsigned()?.checked_sub(1))?);
+            let [caller, index, bytecode, _] = self.scope(compiled, scope)?;
+            let method =
+                self.memory.word(compiled.metadata, 8 * u64::from(index.checked_sub(1)?))?;
+            locations.push(self.locate(method, bytecode.checked_sub(1))?);
+            (scope, outermost) = (caller, Some(method));
         }
         locations.reverse();
-        let (start, length) = (start + u64::from(first), end - first);
+        let (start, length) = (start + u64::from(range.start), range.end - range.start);
         (outermost == Some(compiled.method)).then_some(VmSite { pid: 0, start, length, locations })
     }
 

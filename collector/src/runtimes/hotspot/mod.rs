@@ -6,6 +6,7 @@ mod inspector;
 mod layout;
 mod methods;
 mod pauses;
+mod positions;
 mod tables;
 
 use std::sync::Arc;
