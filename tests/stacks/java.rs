@@ -46,6 +46,10 @@ fn every_tier(java: &str) {
         if ["-XX:-Inline", "-Xint"].contains(&flags) {
             assert_whole(&having(&folded, r"Sides\.(driver|left|right)"), CHAIN, 0.9);
         }
+        if flags.contains("TieredStopAtLevel") {
+            // C1 inlines both calls, and ends each loop with instructions that have no position.
+            having(&folded, r"Sides\.\w+_outer").assert_share(r"Sides\.\w+_inner", 0.95);
+        }
     }
 }
 
@@ -199,7 +203,8 @@ fn the_old_flags_add_nothing_twice() {
 fn the_machines_own_frames_between_two_methods_are_hidden() {
     let scratch = with_classes();
     let run = "pcollect -- java Shapes jni 0.3 | psym -o named";
-    assert!(!scratch.run(run).stderr.contains("-XX:"), "no flag is advised");
+    let advice = scratch.run(run).stderr;
+    assert!(!advice.contains("-XX:") && !advice.contains("perf map"), "{advice}");
     let all = having(&scratch.folded("pfold --all-frames named"), r"Shapes\.up");
     all.assert_share(r";Java_Shapes_down;jni_CallStaticIntMethod;.*;call_stub;Shapes\.up", 0.97);
 }

@@ -20,9 +20,11 @@ enum Kind {
 /// What the samples of one process show of its runtime.
 #[derive(Default)]
 pub(super) struct Runtime {
-    /// A perf map or a jitdump has come.
+    /// A perf map or a jitdump has come, or the collector's descriptions.
     pub(super) has_names: bool,
-    /// What was wrong with it.
+    /// The collector describes its code, from its memory.
+    pub(super) is_described: bool,
+    /// What was wrong with the map or the jitdump.
     pub(super) trouble: Option<String>,
     kind: Option<Kind>,
     name: String,
@@ -62,6 +64,7 @@ impl Runtime {
             return Some(format!("some generated code of {name} may lack names: {trouble}"));
         }
         let lacks_names = !self.has_names && self.in_generated_code >= LEAST_SAMPLES;
+        let has_map = self.has_names && !self.is_described;
         let lacks_frames = self.broken_there >= LEAST_SAMPLES.max(self.in_generated_code / 4);
         Some(match self.kind {
             Some(Kind::Python) if !self.has_names && self.samples >= LEAST_SAMPLES => format!(
@@ -74,7 +77,7 @@ impl Runtime {
             Some(Kind::Java) if lacks_frames => {
                 format!("to see whole Java stacks, run {name} with `-XX:+PreserveFramePointer`")
             }
-            Some(Kind::Java) if self.has_names && has_unlisted_code => format!(
+            Some(Kind::Java) if has_map && has_unlisted_code => format!(
                 "{name} has freed compiled code that was sampled, and its perf map lists only what \
                  was left, so a frame may have the name of a later method; record with pcollect"
             ),

@@ -162,7 +162,8 @@ impl<'a, 'sink> Emitter<'a, 'sink> {
                     self.samples.frames.generated.inherit(parent, child)
                 }
                 &mut Entry::VmStart(process) => {
-                    self.samples.frames.generated.runtime(process).has_names = true
+                    let runtime = self.samples.frames.generated.runtime(process);
+                    (runtime.has_names, runtime.is_described) = (true, true);
                 }
                 &mut Entry::Retire(process) => {
                     self.samples.frames.generated.retire(&mut self.stream, process)?;
