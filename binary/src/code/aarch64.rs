@@ -8,6 +8,7 @@ use yaxpeax_arm::armv8::a64::{
 
 use super::access::{Operand, Term, Width};
 use super::{Decoded, Flow};
+use crate::address::adrp_page;
 
 /// As a base this number means the stack pointer, and elsewhere zero.
 const ZERO_OR_SP: u16 = 31;
@@ -39,14 +40,12 @@ pub(super) fn decode(bytes: &[u8], start: u64, with_text: bool) -> Vec<Decoded> 
 pub(super) fn references(bytes: &[u8], start: u64) -> Vec<u64> {
     let (mut values, mut references) = ([None::<u64>; 32], Vec::new());
     for (index, &word) in bytes.as_chunks().0.iter().enumerate() {
-        let word = u64::from(u32::from_le_bytes(word));
-        let (base, offset) = (values[word as usize >> 5 & 31], word >> 10 & 0xfff);
+        let word = u32::from_le_bytes(word);
+        let (base, offset) = (values[word as usize >> 5 & 31], u64::from(word >> 10 & 0xfff));
         // Most instructions have their result there.
         values[word as usize & 31] = match word >> 22 {
             adrp if adrp & 0x27c == 0x240 => {
-                let pages = ((word >> 5 << 2 | word >> 29 & 3) << 43).cast_signed() >> 43;
-                let page = start.wrapping_add(4 * index as u64) & !0xfff;
-                Some(page.wrapping_add_signed(pages << 12))
+                Some(adrp_page(start.wrapping_add(4 * index as u64), word))
             }
             // `add` of 64 bits.
             0x244 => base.map(|it| it.wrapping_add(offset)).inspect(|&it| references.push(it)),

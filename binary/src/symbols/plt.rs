@@ -9,6 +9,7 @@ use iced_x86::{Code, Decoder, DecoderOptions, Register};
 use perfpipe_formats::Arch;
 
 use super::{Symbols, Table, TableKind};
+use crate::address::adrp_page;
 use crate::demangle::demangle;
 use crate::image::{Image, Section};
 use crate::relocations::{self, Relocation};
@@ -109,9 +110,7 @@ fn aarch64_stub(section: Section<'_>, offset: usize) -> Option<(Range<usize>, Ta
     let end = next.map_or(words.len().min(start_of(adrp) + LONGEST), start_of);
 
     let (page, load) = (word(adrp)?, word(adrp + 1).filter(|it| it & 0xffc0_03ff == 0xf940_0211)?);
-    let pages = (page >> 5 & 0x7_ffff) << 2 | page >> 29 & 3;
-    let pages = i64::from((pages << 11).cast_signed() >> 11);
-    let slot = (section.address.0.wrapping_add(4 * adrp as u64) & !0xfff)
-        .wrapping_add_signed((pages << 12) + i64::from(load >> 10 & 0xfff) * 8);
+    let slot = adrp_page(section.address.0.wrapping_add(4 * adrp as u64), page)
+        .wrapping_add(u64::from(load >> 10 & 0xfff) * 8);
     (here < end).then_some((4 * start_of(adrp)..4 * end, Target::Slot(slot)))
 }
