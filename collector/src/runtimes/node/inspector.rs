@@ -88,15 +88,15 @@ impl<M: Memory> V8<M> {
 
     /// The threads whose heaps the current sample may refer to. One that only compiles or collects
     /// has addresses of any heap on its stack, and is sampled too seldom to notice collections.
-    fn heap_threads(&self) -> Vec<u32> {
+    fn heap_threads(&self) -> impl Iterator<Item = u32> {
         let own = self.sample.0;
         let others = Some(&self.script_threads).filter(|all| !all.contains(&own));
-        others.into_iter().flatten().copied().chain([own]).collect()
+        others.into_iter().flatten().copied().chain([own])
     }
 
     /// The collections of [`Self::heap_threads`].
     fn heaps(&self) -> impl Iterator<Item = &Collections> {
-        self.heap_threads().into_iter().filter_map(|tid| self.collections.get(&tid))
+        self.heap_threads().filter_map(|tid| self.collections.get(&tid))
     }
 
     fn look_for_collections(&mut self, tid: u32) {
@@ -108,7 +108,9 @@ impl<M: Memory> V8<M> {
 
     /// What the current sample needs, in view of the collections up to now.
     fn proof(&mut self) -> Proof {
-        self.heap_threads().into_iter().for_each(|tid| self.look_for_collections(tid));
+        for tid in self.heap_threads().collect::<Vec<_>>() {
+            self.look_for_collections(tid);
+        }
         self.heaps().map(|it| it.proof_for(self.sample.1)).max().unwrap_or_default()
     }
 
