@@ -62,8 +62,13 @@ impl<M: Memory> HotSpot<M> {
         Some([stream.unsigned()?, stream.unsigned()?, stream.unsigned()?, stream.unsigned()?])
     }
 
-    /// The instructions around `offset` that have one scope, and that scope.
-    fn scope_at(&self, start: u64, compiled: &Compiled, offset: u32) -> Option<(Range<u32>, u32)> {
+    /// The instructions around `offset` that have one scope or none, and that scope.
+    fn scope_at(
+        &self,
+        start: u64,
+        compiled: &Compiled,
+        offset: u32,
+    ) -> Option<(Range<u32>, Option<u32>)> {
         let read = |range: Range<u32>| {
             let (address, length) = (start + u64::from(range.start), range.len() as u64);
             Some(self.memory.block(address, length, MOST_GAP_BYTES)?.0)
@@ -75,14 +80,17 @@ impl<M: Memory> HotSpot<M> {
             Some(gap.start.max(*prologue_bytes)..gap.end).filter(|it| it.contains(&offset))?;
         // `DebugNonSafepoints` adds positions without variables, which describe what precedes them.
         let lacks_variables = |&it: &u32| self.scope(compiled, it).is_none_or(|it| it[3] == 0);
-        match method.scope_after(offset).filter(lacks_variables) {
-            Some(scope) => Some((gap, scope)),
+        Some(match method.scope_after(offset).filter(lacks_variables) {
+            Some(scope) => (gap, Some(scope)),
             None => method.next_to_run(gap, offset),
-        }
+        })
     }
 
     fn scope_site(&mut self, start: u64, compiled: &Compiled, offset: u32) -> Option<VmSite> {
-        let (range, mut scope) = self.scope_at(start, compiled, offset)?;
+        let (range, scope) = self.scope_at(start, compiled, offset)?;
+        let (start, length) = (start + u64::from(range.start), range.end - range.start);
+        let site = VmSite { start, length, ..VmSite::default() };
+        let Some(mut scope) = scope else { return Some(site) };
         let (mut locations, mut outermost) = (Vec::new(), None);
         while scope != 0 && locations.len() < MOST_INLINED {
             let [caller, index, bytecode, _] = self.scope(compiled, scope)?;
@@ -92,8 +100,7 @@ impl<M: Memory> HotSpot<M> {
             (scope, outermost) = (caller, Some(method));
         }
         locations.reverse();
-        let (start, length) = (start + u64::from(range.start), range.end - range.start);
-        (outermost == Some(compiled.method)).then_some(VmSite { pid: 0, start, length, locations })
+        (outermost == Some(compiled.method)).then_some(VmSite { locations, ..site })
     }
 
     /// The routine that holds `address`, in a blob of many.

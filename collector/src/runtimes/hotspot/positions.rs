@@ -31,16 +31,16 @@ impl<R: Fn(Range<u32>) -> Option<Vec<u8>>> Positions<'_, R> {
         self.around(offset).1.first().map(|it| it[1])
     }
 
-    /// The part of `gap` around `offset` that leads to one position, and that position's scope.
-    /// `gap` starts at an instruction.
-    pub(super) fn next_to_run(&self, gap: Range<u32>, offset: u32) -> Option<(Range<u32>, u32)> {
+    /// The part of `gap` around `offset` that leads to one position or to none, and that position's
+    /// scope. `gap` starts at an instruction.
+    pub(super) fn next_to_run(&self, gap: Range<u32>, offset: u32) -> (Range<u32>, Option<u32>) {
         // Code that is too long to decode is taken to run straight on.
         let exits = self.exits(gap.clone()).unwrap_or_default();
         let before = exits.partition_point(|&(end, _)| end <= offset);
         let first = before.checked_sub(1).map_or(gap.start, |index| exits[index].0);
         let (end, target) = exits.get(before).copied().unwrap_or((gap.end, None));
         let onward = target.and_then(|it| self.scope_from(it));
-        Some((first..end, onward.or(self.scope_after(offset))?))
+        (first..end, onward.or(self.scope_after(offset)))
     }
 
     fn scope_from(&self, mut offset: u32) -> Option<u32> {
@@ -85,7 +85,9 @@ mod tests {
         let positions: Vec<_> = at.iter().map(|&pc| [pc, pc]).collect();
         let read = |it: Range<u32>| Some(code.get(it.start as usize..it.end as usize)?.to_vec());
         let method = Positions { arch, positions: &positions, length: code.len() as u32, read };
-        method.next_to_run(method.gap(offset), offset)
+        let (range, scope) = method.next_to_run(method.gap(offset), offset);
+        assert!(range.contains(&offset));
+        Some((range, scope?))
     }
 
     #[test]

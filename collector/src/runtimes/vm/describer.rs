@@ -44,6 +44,7 @@ pub(in crate::runtimes) trait Inspector {
     fn scan(&mut self, sample: &Sample, is_generated: IsGenerated<'_>, found: &mut Vec<Reference>);
     fn code_at(&mut self, address: u64, hints: Hints) -> Option<(VmCode, Self::Code)>;
     fn still_has_code(&mut self, code: &Self::Code, address: u64) -> bool;
+    /// A site without locations marks instructions that have none, so that they are read only once.
     fn site(&mut self, code: &Self::Code, address: u64) -> Option<VmSite>;
     fn function_at(&mut self, address: u64, hints: Hints) -> Option<(VmBytecodes, Self::Function)>;
     fn still_has_function(&mut self, function: &Self::Function) -> bool;
@@ -151,6 +152,9 @@ impl<I: Inspector> Describer<I> {
         }
         let Some(site) = self.inspector.site(&entry.code, address) else { return Ok(()) };
         entry.sites.insert(site.start, site.start.saturating_add(site.length.into()));
+        if site.locations.is_empty() {
+            return Ok(());
+        }
         emit(Record::VmSite(VmSite { pid: self.pid, ..site }))
     }
 
