@@ -71,7 +71,7 @@ fn an_added_sleep_fails_the_gate() {
 fn more_work_in_short_threads_fails_the_gate() {
     let scratch = Scratch::new();
     scratch.ok("$CC -pthread -o app short_threads.c");
-    let arguments = "--runs 6 --warmup 0 --fail-above 25% './app 2' './app 60'";
+    let arguments = "--runs 6 --warmup 0 --fail-above 25% './app 2' './app 40'";
     for (status, report) in gate_as_both_users(&scratch, arguments) {
         let regressed = named(&report, "regressed");
         let is_found = regressed.iter().any(|name| ["per_request", "[unsampled]"].contains(name));
