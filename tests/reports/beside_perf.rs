@@ -34,7 +34,8 @@ fn functions_modules_and_instructions_have_perfs_counts() {
         |flags: &str| scratch.ok(&format!("perf report --stdio --no-inline -g none -n {flags}"));
     let ours = |flags: &str| scratch.json(&format!("preport {flags} --format json named"));
 
-    let (text, table) = (perf("--dsos shares --sort symbol"), ours(""));
+    // With `--dsos shares`, perf leaves `main` out of about one recording in forty.
+    let (text, table) = (perf("--sort symbol"), ours(""));
     let line =
         regex::Regex::new(r"([\d.]+)% +([\d.]+)% +(\d+) +\[\.\] (large|medium|small|main)\b")
             .unwrap();
