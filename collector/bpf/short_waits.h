@@ -76,7 +76,6 @@ static __always_inline __u32 ask_for_stack(struct cpu_state *cpu, __u32 tid, __u
         return 0;
     __u32 site = waiter->site;
     __u64 length_ns = now_ns - waiter->since_ns;
-    waiter->site = 0;
     bool is_long = length_ns >= LONG_WAIT_NS;
     bool lends = !(waiter->sites[site % SITES] & HAS_STACK) ||
                  (!is_long && bpf_get_prandom_u32() % (length_ns + WAIT_PERIOD_NS) < length_ns);
@@ -84,4 +83,20 @@ static __always_inline __u32 ask_for_stack(struct cpu_state *cpu, __u32 tid, __u
         return 0;
     cpu->late_stack = (struct stack_owner){tid, lends ? site : 0};
     return site;
+}
+
+// Ends the current thread's wait, and says which stack it is to give, if any. The kernel does not
+// always run the program that asks, which runs in another task, so a long wait needs no asking.
+static __always_inline struct stack_owner end_wait(struct cpu_state *cpu) {
+    __u32 tid = thread_id((void *)bpf_get_current_task());
+    struct waiter *waiter = waiter_of(tid);
+    struct stack_owner asked = cpu->late_stack;
+    cpu->late_stack.wakes = 0;
+    if (!waiter || waiter->tid != tid || waiter->site == 0)
+        return (struct stack_owner){0};
+    waiter->site = 0;
+    if (asked.wakes == tid)
+        return asked;
+    bool is_long = bpf_ktime_get_ns() - waiter->since_ns >= LONG_WAIT_NS;
+    return (struct stack_owner){.wakes = is_long ? tid : 0};
 }

@@ -68,10 +68,11 @@ int leaving_stack(void *context) {
 SEC("raw_tp/sched_exit_tp")
 int late_stack(void *context) {
     struct cpu_state *cpu = this_cpu();
-    if (!cpu || cpu->late_stack.wakes == 0)
+    if (!cpu)
         return 0;
-    struct stack_owner owner = cpu->late_stack;
-    cpu->late_stack.wakes = 0;
+    struct stack_owner owner = end_wait(cpu);
+    if (owner.wakes == 0)
+        return 0;
     copy_stack(context, take_workspace(waker_workspace, 1));
     struct waiter *waiter = waiter_of(owner.wakes);
     if (send_sample(context, owner) && waiter && owner.lends_to != 0)

@@ -19,7 +19,8 @@ SETTING __u32 offset_file_dentry = 0;
 SETTING __u32 offset_dentry_parent = 0;
 SETTING __u32 offset_dentry_name = 0;
 
-// A wait of at least this length always has its own stack, and its waker's.
+// A wait of at least this length always has its own stack, and its waker's. As
+// Switch::LONG_WAIT_NS in formats/src/raw/process.rs.
 #define LONG_WAIT_NS 2000000
 // A CPU is busy if this many of the target's waits start on it within a window of time.
 #define MANY_WAITS 64

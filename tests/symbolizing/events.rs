@@ -147,3 +147,39 @@ fn waits_keep_their_length_across_rotation_and_past_the_end() {
         assert_eq!(folded, "w;[blocked] 600\nw;[runnable] 250\n");
     }
 }
+
+/// The kernel may skip the program that announces a stack, since that runs in another task.
+#[test]
+fn a_long_wait_never_borrows_a_stack_even_if_its_own_is_not_announced() {
+    let scratch = Scratch::new();
+    scratch.ok("$CC -static chain.c -o w");
+    let switch = |time_ns, out, site| {
+        Record::Switch(Switch { time_ns, pid: 7, tid: 7, cpu: 0, out, preempted: out, site })
+    };
+    let stack = |time_ns, function, lends_to| {
+        let taken = sample(7, Mode::User, address_of(&scratch, function));
+        boxed(Sample { time_ns, wakes: 7, lends_to, ..taken })
+    };
+    let records = vec![
+        comm(7, "w"),
+        mapping(&scratch, 7),
+        switch(1_000_000, true, 5),
+        switch(1_000_001, false, 5),
+        stack(1_000_002, "spin", 5),
+        switch(10_000_000, true, 5),
+        switch(12_000_000, false, 0),
+        stack(12_000_001, "middle", 0),
+        switch(20_000_000, true, 5),
+        switch(21_999_999, false, 0),
+        stack(22_000_001, "middle", 0),
+        switch(30_000_000, true, 5),
+        switch(33_000_000, false, 0),
+    ];
+    let off_cpu =
+        Event { kind: EventKind::OffCpu.into(), reports_gaps: true, ..event(CallGraph::None) };
+    write(&scratch, off_cpu, records);
+    assert_eq!(
+        scratch.ok("psym made.raw | pfold --weight period"),
+        "w;[lost] 3000000\nw;middle;[runnable] 2000000\nw;spin;[runnable] 2000000\n"
+    );
+}

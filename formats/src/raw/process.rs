@@ -166,4 +166,6 @@ pub struct Switch {
 impl Switch {
     /// A thread remembers one site for each remainder of a division by this.
     pub const SITES: u32 = 32;
+    /// The stack of a wait of at least this length follows it, whatever the switch in says.
+    pub const LONG_WAIT_NS: u64 = 2_000_000;
 }

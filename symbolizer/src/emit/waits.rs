@@ -46,11 +46,19 @@ pub(super) struct Wait {
     pub(super) has_borrowed_stack: bool,
     /// Unless it is 0, its stack is still to be settled.
     site: u32,
+    /// When the thread left its CPU, however the wait has been split since.
+    left_ns: u64,
     /// The total length of the windows of lost switches at `since_ns`.
     lost_before_ns: u64,
 }
 
 impl Wait {
+    /// Whether its stack has been put off, and is to come right after `switch`.
+    fn gets_stack_after(&self, switch: &Switch) -> bool {
+        let is_long = switch.time_ns.saturating_sub(self.left_ns) >= Switch::LONG_WAIT_NS;
+        self.site != 0 && !switch.out && (switch.site != 0 || is_long)
+    }
+
     /// Takes off the part before `now_ns`. The recorder writes the time within `windows` as a gap.
     fn split(&mut self, now_ns: u64, windows: &LossWindows) -> Self {
         let lost_ns = windows.total_ns(now_ns);
@@ -129,9 +137,7 @@ impl Waits {
 
     /// Keeps back a switch in whose wait's stack is about to come, and says whether it is one.
     pub(super) fn puts_off(&mut self, switch: &Switch, thread: &Arc<ThreadInfo>) -> bool {
-        let is_put_off = !switch.out
-            && switch.site != 0
-            && self.open.get(&thread.tid).is_some_and(|wait| wait.site != 0);
+        let is_put_off = self.open.get(&thread.tid).is_some_and(|it| it.gets_stack_after(switch));
         self.resuming.extend(is_put_off.then(|| (thread.tid, (*switch, Arc::clone(thread)))));
         is_put_off
     }
@@ -164,6 +170,7 @@ impl Waits {
             is_lost: false,
             has_borrowed_stack: false,
             site: 0,
+            left_ns: since_ns,
             lost_before_ns,
         };
         let started = self
@@ -173,7 +180,7 @@ impl Waits {
         let ended = self.open.remove(&tid).or(started);
         if let Some(mut wait) = ended {
             // The stack that was to come for it is lost.
-            wait.is_lost |= !switch.out && switch.site != 0 && wait.site != 0;
+            wait.is_lost |= wait.gets_stack_after(switch);
             let mut wait = self.cut(&mut wait, now_ns);
             // Its wake-up was lost.
             if wait.state == State::Blocked && reports_gaps {
