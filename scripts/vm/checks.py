@@ -76,6 +76,22 @@ def kernel_copy(results: Results) -> None:
         expect(folded.weight(pattern) >= 0.3 * folded.weight(";spin"), f"too few samples match {pattern}:\n{folded}")
 
 
+def for_a_while(workload: str) -> str:
+    return f"{workload} & pid=$!; renice 10 $pid; trap 'kill $pid; wait' EXIT; {CLOCK} -p $pid {LONGER}"
+
+
+# aarch64's vDSO has no unwind table, and neither has this assembly.
+@check("no-table-vdso", for_a_while("vdso"), only="arm64")
+def vdso(results: Results) -> None:
+    results.folded().expect_whole("read_clock", r"^vdso;_start;.*;main;read_clock(;clock_gettime\b|$)")
+    results.folded("--module '[vdso]'").expect_whole("read_clock", ";main;read_clock;clock_gettime;")
+
+
+@check("no-table-assembly", for_a_while("assembly"), only="arm64")
+def assembly(results: Results) -> None:
+    results.folded().expect_whole("bare_leaf", r"^assembly;_start;.*;main;caller;bare_outer;bare_leaf\b")
+
+
 @check("kprobes", "pcollect -o raw -g -e 'kprobe:vfs_write(count)' -e kretprobe:vfs_write -- discard")
 def kprobes(results: Results) -> None:
     for selection in ("-e 'kprobe:vfs_write*' --where count=4321", "-e 'kretprobe:*' --where retval=4321"):

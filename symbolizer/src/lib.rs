@@ -6,6 +6,7 @@
 
 #![deny(unsafe_code)]
 
+mod aarch64_operands;
 mod address;
 mod chunk;
 mod code_pages;

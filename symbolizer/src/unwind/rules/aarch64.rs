@@ -1,44 +1,215 @@
-//! Tells whether generated aarch64 code has its frame linked, by following its instructions.
+//! Works out the frame of aarch64 code that has no table, such as the kernel's vDSO, by following
+//! its instructions to a return.
 
-const MOST_INSTRUCTIONS: usize = 64;
-const FP: u32 = 29;
-const LR: u32 = 30;
+use yaxpeax_arch::{Decoder, U8Reader};
+use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, SizeCode};
 
-/// Whether the function of a thread stopped at `pc` has yet to link its frame, has unlinked it, or
-/// has none. Its return address is then in the link register, and the frame pointer is its caller's.
-pub(crate) fn is_unlinked(mut pc: u64, fetch: impl Fn(u64) -> Option<u32>) -> bool {
-    for _ in 0..MOST_INSTRUCTIONS {
-        let Some(instruction) = fetch(pc) else { return false };
-        let is = |mask: u32, bits: u32| instruction & mask == bits;
-        let register = |shift: u32| instruction >> shift & 31;
-        let is_record = |register| register == FP || register == LR;
-        // RET and its forms that authenticate, or ADD x29, sp, #n.
-        if matches!(instruction, 0xd65f_03c0 | 0xd65f_0bff | 0xd65f_0fff)
-            || is(0xffc0_03ff, 0x9100_03fd)
-        {
-            return true;
-        }
-        let is_pair = is(0x3e00_0000, 0x2800_0000);
-        let is_store = is(0x0a40_0000, 0x0800_0000) && !is(0x3b00_0000, 0x1800_0000);
-        if is(0xfc00_0000, 0x1400_0000) {
-            // B, whose distance in words is its low 26 bits.
-            pc = pc.wrapping_add_signed(((instruction << 6) as i32 >> 4).into());
-            continue;
-        }
-        // BL, a jump or call through a register, a trap, or no instruction at all.
-        let leaves = is(0xfc00_0000, 0x9400_0000)
-            || is(0xfe00_0000, 0xd600_0000)
-            || is(0xff00_0000, 0xd400_0000)
-            || instruction >> 16 == 0;
-        // Most instructions have their target in the lowest bits, and a false alarm does no harm.
-        let is_branch_or_hint = is(0x1c00_0000, 0x1400_0000);
-        let writes_record = !is_store
-            && !is_branch_or_hint
-            && (is_record(register(0)) || is_pair && is_record(register(10)));
-        if leaves || writes_record {
-            return false;
-        }
-        pc = pc.wrapping_add(4);
+use super::machine::{Machine, Value};
+use super::paths::{self, Step};
+use super::registers::Abi;
+use super::rule::{Cfa, Recover, Table};
+use crate::aarch64_operands::{ZERO_OR_SP, is_whole, number, target};
+use crate::address::Arrival;
+
+/// The frame at `pc`, as the nearest way out of its function takes it down.
+pub(super) fn to_return(
+    abi: &'static Abi,
+    pc: u64,
+    arrival: Arrival,
+    fetch: impl Fn(u64) -> Option<[u8; 4]>,
+) -> Option<Table> {
+    let mut machine = Machine::new(abi);
+    if arrival == Arrival::Returning {
+        machine.call();
     }
-    false
+    paths::explore(pc, machine, |address, machine| {
+        // The decoder lacks some extensions, whose effect on the stack is then unknown.
+        let decoded =
+            fetch(address).map(|it| InstDecoder::default().decode(&mut U8Reader::new(&it)));
+        let Some(Ok(instruction)) = decoded else { return Step::End };
+        step(&instruction, address, machine)
+    })
+}
+
+fn step(instruction: &Instruction, address: u64, machine: &mut Machine) -> Step<Table> {
+    let next = address.wrapping_add(4);
+    match (instruction.opcode, target(instruction, address)) {
+        (Opcode::B, Some(target)) => Step::To(target),
+        (
+            Opcode::Bcc(_) | Opcode::CBZ | Opcode::CBNZ | Opcode::TBZ | Opcode::TBNZ,
+            Some(target),
+        ) => Step::Branch { target, next },
+        (
+            Opcode::BL
+            | Opcode::BLR
+            | Opcode::BLRAA
+            | Opcode::BLRAAZ
+            | Opcode::BLRAB
+            | Opcode::BLRABZ,
+            _,
+        ) => {
+            machine.call();
+            Step::Call(next)
+        }
+        (Opcode::RET | Opcode::RETAA | Opcode::RETAB, _) => {
+            let link = number(&instruction.operands[0]).unwrap_or(machine.abi.return_address);
+            let frameless = Table::frameless(machine.abi, 0);
+            let table =
+                machine.rewind(&Table { return_address: Recover::Register(link), ..frameless });
+            table.filter(is_on_stack).map_or(Step::End, Step::Found)
+        }
+        (
+            Opcode::BR
+            | Opcode::BRAA
+            | Opcode::BRAAZ
+            | Opcode::BRAB
+            | Opcode::BRABZ
+            | Opcode::BRK
+            | Opcode::HLT
+            | Opcode::UDF,
+            _,
+        ) => Step::End,
+        _ => {
+            run(instruction, machine);
+            Step::To(next)
+        }
+    }
+}
+
+/// Whether the frame lies above its base register. A path that has strayed gives one that does not.
+fn is_on_stack(table: &Table) -> bool {
+    let Cfa::RegisterPlus(_, size @ 0..) = table.cfa else { return false };
+    !matches!(table.return_address, Recover::AtCfaPlus(at) if at < -size)
+}
+
+/// Runs an instruction that does not branch.
+fn run(instruction: &Instruction, machine: &mut Machine) {
+    let [first, second, third, _] = &instruction.operands;
+    if let Some(address) = instruction.operands.iter().find_map(|it| access(it, machine)) {
+        return transfer(instruction, address, machine);
+    }
+    let amount = match *third {
+        Operand::Immediate(amount) => Some(i64::from(amount)),
+        Operand::ImmShift(amount, shift) => i64::from(amount).checked_shl(shift.into()),
+        _ => None,
+    };
+    let result = match (instruction.opcode, amount) {
+        (Opcode::CCMP | Opcode::CCMN, _) => return,
+        (Opcode::ADD, Some(amount)) => value(second, machine).plus(amount),
+        (Opcode::SUB, Some(amount)) => value(second, machine).plus(-amount),
+        // MOV between registers.
+        (Opcode::ORR, _) if *second == Operand::Register(SizeCode::X, ZERO_OR_SP) => {
+            value(third, machine)
+        }
+        _ => Value::Unknown,
+    };
+    assign(first, result, machine);
+}
+
+/// The address of `operand`, if it is in memory. Its base register moves as it says.
+fn access(operand: &Operand, machine: &mut Machine) -> Option<Value> {
+    let (base, offset, movement) = match *operand {
+        Operand::RegPreIndex(base, offset, moves) => {
+            (base, offset, Some(if moves { offset } else { 0 }))
+        }
+        Operand::RegPostIndex(base, movement) => (base, 0, Some(movement)),
+        Operand::RegPostIndexReg(base, _) => (base, 0, None),
+        Operand::RegRegOffset(..) => return Some(Value::Unknown),
+        _ => return None,
+    };
+    let before = machine.register(base as u8);
+    if movement != Some(0) {
+        machine.set(base as u8, movement.map_or(Value::Unknown, |it| before.plus(it.into())));
+    }
+    Some(before.plus(offset.into()))
+}
+
+fn transfer(instruction: &Instruction, address: Value, machine: &mut Machine) {
+    for (operand, offset) in instruction.operands.iter().zip([0, 8]) {
+        let slot = address.plus(offset);
+        match instruction.opcode {
+            Opcode::STP | Opcode::STR | Opcode::STUR if is_whole(operand) => {
+                machine.store(slot, value(operand, machine));
+            }
+            Opcode::STP
+            | Opcode::STR
+            | Opcode::STUR
+            | Opcode::STRB
+            | Opcode::STRH
+            | Opcode::STURB
+            | Opcode::STURH
+            | Opcode::STLR => {}
+            Opcode::LDP | Opcode::LDR | Opcode::LDUR => {
+                assign(operand, machine.load(slot), machine)
+            }
+            _ => assign(operand, Value::Unknown, machine),
+        }
+    }
+}
+
+fn assign(operand: &Operand, value: Value, machine: &mut Machine) {
+    if let Some(register) = number(operand) {
+        machine.set(register, if is_whole(operand) { value } else { Value::Unknown });
+    }
+}
+
+fn value(operand: &Operand, machine: &Machine) -> Value {
+    match *operand {
+        Operand::RegShift(_, 0, size, register) => {
+            value(&Operand::Register(size, register), machine)
+        }
+        _ => number(operand)
+            .filter(|_| is_whole(operand))
+            .map_or(Value::Unknown, |it| machine.register(it)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use perfpipe_formats::Arch;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const RET: u32 = 0xd65f_03c0;
+
+    fn frame(code: &[u32], index: u64, arrival: Arrival) -> Option<(Cfa, Recover)> {
+        let fetch = |address: u64| Some(code.get(address as usize / 4)?.to_le_bytes());
+        let table = to_return(Abi::of(Arch::Aarch64).unwrap(), 4 * index, arrival, fetch)?;
+        Some((table.cfa, table.return_address))
+    }
+
+    #[test]
+    fn the_frame_is_known_at_each_instruction_of_a_function() {
+        // stp x29, x30, [sp, #-32]!; mov x29, sp; blr x2; ldp x29, x30, [sp], #32
+        let code = [0xa9be_7bfd, 0x9100_03fd, 0xd63f_0040, 0xa8c2_7bfd, RET];
+        let none = Some((Cfa::RegisterPlus(31, 0), Recover::Register(30)));
+        let saved = Some((Cfa::RegisterPlus(31, 32), Recover::AtCfaPlus(-24)));
+        let found: Vec<_> = (0..5).map(|index| frame(&code, index, Arrival::Stopped)).collect();
+        assert_eq!(found, [none.clone(), saved.clone(), saved.clone(), saved, none]);
+    }
+
+    #[test]
+    fn the_function_after_a_call_that_never_returns_says_nothing() {
+        // blr x2
+        let code = [0xd63f_0040, RET];
+        assert_eq!(frame(&code, 0, Arrival::Stopped), None);
+        assert_eq!(frame(&code, 1, Arrival::Returning), None);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            cases: 20_000,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn any_code_gives_no_frame_or_one_above_its_base(code: [u32; 3]) {
+            let found = frame(&[&code[..], &[RET]].concat(), 0, Arrival::Stopped);
+            prop_assert!(matches!(found, None | Some((Cfa::RegisterPlus(_, 0..), _))));
+        }
+    }
 }

@@ -44,7 +44,7 @@ impl Code<'_> {
                 Some(target) => (in_file(target)?, true),
                 None => (self.at_edge(at, machine, is_exact)?, machine.has_just_popped_fp()),
             };
-            let table = self.rewind(machine, &later).filter(is_above_stack_pointer)?;
+            let table = machine.rewind(&later).filter(is_above_stack_pointer)?;
             if is_exact || is_sure {
                 return Some((
                     table,

@@ -1,10 +1,9 @@
-//! Runs x86 instructions on symbols instead of numbers, to see what they do to the stack.
+//! The registers and the stack of code that is run on symbols instead of numbers.
 
-use iced_x86::{Instruction, InstructionInfoFactory, Mnemonic, OpAccess, OpKind, Register};
+use super::registers::{Abi, REGISTERS};
+use super::rule::{Cfa, Recover, Table};
 
-use super::registers::Abi;
-
-const GENERAL: usize = 16;
+const GENERAL_ON_X86: usize = 16;
 /// More stores than this are spills, which are of no interest.
 const SLOTS: usize = 24;
 
@@ -32,20 +31,24 @@ impl Value {
 /// The registers, by DWARF number, and the stores made so far.
 #[derive(Clone)]
 pub(super) struct Machine {
-    abi: &'static Abi,
-    registers: [Value; GENERAL],
-    stores: Vec<(Sum, Value)>,
+    pub(super) abi: &'static Abi,
+    pub(super) registers: [Value; REGISTERS],
+    pub(super) stores: Vec<(Sum, Value)>,
     /// The frame pointer was zeroed without being saved, which marks a thread's outermost frame.
     pub(super) is_outermost: bool,
     /// How many calls it has passed.
     pub(super) calls: u32,
     /// The stack pointer just after the frame pointer was last popped.
-    sp_above_fp: Option<Value>,
+    pub(super) sp_above_fp: Option<Value>,
 }
 
 impl Machine {
     pub(super) fn new(abi: &'static Abi) -> Self {
-        let registers = std::array::from_fn(|number| Value::Is(Sum(number as u8, 0)));
+        let general = if abi.has_link_register() { REGISTERS } else { GENERAL_ON_X86 };
+        let registers = std::array::from_fn(|number| match number < general {
+            true => Value::Is(Sum(number as u8, 0)),
+            false => Value::Unknown,
+        });
         Self {
             abi,
             registers,
@@ -71,91 +74,11 @@ impl Machine {
         self.stores.iter().find(|(_, stored)| *stored == value).map(|&(at, _)| at)
     }
 
-    /// Whether the frame pointer was the last thing to come off the stack, as at the end of a frame.
-    pub(super) fn has_just_popped_fp(&self) -> bool {
-        self.sp_above_fp == Some(self.register(self.abi.sp))
-    }
-
-    pub(super) fn push(&mut self, value: Value) {
-        self.move_sp(-i64::from(self.abi.word));
-        self.store(self.register(self.abi.sp), value);
-    }
-
-    pub(super) fn run(&mut self, instruction: &Instruction, info: &mut InstructionInfoFactory) {
-        let target = self.whole_register(instruction, 0);
-        let amount = instruction.try_immediate(1).ok().map(|amount| i64::from(amount as i32));
-        match (instruction.mnemonic(), target, amount) {
-            (Mnemonic::Push, ..) => self.push(self.operand(instruction, 0)),
-            (Mnemonic::Pop, ..) => {
-                let value = self.pop();
-                self.assign(instruction, value);
-                self.sp_above_fp =
-                    (target == Some(self.abi.fp)).then(|| self.register(self.abi.sp));
-            }
-            (Mnemonic::Leave, ..) => {
-                self.set(self.abi.sp, self.register(self.abi.fp));
-                let value = self.pop();
-                self.set(self.abi.fp, value);
-                self.sp_above_fp = Some(self.register(self.abi.sp));
-            }
-            (Mnemonic::Mov, ..) => self.assign(instruction, self.operand(instruction, 1)),
-            (Mnemonic::Lea, ..) => self.assign(instruction, self.address(instruction)),
-            (Mnemonic::Add, Some(to), Some(by)) => self.set(to, self.register(to).plus(by)),
-            (Mnemonic::Sub, Some(to), Some(by)) => self.set(to, self.register(to).plus(-by)),
-            // 32-bit code learns its own address by calling the next instruction.
-            (Mnemonic::Call, ..) if instruction.near_branch_target() == instruction.next_ip() => {
-                self.push(Value::Unknown);
-            }
-            (Mnemonic::Call, ..) => {
-                self.calls += 1;
-                self.sp_above_fp = None;
-                let kept = self.abi.preserved;
-                for number in (0..GENERAL as u8).filter(|n| *n != self.abi.sp && !kept.contains(n))
-                {
-                    self.registers[usize::from(number)] = Value::Unknown;
-                }
-            }
-            (Mnemonic::Pushf | Mnemonic::Pushfd | Mnemonic::Pushfq, ..) => {
-                self.push(Value::Unknown)
-            }
-            (Mnemonic::Popf | Mnemonic::Popfd | Mnemonic::Popfq, ..) => drop(self.pop()),
-            _ => self.run_other(instruction, info),
-        }
-    }
-
-    fn run_other(&mut self, instruction: &Instruction, info: &mut InstructionInfoFactory) {
-        let (fp, own_fp) = (self.abi.fp, Value::Is(Sum(self.abi.fp, 0)));
-        self.is_outermost |= instruction.mnemonic() == Mnemonic::Xor
-            && instruction.op0_register() == instruction.op1_register()
-            && self.number(instruction.op0_register()) == Some(fp)
-            && self.slot_of(own_fp).is_none()
-            && self.registers.iter().filter(|value| **value == own_fp).count() == 1;
-        for used in info.info(instruction).used_registers() {
-            if let Some(number) = self.number(used.register())
-                && !matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
-            {
-                self.set(number, Value::Unknown);
-            }
-        }
-    }
-
-    fn set(&mut self, number: u8, value: Value) {
+    pub(super) fn set(&mut self, number: u8, value: Value) {
         self.registers[usize::from(number)] = value;
     }
 
-    fn move_sp(&mut self, amount: i64) {
-        self.set(self.abi.sp, self.register(self.abi.sp).plus(amount));
-    }
-
-    fn pop(&mut self) -> Value {
-        let top = self.register(self.abi.sp);
-        let value = self.load(top);
-        self.stores.retain(|&(at, _)| Value::Is(at) != top);
-        self.move_sp(self.abi.word.into());
-        value
-    }
-
-    fn store(&mut self, address: Value, value: Value) {
+    pub(super) fn store(&mut self, address: Value, value: Value) {
         let Value::Is(address) = address else { return };
         if let Some(slot) = self.stores.iter_mut().find(|(at, _)| *at == address) {
             slot.1 = value;
@@ -164,46 +87,44 @@ impl Machine {
         }
     }
 
-    /// Writes `value` to the first operand.
-    fn assign(&mut self, instruction: &Instruction, value: Value) {
-        if instruction.op0_kind() == OpKind::Memory {
-            self.store(self.address(instruction), value);
-        } else if let Some(number) = self.number(instruction.op0_register()) {
-            let is_whole = self.whole_register(instruction, 0).is_some();
-            self.set(number, if is_whole { value } else { Value::Unknown });
+    /// Forgets the registers that a callee may change.
+    pub(super) fn call(&mut self) {
+        self.calls += 1;
+        let Abi { sp, preserved, .. } = *self.abi;
+        for number in (0..REGISTERS as u8).filter(|it| *it != sp && !preserved.contains(it)) {
+            self.set(number, Value::Unknown);
         }
     }
 
-    pub(super) fn operand(&self, instruction: &Instruction, index: u32) -> Value {
-        match self.whole_register(instruction, index) {
-            Some(number) => self.register(number),
-            None if instruction.op_kind(index) == OpKind::Memory => {
-                self.load(self.address(instruction))
+    /// The frame where the run began, given that `later` describes it where the machine is now.
+    pub(super) fn rewind(&self, later: &Table) -> Option<Table> {
+        let Cfa::RegisterPlus(register, offset) = later.cfa else { return None };
+        let cfa = self.register(register).plus(offset.into());
+        let Value::Is(Sum(base, size)) = cfa else { return None };
+        let earlier = |recover: &Recover| {
+            let value = match *recover {
+                Recover::AtCfaPlus(at) => self.load(cfa.plus(at.into())),
+                Recover::Register(register) => self.register(register),
+                Recover::Lost
+                | Recover::CfaPlus(_)
+                | Recover::AtExpression(_)
+                | Recover::Expression(_) => Value::Unknown,
+            };
+            match value {
+                Value::Is(Sum(from, 0)) => Recover::Register(from),
+                Value::At(Sum(from, at)) if from == base => {
+                    at.checked_sub(size).map_or(Recover::Lost, Recover::AtCfaPlus)
+                }
+                Value::Is(_) | Value::At(_) | Value::Constant(_) | Value::Unknown => Recover::Lost,
             }
-            None => instruction.try_immediate(index).map_or(Value::Unknown, Value::Constant),
-        }
-    }
-
-    fn address(&self, instruction: &Instruction) -> Value {
-        match self.number(instruction.memory_base()) {
-            Some(base) if instruction.memory_index() == Register::None => {
-                self.register(base).plus((instruction.memory_displacement32() as i32).into())
-            }
-            _ => Value::Unknown,
-        }
-    }
-
-    fn whole_register(&self, instruction: &Instruction, index: u32) -> Option<u8> {
-        let register = instruction.op_register(index);
-        let is_whole = instruction.op_kind(index) == OpKind::Register
-            && register.size() == usize::from(self.abi.word);
-        self.number(register).filter(|_| is_whole)
-    }
-
-    /// The DWARF number of the general register that `register` is part of.
-    fn number(&self, register: Register) -> Option<u8> {
-        let encoding = register.is_gpr().then(|| register.full_register().number())?;
-        let reordered = [0, 2, 1, 3, 7, 6, 4, 5].get(encoding).filter(|_| self.abi.word == 8);
-        Some(reordered.copied().unwrap_or(encoding as u8))
+        };
+        let return_address =
+            Some(earlier(&later.return_address)).filter(|it| *it != Recover::Lost)?;
+        let saved = self.abi.preserved.iter().filter_map(|&register| {
+            let unchanged = Recover::Register(register);
+            let recover = earlier(later.of(register).unwrap_or(&unchanged));
+            (recover != unchanged).then_some((register, recover))
+        });
+        Some(Table::new(self.abi, Cfa::RegisterPlus(base, size), return_address, saved.collect()))
     }
 }

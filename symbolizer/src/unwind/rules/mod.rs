@@ -6,17 +6,20 @@ mod generated;
 mod go;
 mod idioms;
 mod machine;
+mod paths;
 mod registers;
 mod rule;
 mod sframe;
 mod trace;
+mod unlinked;
+mod x86;
 
-pub(crate) use aarch64::is_unlinked;
 pub(crate) use cfi::Scratch;
 pub(crate) use generated::{Confidence, Target};
 pub(crate) use idioms::{callee, follows_call, php_dispatch};
 pub(crate) use registers::{Abi, Registers};
 pub(crate) use rule::{Cfa, Landing, Quick, Recover, Rule, Table};
+pub(crate) use unlinked::is_unlinked;
 
 use perfpipe_binary::{Binary, Flow, LinkAddress};
 use perfpipe_formats::named::StackEnd;
@@ -167,8 +170,13 @@ impl FileRules<'_> {
         if self.abi.has_link_register() {
             let is_frameless = idioms::linkage_stub(image, address).is_some()
                 || symbol.is_some_and(|symbol| symbol.start == pc);
-            let tables = is_frameless.then(|| Table::frameless(self.abi, 0));
-            return Rule::Inferred(tables.into_iter().collect());
+            let fetch = |address| image.bytes_at(LinkAddress(address)).first_chunk().copied();
+            let arrival = if pc == address { Arrival::Stopped } else { Arrival::Returning };
+            let table = match is_frameless {
+                true => Some(Table::frameless(self.abi, 0)),
+                false => aarch64::to_return(self.abi, pc.0, arrival, fetch),
+            };
+            return Rule::Inferred(table.into_iter().collect());
         }
         let start =
             idioms::linkage_stub(image, address).or_else(|| symbol.map(|symbol| (symbol.start, 0)));

@@ -1,18 +1,14 @@
 //! Works out the frame of x86 code that has no table, such as hand-written assembly, by following
 //! its instructions: from the function's start to the address, or from the address to a return.
 
-use std::collections::VecDeque;
-
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
 };
-use rustc_hash::FxHashSet;
 
 use super::machine::{Machine, Sum, Value};
+use super::paths::{self, Step};
 use super::registers::Abi;
 use super::rule::{Cfa, Recover, Table};
-
-const MAX_INSTRUCTIONS: usize = 8192;
 
 pub(super) enum Verdict {
     Frame(Table),
@@ -67,7 +63,7 @@ impl Code<'_> {
             let is_tail_call =
                 at.flow_control() == FlowControl::IndirectBranch && at.is_ip_rel_memory_operand();
             let is_exit = at.flow_control() == FlowControl::Return || is_tail_call;
-            is_exit.then(|| self.rewind(machine, &at_return))?.filter(|table| {
+            is_exit.then(|| machine.rewind(&at_return))?.filter(|table| {
                 matches!(table.cfa, Cfa::RegisterPlus(_, 1..))
                     && matches!(table.return_address, Recover::AtCfaPlus(_))
             })
@@ -89,38 +85,6 @@ impl Code<'_> {
         calls.is_some_and(|calls| calls <= 1)
     }
 
-    /// The frame where `machine` began, given that `later` describes it where the machine is now.
-    pub(super) fn rewind(&self, machine: &Machine, later: &Table) -> Option<Table> {
-        let Cfa::RegisterPlus(register, offset) = later.cfa else { return None };
-        let cfa = machine.register(register).plus(offset.into());
-        let Value::Is(Sum(base, size)) = cfa else { return None };
-        let earlier = |recover: &Recover| {
-            let value = match *recover {
-                Recover::AtCfaPlus(at) => machine.load(cfa.plus(at.into())),
-                Recover::Register(register) => machine.register(register),
-                Recover::Lost
-                | Recover::CfaPlus(_)
-                | Recover::AtExpression(_)
-                | Recover::Expression(_) => Value::Unknown,
-            };
-            match value {
-                Value::Is(Sum(from, 0)) => Recover::Register(from),
-                Value::At(Sum(from, at)) if from == base => {
-                    at.checked_sub(size).map_or(Recover::Lost, Recover::AtCfaPlus)
-                }
-                Value::Is(_) | Value::At(_) | Value::Constant(_) | Value::Unknown => Recover::Lost,
-            }
-        };
-        let return_address =
-            Some(earlier(&later.return_address)).filter(|it| *it != Recover::Lost)?;
-        let saved = self.abi.preserved.iter().filter_map(|&register| {
-            let unchanged = Recover::Register(register);
-            let recover = earlier(later.of(register).unwrap_or(&unchanged));
-            (recover != unchanged).then_some((register, recover))
-        });
-        Some(Table::new(self.abi, Cfa::RegisterPlus(base, size), return_address, saved.collect()))
-    }
-
     /// The first result that `goal` gives just before an instruction on any path from `start`.
     pub(super) fn explore<T>(
         &self,
@@ -129,42 +93,23 @@ impl Code<'_> {
         mut goal: impl FnMut(&Instruction, &Machine) -> Option<T>,
     ) -> Option<T> {
         let mut info = InstructionInfoFactory::new();
-        let mut seen = FxHashSet::default();
-        let mut paths = VecDeque::from([(start, machine)]);
-        while let Some((address, mut machine)) = paths.pop_front() {
-            let after = |last: &Instruction| Some((self.fetch)(last.next_ip()));
-            for instruction in std::iter::successors(Some((self.fetch)(address)), after) {
-                if let Some(result) = goal(&instruction, &machine) {
-                    return Some(result);
-                }
-                if seen.len() > MAX_INSTRUCTIONS {
-                    return None;
-                }
-                if !seen.insert(instruction.ip()) {
-                    break;
-                }
-                machine.run(&instruction, &mut info);
-                let (target, next) = (instruction.near_branch_target(), instruction.next_ip());
-                match instruction.flow_control() {
-                    // What follows a call may be another function, if the call never returns. So
-                    // paths without calls are tried first.
-                    _ if instruction.mnemonic() == Mnemonic::Call => {
-                        paths.push_back((next, machine));
-                        break;
-                    }
-                    FlowControl::ConditionalBranch => paths.push_front((target, machine.clone())),
-                    FlowControl::UnconditionalBranch => {
-                        paths.push_front((target, machine));
-                        break;
-                    }
-                    FlowControl::Next if ends_function(&instruction, start) => break,
-                    FlowControl::Next | FlowControl::Call => {}
-                    FlowControl::Interrupt if instruction.mnemonic() == Mnemonic::Int => {}
-                    _ => break,
-                }
+        paths::explore(start, machine, |address, machine| {
+            let instruction = (self.fetch)(address);
+            if let Some(result) = goal(&instruction, machine) {
+                return Step::Found(result);
             }
-        }
-        None
+            machine.run(&instruction, &mut info);
+            let (target, next) = (instruction.near_branch_target(), instruction.next_ip());
+            match instruction.flow_control() {
+                _ if instruction.mnemonic() == Mnemonic::Call => Step::Call(next),
+                FlowControl::ConditionalBranch => Step::Branch { target, next },
+                FlowControl::UnconditionalBranch => Step::To(target),
+                FlowControl::Next if ends_function(&instruction, start) => Step::End,
+                FlowControl::Next | FlowControl::Call => Step::To(next),
+                FlowControl::Interrupt if instruction.mnemonic() == Mnemonic::Int => Step::To(next),
+                _ => Step::End,
+            }
+        })
     }
 }
 

@@ -6,9 +6,8 @@ use yaxpeax_arm::armv8::a64::{
 };
 
 use super::state::{Flow, State};
+use crate::aarch64_operands::{ZERO_OR_SP, is_whole, number, target};
 
-/// As a base this number means the stack pointer, and elsewhere zero.
-const ZERO_OR_SP: u16 = 31;
 const LINK: u8 = 30;
 
 /// Runs the instruction that `bytes` start with, and gives its length.
@@ -24,10 +23,7 @@ pub(super) fn step(bytes: &[u8], pc: u64, state: &mut State<'_>) -> (Flow, u64) 
 
 fn run(it: &Instruction, pc: u64, state: &mut State<'_>) -> Flow {
     let [first, second, third, _] = &it.operands;
-    let target = it.operands.iter().find_map(|operand| match operand {
-        Operand::PCOffset(offset) => Some(pc.wrapping_add_signed(*offset)),
-        _ => None,
-    });
+    let target = target(it, pc);
     let both = value(second, state).zip(value(third, state));
     let result = match (it.opcode, target) {
         (Opcode::B, Some(target)) => return Flow::Jump(target),
@@ -123,18 +119,6 @@ fn value(operand: &Operand, state: &State<'_>) -> Option<u64> {
         Operand::Immediate(value) => Some(value.into()),
         Operand::Imm64(value) => Some(value),
         Operand::ImmShift(value, shift) => u64::from(value).checked_shl(shift.into()),
-        _ => None,
-    }
-}
-
-fn is_whole(operand: &Operand) -> bool {
-    matches!(operand, Operand::Register(SizeCode::X, _) | Operand::RegisterOrSP(SizeCode::X, _))
-}
-
-fn number(operand: &Operand) -> Option<u8> {
-    match *operand {
-        Operand::Register(_, ZERO_OR_SP) => None,
-        Operand::Register(_, register) | Operand::RegisterOrSP(_, register) => Some(register as u8),
         _ => None,
     }
 }
