@@ -159,7 +159,7 @@ impl Recorder {
     /// Sampling must have started.
     fn gap_finder(&self, run: &Run, start_ns: u64) -> Option<GapFinder> {
         let coverage = self.opened.coverage()?;
-        let mut finder = GapFinder::new(coverage, start_ns);
+        let mut finder = GapFinder::new(coverage, self.settings.clock, start_ns);
         let starts_at_exec = run.target().is_command() && self.settings.delay.is_zero();
         if coverage.has_inherited_clock() && !starts_at_exec {
             for (pid, tid, cpu) in

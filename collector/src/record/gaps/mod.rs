@@ -8,6 +8,8 @@ mod balance;
 mod coverage;
 mod rate;
 mod teardown;
+#[cfg(test)]
+mod tests;
 mod timeline;
 
 use std::collections::VecDeque;
@@ -25,6 +27,7 @@ use rustc_hash::FxHashMap;
 pub(super) use teardown::Teardown;
 use timeline::{Activity, Timeline};
 
+use crate::clock::Clock;
 use crate::target::tasks::Stat;
 
 /// How often the gaps of live threads are written, which is how late a live view shows them.
@@ -35,6 +38,7 @@ const AFTERLIFE_NS: u64 = 1_000_000_000;
 /// Follows the records of a recording in time order.
 pub(crate) struct GapFinder {
     coverage: Coverage,
+    clock: Clock,
     start_ns: u64,
     threads: FxHashMap<u32, Timeline>,
     windows: LossWindows,
@@ -48,9 +52,10 @@ pub(crate) struct GapFinder {
 }
 
 impl GapFinder {
-    pub(crate) fn new(coverage: Coverage, start_ns: u64) -> Self {
+    pub(crate) fn new(coverage: Coverage, clock: Clock, start_ns: u64) -> Self {
         Self {
             coverage,
+            clock,
             start_ns,
             threads: FxHashMap::default(),
             windows: LossWindows::default(),
@@ -122,14 +127,12 @@ impl GapFinder {
             return;
         }
         self.settled_ns = now_ns;
-        let may_be_gone = self.has_lost_side_band;
-        let gone = self.threads.extract_if(|&tid, thread| match thread.activity {
+        if self.has_lost_side_band {
+            self.look_for_silent_threads(now_ns);
+        }
+        let gone = self.threads.extract_if(|_, thread| match thread.activity {
             Activity::Exited => thread.since_ns + AFTERLIFE_NS < now_ns,
-            _ => {
-                may_be_gone
-                    && thread.last_seen_ns + AFTERLIFE_NS < now_ns
-                    && Stat::of(tid).is_none()
-            }
+            _ => thread.gone_by_ns.is_some_and(|gone_by_ns| gone_by_ns < now_ns),
         });
         for (tid, mut thread) in gone {
             self.balances.settle(tid, &mut thread, now_ns, true);
@@ -144,11 +147,30 @@ impl GapFinder {
         self.balances.finish(self.start_ns, cpu_ns, !self.windows.is_empty());
     }
 
+    /// `/proc` tells of the present, which the records may be far behind.
+    fn look_for_silent_threads(&mut self, now_ns: u64) {
+        for (&tid, thread) in &mut self.threads {
+            if thread.activity != Activity::Exited
+                && thread.gone_by_ns.is_none()
+                && thread.last_seen_ns + AFTERLIFE_NS < now_ns
+                && Stat::of(tid).is_none()
+            {
+                thread.gone_by_ns = Some(self.clock.now_ns());
+            }
+        }
+    }
+
     fn settle_all(&mut self, now_ns: u64, is_final: bool) {
         let lost_ns = self.windows.total_ns(now_ns);
         for (&tid, thread) in &mut self.threads {
-            thread.advance(now_ns, lost_ns, self.coverage);
-            self.balances.settle(tid, thread, now_ns, is_final);
+            // Only its exit record can tell how long a thread that is gone has lived.
+            let is_alive = thread.gone_by_ns.is_none();
+            if is_alive {
+                thread.advance(now_ns, lost_ns, self.coverage);
+            }
+            if is_alive || is_final {
+                self.balances.settle(tid, thread, now_ns, is_final);
+            }
         }
     }
 

@@ -32,6 +32,8 @@ pub(super) struct Timeline {
     /// The total length of the windows of lost switches at `since_ns`.
     lost_before_ns: u64,
     pub(super) last_seen_ns: u64,
+    /// When `/proc` was found to lack it. Its exit record is either lost or from before then.
+    pub(super) gone_by_ns: Option<u64>,
     /// When its gaps were last written.
     pub(super) settled_ns: u64,
     /// Time on a CPU for which the clock should have ticked.
@@ -56,6 +58,7 @@ impl Timeline {
             since_ns: now_ns,
             lost_before_ns: 0,
             last_seen_ns: now_ns,
+            gone_by_ns: None,
             settled_ns: now_ns,
             due_ns: 0,
             partial_periods: Vec::new(),
@@ -79,7 +82,7 @@ impl Timeline {
     /// `lost_ns` is here, as everywhere, the total length of the windows up to `now_ns`.
     pub(super) fn begin(&mut self, activity: Activity, now_ns: u64, lost_ns: u64) {
         (self.activity, self.since_ns, self.lost_before_ns) = (activity, now_ns, lost_ns);
-        self.last_seen_ns = now_ns;
+        (self.last_seen_ns, self.gone_by_ns) = (now_ns, None);
     }
 
     /// Adds up the current activity until `now_ns`.
