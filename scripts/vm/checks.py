@@ -34,7 +34,8 @@ CLOCK = "pcollect -o raw -F $HZ -e cpu-clock"
 STEPS = "large roomy alternate deep"
 FRAMES = r"large;roomy;alternate;raise_on;.*;handler;(deep;){1500}"
 WHOLE = rf"^stacks;_start;.*;main;{FRAMES}"
-BUSY = f"stacks 60000 {STEPS} spin & pid=$!; renice 10 $pid; trap 'kill $pid; wait' EXIT"
+IN_BACKGROUND = "& pid=$!; renice 10 $pid; trap 'kill $pid; wait' EXIT"
+BUSY = f"stacks 60000 {STEPS} spin {IN_BACKGROUND}"
 GROUP = "/sys/fs/cgroup/busy"
 # At first pcollect reads the files of every process, and on a single CPU the workload has to wait for that.
 LONGER = "--duration $((4 * MS))ms"
@@ -77,7 +78,7 @@ def kernel_copy(results: Results) -> None:
 
 
 def for_a_while(workload: str) -> str:
-    return f"{workload} & pid=$!; renice 10 $pid; trap 'kill $pid; wait' EXIT; {CLOCK} -p $pid {LONGER}"
+    return f"{workload} {IN_BACKGROUND}; {CLOCK} -p $pid {LONGER}"
 
 
 # aarch64's vDSO has no unwind table, and neither has this assembly.

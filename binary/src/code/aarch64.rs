@@ -68,7 +68,7 @@ fn describe(instruction: &Instruction, decoded: &mut Decoded, with_text: bool) {
     let is_page = instruction.opcode == Opcode::ADRP;
     let origin = if is_page { decoded.address & !0xfff } else { decoded.address };
     let absolute = relative.map(|(_, offset)| origin.wrapping_add_signed(offset));
-    decoded.flow = flow(instruction.opcode);
+    decoded.flow = Flow::of_aarch64(instruction.opcode);
     match decoded.flow {
         Flow::Next => decoded.reference = absolute.filter(|_| !is_page),
         _ => decoded.target = absolute,
@@ -82,14 +82,17 @@ fn describe(instruction: &Instruction, decoded: &mut Decoded, with_text: bool) {
     }
 }
 
-fn flow(opcode: Opcode) -> Flow {
-    use Opcode::*;
-    match opcode {
-        Bcc(_) | BCcc(_) | CBZ | CBNZ | TBZ | TBNZ => Flow::Branch,
-        B | BR | BRAA | BRAAZ | BRAB | BRABZ => Flow::Jump,
-        BL | BLR | BLRAA | BLRAAZ | BLRAB | BLRABZ => Flow::Call,
-        RET | RETAA | RETAB => Flow::Return,
-        _ => Flow::Next,
+impl Flow {
+    /// Where an aarch64 instruction goes next.
+    pub fn of_aarch64(opcode: Opcode) -> Self {
+        use Opcode::*;
+        match opcode {
+            Bcc(_) | BCcc(_) | CBZ | CBNZ | TBZ | TBNZ => Self::Branch,
+            B | BR | BRAA | BRAAZ | BRAB | BRABZ => Self::Jump,
+            BL | BLR | BLRAA | BLRAAZ | BLRAB | BLRABZ => Self::Call,
+            RET | RETAA | RETAB => Self::Return,
+            _ => Self::Next,
+        }
     }
 }
 

@@ -236,7 +236,7 @@ impl ProcessCode<'_> {
         let SiteCache { second_opinions, rules, .. } = &mut *self.sites;
         let rule = *second_opinions.entry(site.instruction).or_insert_with(|| {
             let pc = LinkAddress(site.instruction.address);
-            rules.push(file.infer(pc, pc));
+            rules.push(file.infer(pc, Arrival::Stopped));
             rules.len() as u32 - 1
         });
         Some(Site { rule, quick: None, ..*site })

@@ -1,6 +1,7 @@
 //! Works out the frame of aarch64 code that has no table, such as the kernel's vDSO, by following
 //! its instructions to a return.
 
+use perfpipe_binary::Flow;
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand, SizeCode};
 
@@ -33,53 +34,34 @@ pub(super) fn to_return(
 
 fn step(instruction: &Instruction, address: u64, machine: &mut Machine) -> Step<Table> {
     let next = address.wrapping_add(4);
-    match (instruction.opcode, target(instruction, address)) {
-        (Opcode::B, Some(target)) => Step::To(target),
-        (
-            Opcode::Bcc(_) | Opcode::CBZ | Opcode::CBNZ | Opcode::TBZ | Opcode::TBNZ,
-            Some(target),
-        ) => Step::Branch { target, next },
-        (
-            Opcode::BL
-            | Opcode::BLR
-            | Opcode::BLRAA
-            | Opcode::BLRAAZ
-            | Opcode::BLRAB
-            | Opcode::BLRABZ,
-            _,
-        ) => {
+    if matches!(instruction.opcode, Opcode::BRK | Opcode::HLT | Opcode::UDF) {
+        return Step::End;
+    }
+    match (Flow::of_aarch64(instruction.opcode), target(instruction, address)) {
+        (Flow::Next, _) => {
+            run(instruction, machine);
+            Step::To(next)
+        }
+        (Flow::Jump, Some(target)) => Step::To(target),
+        (Flow::Branch, Some(target)) => Step::Branch { target, next },
+        (Flow::Jump | Flow::Branch, None) => Step::End,
+        (Flow::Call, _) => {
             machine.call();
             Step::Call(next)
         }
-        (Opcode::RET | Opcode::RETAA | Opcode::RETAB, _) => {
+        (Flow::Return, _) => {
             let link = number(&instruction.operands[0]).unwrap_or(machine.abi.return_address);
             let frameless = Table::frameless(machine.abi, 0);
             let table =
                 machine.rewind(&Table { return_address: Recover::Register(link), ..frameless });
             table.filter(is_on_stack).map_or(Step::End, Step::Found)
         }
-        (
-            Opcode::BR
-            | Opcode::BRAA
-            | Opcode::BRAAZ
-            | Opcode::BRAB
-            | Opcode::BRABZ
-            | Opcode::BRK
-            | Opcode::HLT
-            | Opcode::UDF,
-            _,
-        ) => Step::End,
-        _ => {
-            run(instruction, machine);
-            Step::To(next)
-        }
     }
 }
 
 /// Whether the frame lies above its base register. A path that has strayed gives one that does not.
 fn is_on_stack(table: &Table) -> bool {
-    let Cfa::RegisterPlus(_, size @ 0..) = table.cfa else { return false };
-    !matches!(table.return_address, Recover::AtCfaPlus(at) if at < -size)
+    matches!(table.cfa, Cfa::RegisterPlus(_, 0..)) && table.is_above_stack_pointer()
 }
 
 /// Runs an instruction that does not branch.

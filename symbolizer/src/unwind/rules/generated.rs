@@ -44,7 +44,7 @@ impl Code<'_> {
                 Some(target) => (in_file(target)?, true),
                 None => (self.at_edge(at, machine, is_exact)?, machine.has_just_popped_fp()),
             };
-            let table = machine.rewind(&later).filter(is_above_stack_pointer)?;
+            let table = machine.rewind(&later).filter(Table::is_above_stack_pointer)?;
             if is_exact || is_sure {
                 return Some((
                     table,
@@ -91,14 +91,5 @@ fn target(at: &Instruction, machine: &Machine) -> Option<Target> {
     match machine.operand(at, 0) {
         Value::Constant(address) => Some(Target::Address(address)),
         Value::Unknown | Value::Is(_) | Value::At(_) => is_dispatch.then_some(Target::PhpHandler),
-    }
-}
-
-/// What lies below the stack pointer is left over from earlier calls.
-fn is_above_stack_pointer(table: &Table) -> bool {
-    match (&table.cfa, &table.return_address) {
-        (&Cfa::RegisterPlus(_, size), &Recover::AtCfaPlus(at)) => size.saturating_add(at) >= 0,
-        (&Cfa::RegisterPlus(_, size), _) => size >= 0,
-        (Cfa::Expression(_), _) => false,
     }
 }

@@ -86,7 +86,7 @@ impl FileRules<'_> {
         let mut rule = go::rule(self.binary, self.abi, address)
             .or_else(|| cfi::rule(self.binary, self.abi, address, scratch))
             .or_else(|| sframe::rule(self.binary, self.abi, address))
-            .unwrap_or_else(|| self.infer(pc, address));
+            .unwrap_or_else(|| self.infer(pc, arrival));
         // A landing exception overwrites the saved registers and then the return address. The frame
         // pointer is restored last.
         if let Rule::Table(table) = &mut rule
@@ -155,7 +155,8 @@ impl FileRules<'_> {
     }
 
     /// The rule that the code itself shows, whatever a table says.
-    pub(crate) fn infer(&self, pc: LinkAddress, address: LinkAddress) -> Rule {
+    pub(crate) fn infer(&self, pc: LinkAddress, arrival: Arrival) -> Rule {
+        let address = LinkAddress(arrival.instruction(pc.0));
         let image = self.binary.image();
         let symbol = self.binary.symbol(address);
         let entry = image.entry();
@@ -171,7 +172,6 @@ impl FileRules<'_> {
             let is_frameless = idioms::linkage_stub(image, address).is_some()
                 || symbol.is_some_and(|symbol| symbol.start == pc);
             let fetch = |address| image.bytes_at(LinkAddress(address)).first_chunk().copied();
-            let arrival = if pc == address { Arrival::Stopped } else { Arrival::Returning };
             let table = match is_frameless {
                 true => Some(Table::frameless(self.abi, 0)),
                 false => aarch64::to_return(self.abi, pc.0, arrival, fetch),

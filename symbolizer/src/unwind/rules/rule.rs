@@ -134,6 +134,15 @@ impl Table {
         Self::new(abi, Cfa::RegisterPlus(abi.sp, size), return_address, Vec::new())
     }
 
+    /// What lies below the stack pointer is left over from earlier calls.
+    pub(crate) fn is_above_stack_pointer(&self) -> bool {
+        match (&self.cfa, &self.return_address) {
+            (&Cfa::RegisterPlus(_, size), &Recover::AtCfaPlus(at)) => size.saturating_add(at) >= 0,
+            (&Cfa::RegisterPlus(_, size), _) => size >= 0,
+            (Cfa::Expression(_), _) => false,
+        }
+    }
+
     pub(crate) fn of(&self, register: u8) -> Option<&Recover> {
         self.saved.iter().find(|(saved, _)| *saved == register).map(|(_, recover)| recover)
     }
