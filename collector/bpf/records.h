@@ -62,6 +62,8 @@ struct wakeup {
     __u32 waker_kind;
     __u32 waker_pid;
     __u32 waker_tid;
+    // As Wakeup::delay_ns in formats/src/raw/scheduling.rs.
+    __u32 delay_ns;
     char waker_name[16];
     char file[48];
 };

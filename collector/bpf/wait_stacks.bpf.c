@@ -44,11 +44,15 @@ int note_waker(__u64 *arguments) {
         *sleep = (struct sleep){.wakeup.tid = tid};
     describe_waker(&sleep->wakeup, cpu);
     __u32 waker = sleep->wakeup.waker_tid;
-    if (waker != 0 && waker != tid && takes_waker_stack(cpu, sleep)) {
+    if (waker == 0)
+        return 0;
+    if (waker != tid && takes_waker_stack(cpu, sleep)) {
         if (waker_workspace != 0)
             copy_stack(arguments, take_workspace(waker_workspace, 1));
         send_sample(arguments, (struct stack_owner){.wakes = tid});
     }
+    sleep->waking_ns = bpf_ktime_get_ns();
+    sleep->waking_cpu = bpf_get_smp_processor_id();
     return 0;
 }
 

@@ -55,6 +55,9 @@ struct {
 // entries share one, and lose it to each other.
 struct sleep {
     __u64 since_ns;
+    // When and where its waker acted, if that is a thread of the target.
+    __u64 waking_ns;
+    __u32 waking_cpu;
     struct wakeup wakeup;
 };
 

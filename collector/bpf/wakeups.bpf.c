@@ -21,6 +21,10 @@ static __always_inline int send_wakeup(void *context, void *task, bool is_new) {
     if (wakeup->tid != tid)
         *wakeup = (struct wakeup){.tid = tid};
     wakeup->is_new = is_new;
+    if (!is_new && wakeup->waker_tid != 0 && sleep->waking_cpu != bpf_get_smp_processor_id()) {
+        __u64 delay_ns = bpf_ktime_get_ns() - sleep->waking_ns;
+        wakeup->delay_ns = delay_ns < ~0u ? delay_ns : ~0u;
+    }
     bool has_text = wakeup->waker_name[0] != 0 || wakeup->file[0] != 0;
     bpf_perf_event_output(context, &wakeup_outputs, BPF_F_CURRENT_CPU, wakeup,
                           has_text ? sizeof *wakeup

@@ -1,5 +1,6 @@
 """What is tested in the guests. A check is a script that runs there, and a verdict that the host reaches."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -62,6 +63,20 @@ def wakers(results: Results) -> None:
     folded = results.folded("--wakers --weight period")
     for pattern in (r";nap;.*\[woken by\];\[timer\]$", r"^cat;.*\[woken by\];sh;.*pipe_write;.*try_to_wake_up$"):
         expect(folded.weight(pattern) > 100e6, f"too little time matches {pattern}:\n{folded}")
+
+
+# The kernel leaves a wake-up to the sleeper's CPU if that is another one, and idle.
+@check(
+    "bpf-wake-up-delay",
+    f"""echo 'for turn in $(seq 20); do echo; usleep 20000; done | taskset "$@"' >feed
+    {CLOCK} --off-cpu -- taskset 1 sh -c 'sh feed 1 cat; sh feed 2 wc'""",
+    only="amd64",
+)
+def wake_up_delay(results: Results) -> None:
+    lines = map(json.loads, results.host('psym --sysroot "$ROOT" raw | pconvert --to jsonl').splitlines())
+    reads = [line for line in lines if line.get("reason") == "pipe" and "waker" in line]
+    near, far = ([it["waker"].get("delay_ns") for it in reads if it["comm"] == comm] for comm in ("cat", "wc"))
+    expect(bool(near) and not any(near) and any(far), f"delays on one CPU: {near}, and across two: {far}")
 
 
 @check("bpf-uprobe", f"pcollect -o raw -e uprobe:libc:nanosleep -- stacks 200 child {STEPS} nap")

@@ -56,6 +56,7 @@ pub(crate) struct Wakeup {
     pub(crate) waker_kind: u32,
     pub(crate) waker_pid: u32,
     pub(crate) waker_tid: u32,
+    pub(crate) delay_ns: u32,
     pub(crate) waker_name: [u8; 16],
     pub(crate) file: [u8; 48],
 }
@@ -63,8 +64,8 @@ pub(crate) struct Wakeup {
 impl Wakeup {
     pub(crate) fn parse(mut bytes: &[u8], time_ns: u64) -> Option<raw::Wakeup> {
         let mut word = || bytes.try_get_u32_le().ok();
-        let (tid, is_new, kind, waker_pid, waker_tid) =
-            (word()?, word()?, word()?, word()?, word()?);
+        let (tid, is_new, kind, waker_pid, waker_tid, delay_ns) =
+            (word()?, word()?, word()?, word()?, word()?, word()?);
         let name_bytes = offset_of!(Self, file) - offset_of!(Self, waker_name);
         let (name, file) = bytes.split_at_checked(name_bytes).unwrap_or_default();
         let text = |text| CStr::from_bytes_until_nul(text).unwrap_or_default().to_bytes().to_vec();
@@ -77,6 +78,7 @@ impl Wakeup {
             waker_tid,
             waker_name: text(name),
             file: text(file),
+            delay_ns,
         })
     }
 }

@@ -180,6 +180,7 @@ fn waker(waker: Waker, tables: &Tables) -> WakerKeys<'_> {
         tid: (waker.thread != 0).then_some(thread.tid),
         process: tables.string(thread.process_name).into(),
         args: tables.string(thread.arguments).into(),
+        delay_ns: waker.delay_ns,
         stack_end: waker.end,
         stack: Some(List(stack.collect())),
     }

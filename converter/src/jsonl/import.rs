@@ -276,6 +276,7 @@ fn waker(keys: &WakerKeys<'_>, stream: &mut Stream<impl Write>) -> Result<named:
         thread: if keys.tid.is_some() { thread(&line, stream)? } else { 0 },
         stack: stream.writer.stack(0, &stack)?,
         end: keys.stack_end,
+        delay_ns: keys.delay_ns,
     })
 }
 

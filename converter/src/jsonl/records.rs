@@ -120,6 +120,8 @@ pub(super) struct WakerKeys<'a> {
     pub(super) process: Text<'a>,
     #[serde(skip_serializing_if = "is_default")]
     pub(super) args: Text<'a>,
+    #[serde(deserialize_with = "or_default", skip_serializing_if = "is_default")]
+    pub(super) delay_ns: u32,
     #[serde(with = "stack_end")]
     pub(super) stack_end: i32,
     pub(super) stack: Option<List<FrameOrName<'a>>>,

@@ -207,6 +207,9 @@ pub struct Waker {
     /// Why the stack has no further caller.
     #[prost(enumeration = "StackEnd", tag = "5")]
     pub end: i32,
+    /// How long before the sleep's end the thread acted, if it left the wake-up to another CPU.
+    #[prost(uint32, tag = "6")]
+    pub delay_ns: u32,
 }
 
 impl Waker {

@@ -29,6 +29,9 @@ pub struct Wakeup {
     /// The base name of the file that the sleeping system call worked on, if it is known.
     #[prost(bytes = "vec", tag = "8")]
     pub file: Vec<u8>,
+    /// If a thread of the target left the wake-up to another CPU: how long ago it did so.
+    #[prost(uint32, tag = "9")]
+    pub delay_ns: u32,
 }
 
 /// One CPU's context switches and wake-ups were dropped for a while.

@@ -94,6 +94,7 @@ fn describe(
         thread: thread.map_or(Ok(0), |thread| samples.thread(stream, thread))?,
         stack: without_tracing(stack, stream.writer.tables()),
         end: end.into(),
+        delay_ns: waker.delay_ns,
     })
 }
 

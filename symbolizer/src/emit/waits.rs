@@ -27,6 +27,7 @@ pub(super) struct Waker {
     pub(super) stack: Option<Stack>,
     /// The file that the sleep was for, or empty.
     pub(super) file: String,
+    pub(super) delay_ns: u32,
 }
 
 /// A stretch of one thread's time off the CPU.
@@ -207,11 +208,14 @@ impl Waits {
 
     /// Ends the time for which the thread was blocked.
     pub(super) fn wake(&mut self, wakeup: &Wakeup, thread: Option<Arc<ThreadInfo>>) {
-        let Wakeup { time_ns, tid, is_new, waker_tid, .. } = *wakeup;
+        let Wakeup { time_ns, tid, is_new, waker_tid, delay_ns, .. } = *wakeup;
         let [name, file] =
             [&wakeup.waker_name, &wakeup.file].map(|it| String::from_utf8_lossy(it).into_owned());
         let stack = self.waking.remove(&tid).filter(|stack| stack.0.thread.tid == waker_tid);
-        let waker = Arc::new(Waker { kind: wakeup.waker_kind(), name, thread, stack, file });
+        // By the time that another CPU completes the wake-up, the waker may run another program.
+        let thread = stack.as_ref().map(|stack| Arc::clone(&stack.0.thread)).or(thread);
+        let kind = wakeup.waker_kind();
+        let waker = Arc::new(Waker { kind, name, thread, stack, file, delay_ns });
         if is_new {
             self.starting.insert(tid, ((time_ns, self.windows.total_ns(time_ns)), waker));
         } else if let Some(wait) = self.open.get_mut(&tid).filter(|it| it.state == State::Blocked) {

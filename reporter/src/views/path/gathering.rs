@@ -128,7 +128,11 @@ impl Path {
             cause: self.texts.number(&cause),
         };
         let waker = sample.waker.filter(|waker| waker.thread != 0);
-        let woken_ns = if sample.state() == State::Runnable { since_ns } else { until_ns };
+        // The sleep keeps a nanosecond, through which the path finds the waker.
+        let delay_ns = waker.map_or(0, |waker| waker.delay_ns.into());
+        let delay_ns = (until_ns - since_ns).saturating_sub(1).min(delay_ns);
+        let woken_ns =
+            if sample.state() == State::Runnable { since_ns } else { until_ns - delay_ns };
         let waker = waker.map(|waker| self.meet(waker.thread, woken_ns, tables).1);
         if is_wanted {
             self.see(
@@ -142,7 +146,13 @@ impl Path {
         if !is_wait {
             timeline.samples.push((since_ns, place));
         } else if timeline.waits.last().is_none_or(|last| last.until_ns <= since_ns) {
-            timeline.waits.push(Wait { since_ns, until_ns, state, waker, place, is_lost });
+            let wait = Wait { since_ns, until_ns, state, waker, place, is_lost };
+            timeline.push(Wait { until_ns: until_ns - delay_ns, ..wait });
+            if delay_ns > 0 {
+                let place = Place { cause: self.texts.number(Reason::Cpu.name()), ..place };
+                let (since_ns, state) = (until_ns - delay_ns, State::Runnable);
+                timeline.push(Wait { since_ns, state, waker: None, place, ..wait });
+            }
         }
     }
 }

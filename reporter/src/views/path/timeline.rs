@@ -37,6 +37,22 @@ pub(super) struct Timeline {
     pub(super) names: Vec<(u64, u32)>,
 }
 
+impl Timeline {
+    /// Adds a wait, as a part of the last one if it only continues that wait for a CPU.
+    pub(super) fn push(&mut self, wait: Wait) {
+        let kind = |wait: &Wait| (wait.state, wait.waker, wait.place, wait.is_lost);
+        let continued = self.waits.last_mut().filter(|last| {
+            last.state == State::Runnable
+                && last.until_ns == wait.since_ns
+                && kind(last) == kind(&wait)
+        });
+        match continued {
+            Some(last) => last.until_ns = wait.until_ns,
+            None => self.waits.push(wait),
+        }
+    }
+}
+
 /// A part of the path.
 pub(super) enum Step {
     Ran(u32, Range<u64>),
