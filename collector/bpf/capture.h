@@ -34,6 +34,13 @@ static __always_inline struct workspace *take_workspace(__u32 first, __u32 count
     return 0;
 }
 
+static __always_inline struct workspace *take_probe_workspace(void) {
+    struct workspace *work = take_workspace(COUNTER_WORKSPACES, PROBE_WORKSPACES);
+    if (work)
+        work->fragment.is_probe = true;
+    return work;
+}
+
 // Notes the user registers and resets the workspace. Returns false for a kernel thread.
 static __always_inline bool start_stack(struct workspace *work, struct task_struct *task) {
     if (!MEMBER(void *, task, offset_task_mm))
@@ -92,7 +99,7 @@ static __always_inline int copy_stack(void *context, struct workspace *work) {
     if (thread_id(task) != 0 && start_stack(work, task)) {
         choose_ranges(&capture, task);
         send_ranges(&capture);
-        send_script(context, task);
+        send_script(context, task, work->fragment.is_probe);
     }
     asm volatile("" ::: "memory");
     work->is_taken = false;

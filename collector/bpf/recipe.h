@@ -421,7 +421,7 @@ static __always_inline struct interpreter *interpreter_of(struct task_struct *ta
 }
 
 // Sends the script frames of the current thread, if its process has a recipe.
-static __always_inline void send_script(void *context, struct task_struct *task) {
+static __always_inline void send_script(void *context, struct task_struct *task, bool is_probe) {
     struct interpreter *interpreter = interpreter_of(task);
     if (!interpreter)
         return;
@@ -447,6 +447,7 @@ static __always_inline void send_script(void *context, struct task_struct *task)
     machine->script.flags = FRAGMENT_SCRIPT;
     machine->script.stack_pointer = registers->sp;
     machine->script.fresh = bytes;
+    machine->script.is_probe = is_probe;
     if (bytes <= sizeof machine->words)
         bpf_perf_event_output(context, &fragment_outputs, BPF_F_CURRENT_CPU, &machine->script,
                               sizeof machine->script + bytes);

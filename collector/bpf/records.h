@@ -40,7 +40,8 @@ struct fragment {
     __u32 flags;
     // Runs of the program that can overlap on one CPU use different workspaces, each with a shadow.
     __u32 workspace;
-    __u32 padding;
+    // A probe or a tracepoint has run the program, so the sample may be written on another CPU.
+    __u32 is_probe;
 };
 
 // As WakerKind in formats/src/named/wait.rs.

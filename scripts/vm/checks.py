@@ -137,6 +137,14 @@ def uprobe_argument(results: Results) -> None:
     expect(folded.weight("") == folded.weight(r"^shares;_start;.*;main;large$") == 5, str(folded))
 
 
+# Linux 6.12 lets a thread change its CPU between a uprobe's program and its sample.
+@check("uprobe-moving-thread", "pcollect -o raw -e 'uprobe:/bin/moving:hit(arg1)' -- moving 2000", only="amd64")
+def uprobe_moving_thread(results: Results) -> None:
+    for argument, caller, calls in ((0, "left", 4000), (1, "right", 2000)):
+        folded = results.folded(f"--where arg1={argument}")
+        expect(folded.weight("") == folded.weight(rf"^moving;_start;.*;main;{caller};hit$") == calls, str(folded))
+
+
 @check(
     "module-loaded-meanwhile",
     f"{CLOCK} -- sh -c 'insmod /brd.ko rd_size=131072; dd if=/dev/zero of=/dev/ram0 bs=1M count=128 oflag=direct'",

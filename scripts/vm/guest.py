@@ -8,7 +8,7 @@ from pathlib import Path
 from .cross import GUEST_TOOLS, PROJECT, clang_flags
 from .debian import Packages
 
-WORKLOADS = ("stacks", "shares", "discard", "vdso", "assembly")
+WORKLOADS = ("stacks", "shares", "discard", "vdso", "assembly", "moving")
 ARM_LIBRARIES = ("ld-linux-aarch64.so.1", "libc.so.6", "libm.so.6", "libgcc_s.so.1")
 
 

@@ -195,7 +195,7 @@ mod tests {
             )*};
         }
         compare!(Fragment, "fragment": stack_pointer, low, high, address, bias, same, fresh, flags);
-        compare!(Fragment, "fragment": workspace, padding);
+        compare!(Fragment, "fragment": workspace, is_probe);
         compare!(ThreadRegisters, "thread_registers": tid, is_32_bit, values);
         compare!(MissedThread, "missed_thread": pid, tid, cpu_ns, name, process_name);
         compare!(Wakeup, "wakeup": tid, is_new, waker_kind, waker_pid, waker_tid, waker_name, file);

@@ -19,7 +19,7 @@ pub(crate) struct Fragment {
     pub(crate) fresh: u32,
     pub(crate) flags: u32,
     pub(crate) workspace: u32,
-    pub(crate) padding: u32,
+    pub(crate) is_probe: u32,
 }
 
 impl Fragment {
@@ -42,7 +42,7 @@ impl Fragment {
             fresh: head.get_u32_le(),
             flags: head.get_u32_le(),
             workspace: head.get_u32_le(),
-            padding: head.get_u32_le(),
+            is_probe: head.get_u32_le(),
         };
         Some((fragment, rest.get(..fragment.fresh as usize)?))
     }

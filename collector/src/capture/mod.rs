@@ -2,22 +2,22 @@
 //!
 //! The program runs just before the kernel writes a sample, which has registers and call chains but
 //! no stack. It writes the stack in fragments through a `bpf_output` event, one that shares the
-//! sample's ring, so the two pair up by their order. A [`Reassembler`] joins them.
+//! sample's ring, so the two pair up by their order. A [`Reassembler`] and [`Copies`] join them.
 
+mod copies;
 pub(crate) mod freeze;
 mod reassembly;
-mod scripts;
 
 use std::collections::hash_map::Entry;
 use std::io;
 use std::os::fd::AsFd;
 
+pub(crate) use copies::{Copied, Copies, Wanted};
 use perf_event_open_sys::bindings::{self as abi, perf_event_attr};
 use perfpipe_formats::kernel::Head;
 use perfpipe_formats::{EventKind, limits};
-pub(crate) use reassembly::Reassembler;
+pub(crate) use reassembly::{Accepted, Reassembler, Recipients};
 use rustc_hash::FxHashMap;
-pub(crate) use scripts::ScriptFrames;
 
 use crate::bpf::{Builder, Programs, Unavailable};
 use crate::events::ResolvedEvent;
@@ -173,15 +173,14 @@ impl Capture {
         Ok(())
     }
 
-    /// Sends the stacks of `cpu` through `output`, which was opened with `attr`, for the events
-    /// with the indexes `served`. An earlier output of that CPU must have stopped, as it does when
-    /// the CPU goes offline.
+    /// Sends the stacks of `cpu` through `output`, which was opened with `attr`. An earlier
+    /// output of that CPU must have stopped, as it does when the CPU goes offline.
     pub(crate) fn connect(
         &self,
         programs: &Programs,
         cpu: u32,
         (output, attr): (&EventFd, &perf_event_attr),
-        served: Vec<u32>,
+        recipients: Recipients,
     ) -> io::Result<Reassembler> {
         let shadows =
             (0..self.shadows.per_cpu).map(|index| self.shadows.read(programs, cpu, index));
@@ -189,6 +188,6 @@ impl Capture {
         programs.map("fragment_outputs").set_event(cpu, output.as_fd())?;
         let identity_bytes = 8 * (attr.sample_type & IDENTITY).count_ones() as usize;
         let fragment_offset = Head::BYTES + identity_bytes + size_of::<u32>();
-        Ok(Reassembler::new(output.id()?, fragment_offset, shadows, served))
+        Ok(Reassembler::new(output.id()?, fragment_offset, shadows, recipients))
     }
 }

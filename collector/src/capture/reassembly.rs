@@ -1,22 +1,34 @@
-//! Puts the fragments in one CPU's ring together into stacks, and gives each to its sample.
+//! Puts the fragments in one CPU's ring together into stacks and script frames.
 
 use std::ops::Range;
 
 use bytes::Bytes;
 use perf_event_open_sys::bindings as abi;
 use perfpipe_formats::kernel::Head;
-use perfpipe_formats::limits;
 use perfpipe_formats::raw::{Region, Sample};
+use perfpipe_formats::{EventKind, limits};
 
-use super::scripts::ScriptFrames;
+use super::copies::{Content, Copied, Copies, STACK_POINTER, Wanted};
 use crate::bpf::records::Fragment;
+use crate::runtimes::{Object, Objects};
 use crate::trim::trim;
 
-/// The kernel's number of the stack pointer among the sampled registers.
-const STACK_POINTER: u32 = if cfg!(target_arch = "aarch64") { 31 } else { 7 };
-/// A few stacks wait at once when samples interrupt each other. More than this are left over from
-/// hits that gave no sample.
-const MOST_WAITING: usize = 16;
+/// Where the programs' copies go.
+pub(crate) struct Recipients {
+    /// By index, each event's kind and what its samples are to get.
+    pub(crate) events: Vec<(EventKind, Wanted)>,
+    pub(crate) objects: Objects,
+}
+
+/// What a ring's record was.
+pub(crate) enum Accepted {
+    /// None of the programs'.
+    No,
+    /// A fragment, which is of no use to anyone else.
+    Fragment,
+    /// The end of a probe's copy, whose sample may be in any ring.
+    Copied(Copied),
+}
 
 /// Follows one ring. It must see every record, in order, since it mirrors the program's shadows.
 pub(crate) struct Reassembler {
@@ -24,20 +36,12 @@ pub(crate) struct Reassembler {
     /// Where the fragment starts in one of the BPF output event's samples.
     fragment_offset: usize,
     workspaces: Vec<Workspace>,
-    /// Whole stacks whose samples are still to come, the latest last.
-    waiting: Vec<Stack>,
-    /// The events whose stacks the program copies.
-    served: Vec<u32>,
-    /// The ring has dropped records since the last whole stack.
-    has_overflowed: bool,
-    pub(crate) scripts: ScriptFrames,
-}
-
-struct Stack {
-    tid: u32,
-    stack_pointer: u64,
-    regions: Vec<Region>,
-    is_full: bool,
+    recipients: Recipients,
+    /// The copies for counters.
+    copies: Copies,
+    /// The ring has dropped records since the last whole stack, and since the last script frames.
+    has_lost_stack: bool,
+    has_lost_script: bool,
 }
 
 impl Reassembler {
@@ -46,79 +50,84 @@ impl Reassembler {
         output_id: u64,
         fragment_offset: usize,
         shadows: Vec<Vec<u8>>,
-        served: Vec<u32>,
+        recipients: Recipients,
     ) -> Self {
-        let workspaces = shadows.into_iter().map(Workspace::new).collect();
         Self {
             output_id,
             fragment_offset,
-            workspaces,
-            waiting: Vec::new(),
-            served,
-            has_overflowed: false,
-            scripts: ScriptFrames::default(),
+            workspaces: shadows.into_iter().map(Workspace::new).collect(),
+            recipients,
+            copies: Copies::default(),
+            has_lost_stack: false,
+            has_lost_script: false,
         }
     }
 
-    /// Looks at the ring's next record, head included. Returns whether it was a fragment of a
-    /// stack, which is of no use to anyone else.
-    pub(crate) fn accept(&mut self, record: &[u8]) -> bool {
+    /// Looks at the ring's next record, head included.
+    pub(crate) fn accept(&mut self, record: &[u8]) -> Accepted {
         let word =
             |index: usize| Some(u64::from_le_bytes(*record.get(8 * index..)?.first_chunk()?));
         let kind = Head::of(record).map(|head| head.kind);
         if kind == Some(abi::PERF_RECORD_LOST) {
-            self.waiting.clear();
-            self.scripts.clear();
-            self.has_overflowed = true;
+            self.copies = Copies::default();
+            (self.has_lost_stack, self.has_lost_script) = (true, true);
         }
         if kind != Some(abi::PERF_RECORD_SAMPLE) || word(1) != Some(self.output_id) {
-            return false;
+            return Accepted::No;
         }
         let fragment = record.get(self.fragment_offset..).and_then(Fragment::parse);
-        if let (Some((fragment, fresh)), Some(task)) = (fragment, word(2)) {
-            self.add(&fragment, fresh, (task >> 32) as u32);
-        }
-        true
+        let (Some((fragment, fresh)), Some(task), Some(time_ns)) = (fragment, word(2), word(3))
+        else {
+            return Accepted::Fragment;
+        };
+        self.add(&fragment, fresh, (task >> 32) as u32, time_ns)
     }
 
-    /// Gives `sample` the stack that was copied for it, if one was. Gives `false` if that stack did
-    /// not fit in the ring.
-    pub(crate) fn complete(&mut self, sample: &mut Sample) -> bool {
-        self.scripts.complete(sample, sample.register(STACK_POINTER));
-        if !self.served.contains(&sample.event) {
-            return true;
+    /// Gives a counter's `sample` its copies, and says which copies a probe's sample is still to
+    /// get. Gives `None` if the stack did not fit in the ring.
+    pub(crate) fn complete(&mut self, sample: &mut Sample) -> Option<Wanted> {
+        let Some(&(kind, mut wanted)) = self.recipients.events.get(sample.event as usize) else {
+            return Some(Wanted::default());
+        };
+        let mut lacks_stack = wanted.stack;
+        if matches!(kind, EventKind::Counter | EventKind::Breakpoint | EventKind::OffCpu) {
+            lacks_stack &= !self.copies.complete(sample, std::mem::take(&mut wanted));
         }
-        let (tid, stack_pointer) = (sample.tid, sample.register(STACK_POINTER));
-        let is_its_own =
-            |stack: &Stack| stack.tid == tid && Some(stack.stack_pointer) == stack_pointer;
-        if let Some(index) = self.waiting.iter().rposition(is_its_own) {
-            let stack = self.waiting.remove(index);
-            (sample.stack, sample.stack_full) = (stack.regions, stack.is_full);
-            return true;
-        }
-        !std::mem::take(&mut self.has_overflowed) || stack_pointer.is_none()
+        // The thread's frames from before a loss may be those of another hit.
+        wanted.script &= !self.has_lost_script;
+        let is_lost = lacks_stack && std::mem::take(&mut self.has_lost_stack);
+        (!is_lost || sample.register(STACK_POINTER).is_none()).then_some(wanted)
     }
 
-    fn add(&mut self, fragment: &Fragment, fresh: &[u8], tid: u32) {
-        if self.scripts.accept(fragment, fresh, tid) {
-            return;
+    fn add(&mut self, fragment: &Fragment, fresh: &[u8], tid: u32, time_ns: u64) -> Accepted {
+        let Some(content) = self.content(fragment, fresh) else { return Accepted::Fragment };
+        let copied = Copied { time_ns, tid, stack_pointer: fragment.stack_pointer, content };
+        if fragment.is_probe != 0 {
+            return Accepted::Copied(copied);
         }
-        let Some(workspace) = self.workspaces.get_mut(fragment.workspace as usize) else { return };
+        self.copies.add(copied);
+        Accepted::Fragment
+    }
+
+    /// Takes in `fragment`, and gives what it completes.
+    fn content(&mut self, fragment: &Fragment, fresh: &[u8]) -> Option<Content> {
+        let &Fragment { low, high, address, flags, .. } = fragment;
+        if flags == Fragment::OBJECT {
+            let bytes = fresh.to_vec();
+            self.recipients.objects.add(Object { id: address, replaces: low, number: high, bytes });
+            return None;
+        } else if flags == Fragment::SCRIPT {
+            self.has_lost_script = false;
+            let words = fresh.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word)).collect();
+            return Some(Content::Script { words, end: high as i32 });
+        }
+        let workspace = self.workspaces.get_mut(fragment.workspace as usize)?;
         workspace.add(fragment, fresh);
-        if fragment.flags & Fragment::LAST != 0 {
-            self.has_overflowed = false;
-            if self.waiting.len() == MOST_WAITING {
-                self.waiting.remove(0);
-            }
+        (flags & Fragment::LAST != 0).then(|| {
+            self.has_lost_stack = false;
             let regions = std::mem::take(&mut workspace.stack).into_regions();
-            let is_full = fragment.flags & Fragment::FULL != 0;
-            self.waiting.push(Stack {
-                tid,
-                stack_pointer: fragment.stack_pointer,
-                regions,
-                is_full,
-            });
-        }
+            Content::Stack { regions, is_full: flags & Fragment::FULL != 0 }
+        })
     }
 }
 
@@ -227,7 +236,9 @@ mod tests {
     const LAST: u32 = Fragment::LAST;
 
     fn reassembler() -> Reassembler {
-        Reassembler::new(0, 0, vec![vec![0; 16]; 2], vec![0])
+        let events = vec![(EventKind::Counter, Wanted { stack: true, script: true })];
+        let recipients = Recipients { events, objects: Objects::default() };
+        Reassembler::new(0, 0, vec![vec![0; 16]; 2], recipients)
     }
 
     fn fragment(flags: u32, address: u64, same: u32, wanted: Range<u64>) -> Fragment {
@@ -249,9 +260,9 @@ mod tests {
     #[test]
     fn unchanged_memory_comes_from_the_shadow_even_of_an_abandoned_stack() {
         let mut reassembler = reassembler();
-        reassembler.add(&fragment(FIRST, 12, 0, 12..40), b"abcd", 1);
-        reassembler.add(&fragment(0, 16, 0, 12..40), b"efgh", 1);
-        reassembler.add(&fragment(FIRST | LAST, 28, 8, 29..38), b"ijkl", 2);
+        reassembler.add(&fragment(FIRST, 12, 0, 12..40), b"abcd", 1, 0);
+        reassembler.add(&fragment(0, 16, 0, 12..40), b"efgh", 1, 0);
+        reassembler.add(&fragment(FIRST | LAST, 28, 8, 29..38), b"ijkl", 2, 0);
         assert_eq!(stack_of(&mut reassembler, 1), []);
         assert_eq!(stack_of(&mut reassembler, 2), [(29, b"bcdefghij".into())]);
     }
@@ -259,8 +270,8 @@ mod tests {
     #[test]
     fn a_range_inside_the_next_is_not_repeated() {
         let mut reassembler = reassembler();
-        reassembler.add(&fragment(FIRST, 4, 0, 4..6), b"ef", 1);
-        reassembler.add(&fragment(LAST, 0, 0, 0..8), b"abcdefgh", 1);
+        reassembler.add(&fragment(FIRST, 4, 0, 4..6), b"ef", 1, 0);
+        reassembler.add(&fragment(LAST, 0, 0, 0..8), b"abcdefgh", 1, 0);
         let expected = [(4, b"ef".into()), (0, b"abcd".into()), (6, b"gh".into())];
         assert_eq!(stack_of(&mut reassembler, 1), expected);
     }
@@ -269,9 +280,9 @@ mod tests {
     fn interleaved_workspaces_stay_apart_and_each_stack_is_given_once() {
         let mut reassembler = reassembler();
         let probe = |fragment| Fragment { workspace: 1, ..fragment };
-        reassembler.add(&probe(fragment(FIRST, 0, 0, 0..4)), b"ab", 1);
-        reassembler.add(&fragment(FIRST | LAST, 0, 0, 0..2), b"xy", 2);
-        reassembler.add(&probe(fragment(LAST, 2, 0, 0..4)), b"cd", 1);
+        reassembler.add(&probe(fragment(FIRST, 0, 0, 0..4)), b"ab", 1, 0);
+        reassembler.add(&fragment(FIRST | LAST, 0, 0, 0..2), b"xy", 2, 0);
+        reassembler.add(&probe(fragment(LAST, 2, 0, 0..4)), b"cd", 1, 0);
         assert_eq!(stack_of(&mut reassembler, 2), [(0, b"xy".into())]);
         assert_eq!(stack_of(&mut reassembler, 1), [(0, b"abcd".into())]);
         assert_eq!(stack_of(&mut reassembler, 1), []);
@@ -280,8 +291,9 @@ mod tests {
     #[test]
     fn a_stack_whose_sample_was_lost_goes_to_no_other() {
         let mut reassembler = reassembler();
-        reassembler.add(&fragment(FIRST | LAST, 0, 0, 0..2), b"ab", 1);
-        assert!(!reassembler.accept(&u64::from(abi::PERF_RECORD_LOST).to_le_bytes()));
+        reassembler.add(&fragment(FIRST | LAST, 0, 0, 0..2), b"ab", 1, 0);
+        let lost = u64::from(abi::PERF_RECORD_LOST).to_le_bytes();
+        assert!(matches!(reassembler.accept(&lost), Accepted::No));
         assert_eq!(stack_of(&mut reassembler, 1), []);
     }
 }

@@ -8,7 +8,7 @@ use super::cpu_events::{CpuEvents, Descriptor, Purpose, Start};
 use super::opener::{Failure, Opener};
 use super::scripts::trace_event;
 use crate::Error;
-use crate::capture::ScriptFrames;
+use crate::capture::{Recipients, Wanted};
 use crate::events::Scope;
 use crate::record::pipeline::{QueueUpdate, RingKind};
 use crate::sys::perf::EventFd;
@@ -49,14 +49,15 @@ impl Opener {
         };
         let (cpu, attr) = (cpu_events.cpu, self.common.bpf_output());
         let fd = EventFd::open(&attr, &Subject::Everything, Some(cpu), None)?;
-        let events = (0..).zip(&self.events);
-        let served = events.filter(|(_, it)| it.description.call_graph() == CallGraph::BpfCopy);
-        let served: Vec<u32> = served.map(|(index, _)| index).collect();
-        let traced = (0..).zip(&self.events).filter(|(_, event)| trace_event(event).is_some());
-        let with_scripts = traced.map(|(index, _)| index).chain(served.clone()).collect();
+        let events = self.events.iter().map(|event| {
+            let stack = event.description.call_graph() == CallGraph::BpfCopy;
+            let script = stack || trace_event(event).is_some();
+            (event.description.kind(), Wanted { stack, script })
+        });
+        let recipients =
+            Recipients { events: events.collect(), objects: self.scripts.objects.clone() };
         let output = cpu_events.add(Descriptor::on_cpu(fd, Purpose::Fragments, Start::Implied))?;
-        let mut reassembler = capture.connect(&bpf.programs, cpu, (output, &attr), served)?;
-        reassembler.scripts = ScriptFrames::new(self.scripts.objects.clone(), with_scripts);
+        let reassembler = capture.connect(&bpf.programs, cpu, (output, &attr), recipients)?;
         cpu_events.update_queue(RingKind::Samples, QueueUpdate::Reassembler(reassembler));
         Ok(())
     }

@@ -12,18 +12,19 @@ use perfpipe_formats::raw::Record;
 
 use super::RingQueue;
 use super::pool::{Pool, Promise};
+use super::ring_queue::Entry;
 
 /// A run ends with the record that takes it past this size. Each ring has up to two in memory.
 const RUN_BYTES: usize = 256 << 10;
 const RECORD_BYTES: usize = 1024;
 
 /// Records in their order, and whether more may have arrived after them.
-type Run = (Vec<Parsed>, bool);
+type Run = (Vec<Entry>, bool);
 
 pub(super) struct Lookahead {
     pub(super) cpu: u32,
     horizon_ns: Arc<AtomicU64>,
-    parsed: std::vec::IntoIter<Parsed>,
+    parsed: std::vec::IntoIter<Entry>,
     /// One of these two is present.
     queue: Option<Box<RingQueue>>,
     job: Option<Promise<(Box<RingQueue>, Run)>>,
@@ -46,7 +47,7 @@ impl Lookahead {
     }
 
     /// The next record, if one has arrived.
-    pub(super) fn next(&mut self, pool: Option<&Pool<()>>) -> io::Result<Option<Parsed>> {
+    pub(super) fn next(&mut self, pool: Option<&Pool<()>>) -> io::Result<Option<Entry>> {
         if let Some(job) = self.job.take_if(|_| self.parsed.len() == 0) {
             let (queue, (parsed, has_more)) = job.wait()?;
             (self.queue, self.parsed) = (Some(queue), parsed.into_iter());
@@ -75,12 +76,14 @@ impl Lookahead {
 fn parse_run(queue: &mut RingQueue) -> Run {
     let (mut run, mut bytes) = (Vec::new(), 0);
     while bytes < RUN_BYTES {
-        let Some(parsed) = queue.next() else { return (run, false) };
-        bytes += RECORD_BYTES;
-        if let Record::Sample(sample) = &parsed.record {
-            bytes += sample.stack.iter().map(|region| region.bytes.len()).sum::<usize>();
-        }
-        run.push(parsed);
+        let Some(entry) = queue.next() else { return (run, false) };
+        let stack = match &entry {
+            Entry::Record(Parsed { record: Record::Sample(sample), .. }, _) => &sample.stack,
+            Entry::Record(..) => &[][..],
+            Entry::Copied(copied) => copied.stack(),
+        };
+        bytes += RECORD_BYTES + stack.iter().map(|region| region.bytes.len()).sum::<usize>();
+        run.push(entry);
     }
     (run, true)
 }

@@ -12,7 +12,7 @@ use perfpipe_formats::raw::{Record, Switch, SwitchesLost};
 
 use super::{Chunk, RingKind};
 use crate::bpf::records::{self, StackOwner, WaitSite};
-use crate::capture::Reassembler;
+use crate::capture::{Accepted, Copied, Reassembler, Wanted};
 
 /// The event of a `Lost` that says that a ring of samples was full from its time on, for `count`
 /// nanoseconds. The events' counters tell the loss itself, but later.
@@ -24,6 +24,22 @@ pub(crate) enum QueueUpdate {
     Id { id: u64, layout: u32 },
     /// BPF writes stacks through a new output.
     Reassembler(Reassembler),
+}
+
+/// What a queue gives the sorter.
+pub(super) enum Entry {
+    /// A record, and what it is still to get if it is a probe's sample.
+    Record(Parsed, Wanted),
+    Copied(Copied),
+}
+
+impl Entry {
+    pub(super) fn time_ns(&self) -> u64 {
+        match self {
+            Self::Record(parsed, _) => parsed.time_ns,
+            Self::Copied(copied) => copied.time_ns,
+        }
+    }
 }
 
 pub(crate) struct RingQueue {
@@ -87,13 +103,19 @@ impl RingQueue {
         self.is_closed
     }
 
-    /// The next record, if one has arrived.
-    pub(super) fn next(&mut self) -> Option<Parsed> {
+    /// The next entry, if one has arrived.
+    pub(super) fn next(&mut self) -> Option<Entry> {
         loop {
             let Some((chunk, start)) = &mut self.current else {
                 let chunk = self.chunks.try_recv();
                 self.is_closed = matches!(chunk, Err(TryRecvError::Disconnected));
                 self.current = Some((chunk.ok()?, 0));
+                // A probe's sample can come before the ring's first fragment.
+                while self.reassembler.is_none()
+                    && let Some(update) = self.updates.as_ref().and_then(|it| it.try_recv().ok())
+                {
+                    self.apply(update);
+                }
                 continue;
             };
             let Some(head) = Head::of(&chunk.bytes[*start..]) else {
@@ -109,40 +131,44 @@ impl RingQueue {
             };
             let record = &chunk.bytes[*start..][..head.size.into()];
             *start += record.len();
-            if self.reassembler.as_mut().is_some_and(|stacks| stacks.accept(record)) {
-                continue;
+            match self.reassembler.as_mut().map_or(Accepted::No, |it| it.accept(record)) {
+                Accepted::No => {}
+                Accepted::Fragment => continue,
+                Accepted::Copied(copied) => return Some(Entry::Copied(copied)),
             }
             match self.parser.parse(record) {
                 Ok(Some(parsed)) => {
                     let window = self.unnoticed_loss(&parsed);
                     (self.latest_ns, self.has_told_window) = (parsed.time_ns, false);
-                    if let Some(parsed) = window.or_else(|| self.completed(parsed)) {
-                        return Some(parsed);
+                    if let Some(entry) = window.or_else(|| self.completed(parsed)) {
+                        return Some(entry);
                     }
                 }
                 Ok(None) => {}
                 // The first record of a new descriptor is the cue for its update.
                 Err(Malformed::UnknownId(_)) => {
-                    match await_update(&mut self.updates) {
-                        Some(QueueUpdate::Reassembler(new)) => self.reassembler = Some(new),
-                        Some(QueueUpdate::Id { id, layout }) => {
-                            Arc::make_mut(&mut self.parser).add_id(id, layout);
-                        }
-                        None => {
-                            self.malformed += 1;
-                            continue;
-                        }
-                    }
+                    let Some(update) = await_update(&mut self.updates) else {
+                        self.malformed += 1;
+                        continue;
+                    };
                     *start -= record.len();
+                    self.apply(update);
                 }
                 Err(_) => self.malformed += 1,
             }
         }
     }
 
+    fn apply(&mut self, update: QueueUpdate) {
+        match update {
+            QueueUpdate::Reassembler(new) => self.reassembler = Some(new),
+            QueueUpdate::Id { id, layout } => Arc::make_mut(&mut self.parser).add_id(id, layout),
+        }
+    }
+
     /// A record that is smaller than those before it may still fit in a full ring, and a ring may
     /// fill up while it is being read. Then only the kernel's LOST record tells of the window.
-    fn unnoticed_loss(&self, parsed: &Parsed) -> Option<Parsed> {
+    fn unnoticed_loss(&self, parsed: &Parsed) -> Option<Entry> {
         let has_windows = match self.kind {
             RingKind::Samples => !self.passes_loss,
             RingKind::Switches => true,
@@ -153,7 +179,7 @@ impl RingQueue {
     }
 
     /// Says that the ring was full from its latest record on.
-    fn window_of_loss(&self, until_ns: u64) -> Parsed {
+    fn window_of_loss(&self, until_ns: u64) -> Entry {
         let time_ns = self.latest_ns;
         let record = if self.kind == RingKind::Switches {
             Record::SwitchesLost(SwitchesLost { time_ns, until_ns })
@@ -161,7 +187,7 @@ impl RingQueue {
             let count = until_ns.saturating_sub(time_ns);
             Record::Lost(Lost { time_ns, event: FULL_RING, count, ..Lost::default() })
         };
-        Parsed::new(record, time_ns)
+        Entry::Record(Parsed::new(record, time_ns), Wanted::default())
     }
 
     /// Gives a switch the site that was announced for it. With two events on one thread each switch
@@ -175,8 +201,8 @@ impl RingQueue {
         switch.site = self.last_switch.1;
     }
 
-    fn completed(&mut self, mut parsed: Parsed) -> Option<Parsed> {
-        let time_ns = parsed.time_ns;
+    fn completed(&mut self, mut parsed: Parsed) -> Option<Entry> {
+        let (time_ns, mut wanted) = (parsed.time_ns, Wanted::default());
         match (&mut parsed.record, self.kind) {
             (Record::Sample(sample), RingKind::Switches) => {
                 // A wake-up is the longer of the two records that BPF writes to this ring.
@@ -191,7 +217,7 @@ impl RingQueue {
                 let owner = StackOwner::parse(&std::mem::take(&mut sample.fields))?;
                 (sample.event, sample.wakes, sample.lends_to) =
                     (self.wakers?.1, owner.wakes, owner.lends_to);
-                if !self.reassembler.as_mut().is_none_or(|it| it.complete(sample)) {
+                if self.reassembler.as_mut().is_some_and(|it| it.complete(sample).is_none()) {
                     // Without its stack, a waker is still known from the wake-up.
                     (owner.wakes == 0 || owner.wakes == sample.tid).then_some(())?;
                     let lost = Lost { time_ns, event: sample.event, count: 1, ..Lost::default() };
@@ -199,8 +225,9 @@ impl RingQueue {
                 }
             }
             (Record::Sample(sample), _) => {
-                let is_whole = self.reassembler.as_mut().is_none_or(|it| it.complete(sample));
-                if !is_whole {
+                let rest = self.reassembler.as_mut().map_or(Some(wanted), |it| it.complete(sample));
+                wanted = rest.unwrap_or_default();
+                if rest.is_none() {
                     let lost = Lost { time_ns, event: sample.event, count: 1, ..Lost::default() };
                     parsed.record = Record::Lost(lost);
                 }
@@ -211,7 +238,7 @@ impl RingQueue {
             (Record::Lost(_), RingKind::Samples) if !self.passes_loss => return None,
             _ => {}
         }
-        Some(parsed)
+        Some(Entry::Record(parsed, wanted))
     }
 }
 

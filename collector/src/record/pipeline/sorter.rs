@@ -8,14 +8,19 @@ use std::collections::binary_heap::{BinaryHeap, PeekMut};
 use std::io;
 
 use perfpipe_formats::kernel::Parsed;
+use perfpipe_formats::raw::Record;
 
 use super::RingQueue;
 use super::lookahead::Lookahead;
 use super::pool::Pool;
+use super::ring_queue::Entry;
+use crate::capture::Copies;
 
 pub(crate) struct Sorter {
-    /// Each queue, with the record at its front.
-    queues: Vec<(Lookahead, Option<Parsed>)>,
+    /// Each queue, with the entry at its front.
+    queues: Vec<(Lookahead, Option<Entry>)>,
+    /// The copies for probes.
+    copies: Copies,
     pool: Option<Pool<()>>,
     /// The malformed records of queues that have closed.
     malformed: u64,
@@ -26,6 +31,7 @@ impl Sorter {
     pub(crate) fn new(threads: usize) -> io::Result<Self> {
         Ok(Self {
             queues: Vec::new(),
+            copies: Copies::default(),
             pool: Pool::start("parse", threads, || Ok(()))?,
             malformed: 0,
         })
@@ -50,15 +56,22 @@ impl Sorter {
             if front.is_none() {
                 *front = queue.next(pool)?;
             }
-            fronts.extend(front.as_ref().map(|front| Reverse((front.time_ns, index))));
+            fronts.extend(front.as_ref().map(|front| Reverse((front.time_ns(), index))));
         }
         while let Some(mut earliest) = fronts.peek_mut().filter(|front| allows(front.0.0)) {
             let (queue, front) = &mut self.queues[earliest.0.1];
-            if let Some(parsed) = std::mem::replace(front, queue.next(pool)?) {
-                emit(parsed, queue.cpu)?;
+            match std::mem::replace(front, queue.next(pool)?) {
+                Some(Entry::Record(mut parsed, wanted)) => {
+                    if let Record::Sample(sample) = &mut parsed.record {
+                        self.copies.complete(sample, wanted);
+                    }
+                    emit(parsed, queue.cpu)?;
+                }
+                Some(Entry::Copied(copied)) => self.copies.replace(copied),
+                None => {}
             }
             match front {
-                Some(front) => earliest.0.0 = front.time_ns,
+                Some(front) => earliest.0.0 = front.time_ns(),
                 None => _ = PeekMut::pop(earliest),
             }
         }
