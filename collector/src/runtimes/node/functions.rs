@@ -29,6 +29,9 @@ const MOST_OWNERS: usize = 1 << 17;
 /// average, and this many at most.
 const SEARCHED_IN_A_ROUND: usize = 200;
 const MOST_SEARCHED: usize = 50_000;
+/// After this many, some 15 ms of reading, a round starts no other search. Its later samples would
+/// be read so late that their code might be gone.
+const ENOUGH_FOR_A_ROUND: usize = 4000;
 
 /// A `SharedFunctionInfo`, with what tells it from another that gets its address.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -68,6 +71,8 @@ pub(super) struct Functions<M> {
     owners: FxHashMap<u64, u64>,
     /// How many functions may still be read in a search.
     search_budget: usize,
+    /// That number at the start of the round.
+    round_budget: usize,
     /// The function of an object counts only if the sampled frame bears it out.
     pub(super) needs_proof: bool,
 }
@@ -81,12 +86,14 @@ impl<M: Memory> Functions<M> {
             scripts,
             owners,
             search_budget: MOST_SEARCHED,
+            round_budget: MOST_SEARCHED,
             needs_proof: false,
         }
     }
 
     pub(super) fn start_round(&mut self) {
         self.search_budget = MOST_SEARCHED.min(self.search_budget + SEARCHED_IN_A_ROUND);
+        self.round_budget = self.search_budget;
     }
 
     /// The bytecodes that `data`, a field of a function or of its baseline code, leads to.
@@ -149,6 +156,7 @@ impl<M: Memory> Functions<M> {
     /// in which they start, and bytecodes say where their function does.
     fn search(&mut self, bytecodes: u64) -> Option<u64> {
         const WEAK: u64 = 2;
+        (self.round_budget - self.search_budget < ENOUGH_FOR_A_ROUND).then_some(())?;
         let table = self
             .heap
             .contents(self.heap.field(bytecodes, self.layout.version.bytecode_positions)?, 1)?;
