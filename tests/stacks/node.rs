@@ -73,6 +73,12 @@ fn async_functions_and_workers(node: &str) {
     assert_whole(&having(&folded, r";spin \("), &stack, 0.97);
 }
 
+fn a_worker_has_its_names_until_it_ends(node: &str) {
+    let record = format!("pcollect -F 1999 -- {node} --jitless shapes.js ending 0.1");
+    let all = Scratch::new().folded(&format!("{record} | psym | pfold --all-frames"));
+    having(&all, "ArrayReduceRight.*Handler$").assert_share(r";repeat \(shapes\.js\)", 0.97);
+}
+
 fn an_add_on_stands_between_its_caller_and_its_callback(node: &str) {
     let node = exact(node);
     let scratch = Scratch::new();
@@ -145,7 +151,8 @@ fn agrees_with_cpu_prof(node: &str) {
 
 for_versions!(node [node18 node22 node24]: every_tier tiny_calls_keep_their_callers young_closures_keep_their_names
     a_deoptimised_frame_keeps_its_callers async_functions_and_workers an_add_on_stands_between_its_caller_and_its_callback
-    moved_and_freed_code_lends_its_name_to_no_other every_tier_has_its_lines agrees_with_cpu_prof);
+    moved_and_freed_code_lends_its_name_to_no_other every_tier_has_its_lines agrees_with_cpu_prof
+    a_worker_has_its_names_until_it_ends);
 
 #[test]
 fn an_ordinary_user_needs_no_pause() {

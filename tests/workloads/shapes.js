@@ -83,6 +83,17 @@ function deoptimised() {
 function up() { return spin(1); }
 function throughAddon() { return require('./addon.node').down(up) + 1; }
 function inWorker() { return spin(1) + 1; }
+// Works twice, and ends its worker straight after. In between, the recorder has time to read.
+function untilTheEnd() {
+  [0, 500].reduceRight((_, pause) => {
+    repeat(inWorker);
+    return Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, pause);
+  }, '');
+  process.exit();
+}
+function withWorker(work) {
+  return isMainThread ? new Worker(__filename, { workerData: [shape, seconds] }) : work();
+}
 
 const shapes = {
   calls: () => repeat(calls),
@@ -94,7 +105,8 @@ const shapes = {
   deep: () => repeat(() => descend(3000)),
   shares: () => repeat(shares),
   addon: () => repeat(throughAddon),
-  worker: () => (isMainThread ? new Worker(__filename, { workerData: [shape, seconds] }) : repeat(inWorker)),
+  worker: () => withWorker(() => repeat(inWorker)),
+  ending: () => withWorker(untilTheEnd),
 };
 shapes[shape]();
 // On a busy machine, the recorder needs a moment to read the process.

@@ -30,6 +30,8 @@ pub(super) enum Proof {
 #[derive(Default)]
 pub(super) struct Collections {
     descriptors: Option<u64>,
+    /// The last such array that was found, and the time of the first sample that led to it.
+    settled: Option<(u64, u64)>,
     /// The latest stamp, if there has been a collection.
     count: Option<u64>,
     looked_ns: Option<u64>,
@@ -56,7 +58,8 @@ impl Collections {
         let array = known.or_else(|| closures.into_iter().find_map(of_closure));
         let found = array.and_then(|array| Some((array, heap.number(array, STAMP, 4)?)));
         let now_ns = clock.now_ns();
-        if let Some((_, stamp)) = found {
+        if let Some((array, stamp)) = found {
+            self.settled = self.settled.filter(|it| it.0 == array).or(Some((array, sample_ns)));
             self.note(stamp, sample_ns, now_ns);
         }
         let before = std::mem::replace(&mut self.descriptors, found.map(|it| it.0));
@@ -89,6 +92,15 @@ impl Collections {
             self.rapid_until_ns = now_ns + RAPID_NS / 4;
         }
         (self.count, self.noticed_ns) = (Some(stamp % 4), Some(now_ns));
+    }
+
+    /// Whether an object that the heap had at `time_ns` has only gone with the whole heap, as it does
+    /// when a worker ends, and some milliseconds before the process does. Newer versions keep some
+    /// of its pages for other heaps, and those show that no collection has come in between.
+    pub(super) fn has_ended_since(&self, time_ns: u64, heap: &Heap<impl Memory>) -> bool {
+        self.settled.filter(|&(_, since_ns)| since_ns <= time_ns).is_some_and(|(array, _)| {
+            self.proof_for(time_ns) == Proof::Nothing || heap.field(array, 0).is_none()
+        })
     }
 
     pub(super) fn were_rapid_before(&self, sample_ns: u64) -> bool {

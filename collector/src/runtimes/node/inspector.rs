@@ -262,8 +262,10 @@ impl<M: Memory> Inspector for V8<M> {
         }
     }
 
-    fn has_ended_calmly(&self) -> bool {
+    fn has_ended_calmly(&self, checked_ns: u64) -> bool {
+        let heap = &self.functions.heap;
         !self.heaps().any(|it| it.were_rapid_before(self.sample.1))
-            && self.functions.heap.memory.word(self.landmark, 0).is_none()
+            && (heap.memory.word(self.landmark, 0).is_none()
+                || self.heaps().any(|it| it.has_ended_since(checked_ns, heap)))
     }
 }

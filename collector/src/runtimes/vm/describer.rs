@@ -63,8 +63,9 @@ pub(in crate::runtimes) trait Inspector {
     fn may_have_freed_since(&self, _sample_ns: u64) -> bool {
         false
     }
-    /// Whether the process has gone, and can be taken to have kept its code to the end.
-    fn has_ended_calmly(&self) -> bool;
+    /// Whether the virtual machine has gone, and can be taken to have kept to the end what it had at
+    /// `checked_ns`.
+    fn has_ended_calmly(&self, checked_ns: u64) -> bool;
 }
 
 struct CodeEntry<T> {
@@ -184,15 +185,16 @@ impl<I: Inspector> Describer<I> {
         let range = new.as_ref().map_or(address..address.saturating_add(1), |it| range_of(&it.0));
         let below = self.code.range(..range.end).rev();
         let old: Vec<_> = (below.take_while(|(_, entry)| entry.end > range.start))
-            .map(|(&start, entry)| (start..entry.end, entry.checked_ns + RECENT_NS >= sample_ns))
+            .map(|(&start, entry)| (start..entry.end, entry.checked_ns))
             .collect();
-        let is_recent = old.iter().any(|&(_, is_recent)| is_recent);
-        if new.is_none() && (old.is_empty() || self.inspector.has_ended_calmly()) {
+        if new.is_none() && old.iter().all(|&(_, ns)| self.inspector.has_ended_calmly(ns)) {
             return Ok(false);
         }
-        for (range, is_recent) in old {
+        let was_recent = |checked_ns| checked_ns + RECENT_NS >= sample_ns;
+        let is_recent = old.iter().any(|&(_, ns)| was_recent(ns));
+        for (range, checked_ns) in old {
             self.code.remove(&range.start);
-            self.contested.extend(is_recent.then(|| range.clone()));
+            self.contested.extend(was_recent(checked_ns).then(|| range.clone()));
             self.forget_code(range, emit)?;
         }
         let Some((record, code)) = new else { return Ok(false) };
@@ -230,7 +232,7 @@ impl<I: Inspector> Describer<I> {
         let is_recent = old_ns.is_some_and(|ns| ns + RECENT_NS >= sample_ns)
             || new.is_some() && self.inspector.may_have_freed_since(sample_ns);
         match new {
-            None if old_ns.is_none() || self.inspector.has_ended_calmly() => Ok(()),
+            None if old_ns.is_none_or(|ns| self.inspector.has_ended_calmly(ns)) => Ok(()),
             Some((record, function)) if !is_recent => {
                 self.functions.insert(address, (self.round_ns, function));
                 emit(Record::VmBytecodes(VmBytecodes { pid: self.pid, address, ..record }))

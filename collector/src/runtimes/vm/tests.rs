@@ -53,7 +53,7 @@ impl Inspector for Machine {
 
     fn start_round(&mut self, _: u64) {}
 
-    fn has_ended_calmly(&self) -> bool {
+    fn has_ended_calmly(&self, _: u64) -> bool {
         self.0.borrow().is_none()
     }
 }
