@@ -56,6 +56,12 @@ fn tiny_calls_keep_their_callers(node: &str) {
     }
 }
 
+fn a_baseline_function_has_its_caller_before_its_prologue(node: &str) {
+    let record = format!("pcollect -F 9999 -- {} {BASELINE} tiny.js 1.5", exact(node));
+    let script = format!("sed s/3000/3/ sides.js > tiny.js && {record} | psym | pfold");
+    assert_sides_apart(&having(&Scratch::new().folded(&script), "_inner"));
+}
+
 fn young_closures_keep_their_names(node: &str) {
     let folded =
         profile(&format!("{node} --jitless --max-semi-space-size=1 shapes.js closures 0.4"));
@@ -152,7 +158,7 @@ fn agrees_with_cpu_prof(node: &str) {
 for_versions!(node [node18 node22 node24]: every_tier tiny_calls_keep_their_callers young_closures_keep_their_names
     a_deoptimised_frame_keeps_its_callers async_functions_and_workers an_add_on_stands_between_its_caller_and_its_callback
     moved_and_freed_code_lends_its_name_to_no_other every_tier_has_its_lines agrees_with_cpu_prof
-    a_worker_has_its_names_until_it_ends);
+    a_worker_has_its_names_until_it_ends a_baseline_function_has_its_caller_before_its_prologue);
 
 #[test]
 fn an_ordinary_user_needs_no_pause() {

@@ -62,9 +62,10 @@ impl Walk<'_> {
         frame: &Frame,
         site: &Site,
     ) -> Step {
-        if let [leaf, _] = self.frames[..]
-            && !leaf.is_generated()
-            && self.code.has(leaf, Trait::LinksCallersFrame)
+        let is_in_prologue = matches!(self.frames[..], [leaf, _]
+            if !leaf.is_generated() && self.code.has(leaf, Trait::LinksCallersFrame));
+        if is_in_prologue
+            || frame.arrival == Arrival::Stopped && self.code.awaits_prologue(frame.pc)
         {
             let (caller, _) = thread.by_table(frame, &Table::frameless(self.abi, 0))?;
             return self.land(caller);

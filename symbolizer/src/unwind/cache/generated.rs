@@ -82,6 +82,13 @@ impl ProcessCode<'_> {
         self.abi.has_link_register() && rules::is_unlinked(pc, fetch)
     }
 
+    /// Whether the generated code at `pc` has yet to call the code that links its frame.
+    pub(in crate::unwind) fn awaits_prologue(&self, pc: u64) -> bool {
+        let (offset, mut buffer) = (pc % rules::V8_ALIGNMENT, [0; rules::V8_ALIGNMENT as usize]);
+        let code = self.space.code.read(pc - offset, &mut buffer);
+        rules::prologue_call(self.abi, code).is_some_and(|call| offset <= call)
+    }
+
     /// Whether the generated code at `pc` may have just pushed the frame pointer.
     pub(in crate::unwind) fn may_follow_push(&self, pc: u64) -> bool {
         const PUSH_RBP: u8 = 0x55;

@@ -1,6 +1,6 @@
 //! Recognises the few pieces of code whose shape the kernel or the ABI fixes.
 
-use iced_x86::FlowControl;
+use iced_x86::{Code, FlowControl, Mnemonic, OpKind, Register};
 use perfpipe_binary::{Binary, Image, LinkAddress};
 use perfpipe_formats::Arch;
 
@@ -94,6 +94,31 @@ pub(super) fn links_callers_frame(image: &Image, pc: LinkAddress) -> bool {
     let own = code[..code.len().min(96)].split(|&byte| byte == 0xcc).next().unwrap_or_default();
     // pop %reg; push %rbp; mov %rsp, %rbp
     own.windows(5).any(|it| matches!(it, [0x58..=0x5c | 0x5e | 0x5f, 0x55, 0x48, 0x89, 0xe5]))
+}
+
+/// V8's generated functions start at a multiple of this.
+pub(crate) const V8_ALIGNMENT: u64 = 32;
+
+/// The offset of the call to that prologue, if `code` starts a baseline function. Before the call it
+/// only sets registers: the size of its frame, and its bytecodes in r12.
+pub(crate) fn prologue_call(abi: &Abi, code: &[u8]) -> Option<u64> {
+    if abi.arch != Arch::X86_64 {
+        return None;
+    }
+    let (mut offset, mut has_size, mut has_bytecodes) = (0, false, false);
+    loop {
+        let at = decode(abi, code.get(offset..)?, 0);
+        match at.mnemonic() {
+            Mnemonic::Call if has_size && has_bytecodes => return Some(offset as u64),
+            Mnemonic::Mov | Mnemonic::Xor if at.op0_kind() == OpKind::Register => {
+                has_size |= offset == 0 && at.op0_register().size() == 4;
+                has_bytecodes |=
+                    at.code() == Code::Mov_r64_imm64 && at.op0_register() == Register::R12;
+            }
+            _ => return None,
+        }
+        offset += at.len();
+    }
 }
 
 /// Whether `table` is of a function that calls `__builtin_eh_return`. Only those save the two

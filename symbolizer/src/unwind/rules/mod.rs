@@ -16,7 +16,7 @@ mod x86;
 
 pub(crate) use cfi::Scratch;
 pub(crate) use generated::{Confidence, Target};
-pub(crate) use idioms::{callee, follows_call, php_dispatch};
+pub(crate) use idioms::{V8_ALIGNMENT, callee, follows_call, php_dispatch, prologue_call};
 pub(crate) use registers::{Abi, Registers};
 pub(crate) use rule::{Cfa, Landing, Quick, Recover, Rule, Table};
 pub(crate) use unlinked::is_unlinked;
