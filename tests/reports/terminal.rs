@@ -1,16 +1,23 @@
 //! A shell on a real pty, in a tmux server of the test's own.
 
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use crate::support::Scratch;
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
-pub(crate) struct Terminal<'a>(&'a Scratch);
+pub(crate) struct Terminal<'a> {
+    scratch: &'a Scratch,
+    /// No two share one: a server that was told to end still accepts a client, and then drops it.
+    socket: String,
+}
 
 impl<'a> Terminal<'a> {
     pub(crate) fn open(scratch: &'a Scratch, (columns, rows): (u32, u32)) -> Self {
-        let terminal = Self(scratch);
+        static OPENED: AtomicU32 = AtomicU32::new(0);
+        let socket = format!("tmux-{}.socket", OPENED.fetch_add(1, Ordering::Relaxed));
+        let terminal = Self { scratch, socket };
         terminal.tmux(&format!(
             "-f /dev/null new -d -x {columns} -y {rows} env PS1='ready$ ' bash --norc"
         ));
@@ -19,7 +26,7 @@ impl<'a> Terminal<'a> {
     }
 
     pub(crate) fn tmux(&self, arguments: &str) -> String {
-        self.0.ok(&format!("tmux -u -S tmux.socket {arguments}"))
+        self.scratch.ok(&format!("tmux -u -S {} {arguments}", self.socket))
     }
 
     /// Types a command line, which must have no `'`.
@@ -54,6 +61,6 @@ impl<'a> Terminal<'a> {
 
 impl Drop for Terminal<'_> {
     fn drop(&mut self) {
-        self.0.run("tmux -S tmux.socket kill-server");
+        self.scratch.run(&format!("tmux -S {} kill-server", self.socket));
     }
 }
