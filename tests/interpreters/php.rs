@@ -65,8 +65,8 @@ pm.max_requests = 1\nphp_admin_value[opcache.file_update_protection] = 0",
     let folded = scratch.folded(&format!(
         "{JOBS}\nphp-fpm8.2 -FR -p $PWD -y fpm.conf 2> log & await '[ -S socket ]'
          get='env SCRIPT_FILENAME=shapes.php REQUEST_METHOD=GET cgi-fcgi -bind -connect socket'
-         get=${{get/shapes/$PWD/shapes}}; $get > /dev/null
-         pcollect -p $(pgrep -P $! | xargs echo $! | tr ' ' ,) -- sh -c \"$get; $get\" 2> said | psym | pfold"
+         get=${{get/shapes/$PWD/shapes}}; $get > /dev/null; await 'grep -q \"child .* started\" log'
+         pcollect -p $! --children -- sh -c \"$get; $get\" | psym | pfold"
     ));
     let folded = only(&sampled(folded), r"\.php\)|\[script\]");
     assert!(folded.total() > 200, "{folded:#?}");

@@ -68,6 +68,21 @@ fn the_recording_ends_with_the_last_of_its_processes() {
 }
 
 #[test]
+fn a_listed_process_that_has_exited_is_named_and_the_rest_are_watched() {
+    let scratch = built(&[]);
+    for tool in ["pcollect -o out", "pstat -o counts"] {
+        let outcome = scratch.run(&with_jobs(&format!(
+            "true & gone=$!; wait; echo $gone; sh -c 'while :; do :; done' &
+             {tool} -p $gone,$!,4194305 --duration 0.3"
+        )));
+        assert_eq!(outcome.status, 0, "{}", outcome.stderr);
+        let notice = format!("process {}, 4194305; watching the rest", outcome.stdout.trim());
+        assert_contains(&outcome.stderr, &notice);
+    }
+    assert!(Stream::read(&scratch, "out").samples().count() > 0);
+}
+
+#[test]
 fn threads_that_start_during_the_attach_are_seen_exactly_once() {
     let scratch = built(&["spawner"]);
     let calls = scratch.ok(&with_jobs(

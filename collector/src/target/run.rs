@@ -31,6 +31,8 @@ pub struct Run {
     command: Option<Command>,
     child: Option<Child>,
     watched: Vec<Watched>,
+    /// Says which of the tasks that the user named do not run.
+    absent: Option<String>,
     /// Stands in for the processes that a query has yet to find.
     placeholder: Option<Placeholder>,
     wakes: (Sender<Wake>, Receiver<Wake>),
@@ -54,19 +56,16 @@ pub(crate) enum Stop {
 
 impl Run {
     /// Checks the target, takes over the signals, and raises the limit on open files.
-    pub fn new(target: Target, command: Option<Command>) -> Result<Self, Error> {
+    pub fn new(mut target: Target, command: Option<Command>) -> Result<Self, Error> {
         if target.is_command() && command.is_none() {
             let cure = "give a command (-- COMMAND), a process (-p PID), or -a for everything";
             return Err(Error::Refused(format!("there is nothing to watch: {cure}")));
         }
         target.check_cpus()?;
-        let watch = |id: &u32, whole_process, noun| {
-            let gone = || Error::Refused(format!("there is no running {noun} {id}"));
-            Watched::new(*id, whole_process).ok_or_else(gone)
-        };
-        let processes = target.pids.iter().map(|pid| watch(pid, true, "process"));
-        let threads = target.tids.iter().map(|tid| watch(tid, false, "thread"));
-        let mut watched = processes.chain(threads).collect::<Result<Vec<_>, _>>()?;
+        let (mut watched, absent) = keep_running(&mut target);
+        if let Some(absent) = absent.as_ref().filter(|_| watched.is_empty()) {
+            return Err(Error::Refused(absent.clone()));
+        }
         if target.children && target.query.is_empty() {
             watched
                 .extend(target.processes().into_iter().filter_map(|pid| Watched::new(pid, true)));
@@ -83,6 +82,7 @@ impl Run {
             command,
             child: None,
             watched,
+            absent,
             placeholder,
             wakes,
             interrupt: None,
@@ -192,9 +192,12 @@ impl Run {
         command.or_else(by_the_kernel).unwrap_or_default()
     }
 
-    /// A warning if the kernel will stop watching the command as soon as it starts, or if nothing
-    /// matches the query.
+    /// A warning if the kernel will stop watching the command as soon as it starts, if nothing
+    /// matches the query, or if some of the tasks do not run.
     pub(crate) fn notice(&self) -> Option<String> {
+        if let Some(absent) = &self.absent {
+            return Some(format!("{absent}; watching the rest"));
+        }
         if !self.target.query.is_empty() && self.target.processes().is_empty() {
             return Some(
                 "there is no matching process to watch yet; any that starts will be".to_owned(),
@@ -282,4 +285,20 @@ impl Run {
             say(&format!("{name} outlived SIGTERM, and is left running"));
         }
     }
+}
+
+/// Leaves in `target` the tasks that run, and gives them with a sentence about any others. A server
+/// that replaces its workers can end one just after `pgrep` has listed it.
+fn keep_running(target: &mut Target) -> (Vec<Watched>, Option<String>) {
+    let (mut watched, mut absent) = (Vec::new(), Vec::new());
+    for (ids, whole_process, noun) in
+        [(&mut target.pids, true, "process"), (&mut target.tids, false, "thread")]
+    {
+        let is_absent =
+            |id: &mut u32| Watched::new(*id, whole_process).map(|it| watched.push(it)).is_none();
+        let ids: Vec<_> = ids.extract_if(.., is_absent).map(|id| id.to_string()).collect();
+        absent.extend((!ids.is_empty()).then(|| format!("{noun} {}", ids.join(", "))));
+    }
+    let sentence = || format!("there is no running {}", absent.join(" or "));
+    (watched, (!absent.is_empty()).then(sentence))
 }
