@@ -61,7 +61,8 @@ enum {
     REGISTER_BIAS,
     REGISTER_THREAD_POINTER,
     REGISTER_SAMPLE,
-    REGISTER_INSTRUCTION
+    REGISTER_INSTRUCTION,
+    REGISTER_PROGRAM_COUNTER
 };
 
 // The stream's ScriptEnd.
@@ -435,6 +436,7 @@ static __always_inline void send_script(void *context, struct task_struct *task,
         return;
     struct user_registers *registers = (struct user_registers *)bpf_task_pt_regs(task);
     machine->registers[REGISTER_INSTRUCTION] = registers->INSTRUCTION_REGISTER;
+    machine->registers[REGISTER_PROGRAM_COUNTER] = registers->ip;
     machine->registers[REGISTER_BIAS] = bias;
     machine->registers[REGISTER_THREAD_POINTER] = MEMBER(__u64, task, offset_task_thread_pointer);
     machine->registers[REGISTER_SAMPLE] = ++machine->samples;

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import fmean
 
 from .harness import PROJECT, Bench, install
+from .sides import impossible
 from .slowdown import PERF, excess, slowdowns
 
 VENV = PROJECT / "target/tools/venv/bin"
@@ -32,7 +33,6 @@ PROGRAMS = {
         setup="import ast, bisect; tree = ast.parse(open(bisect.__file__).read()).body[2]", work="ast.unparse(tree)"
     ),
 }
-IMPOSSIBLE = re.compile(r"left_.*right_|right_.*left_|driver[^;]*;[^;]*(left|right)_inner")
 
 
 def stacks(text: str) -> Counter[str]:
@@ -84,7 +84,7 @@ def impossible_stacks(bench: Bench) -> None:
     for mode, recorder in ("", "pcollect"), (" with `--pause`", AS_NOBODY):
         record = f"{recorder} -q -e cpu-clock -F 9999 -- {PYTHON} sides.py 13"
         folded = stacks(bench.output(f"{record} | psym -q | pfold --function driver"))
-        wrong = sum(weight for stack, weight in folded.items() if IMPOSSIBLE.search(stack))
+        wrong = impossible(folded.items())
         bench.row(f"impossible Python stacks{mode}", f"{wrong} in {folded.total():,}", "", "none", wrong == 0)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from .churn import MINUTES, footprint
 from .harness import PROJECT, Bench, install
+from .sides import impossible
 from .slowdown import PERF, excess, slowdowns
 
 PACKAGES = """apt default-jdk-headless linux-perf nodejs openjdk-17-source unzip
@@ -63,7 +64,6 @@ Object.remove_method("m#{n}") }""",
     "churn.php": """<?php for ($n = 0; ; $n++)
 eval(str_repeat("\\n", $n % 999) . 'for ($i = 0; $i < 99999; $i++);');""",
 }
-IMPOSSIBLE = re.compile(r"left_.*right_|right_.*left_|^(?!.*(_outer|\[truncated\])).*(left|right)_inner")
 CHURN = {
     "Java": f"java -XX:+UseSerialGC Shapes unloading {MINUTES * 600}",
     "Node": f"node --expose-gc shapes.js churn {MINUTES * 600}",
@@ -94,7 +94,7 @@ def real_programs(bench: Bench) -> None:
 def sides(bench: Bench) -> None:
     for name, command in SIDES.items():
         stacks = weights(bench.output(f"pcollect -F 9999 -- {command} 16 | psym | pfold"))
-        total, wrong = sum(it for _, it in stacks), sum(it for stack, it in stacks if IMPOSSIBLE.search(stack))
+        total, wrong = sum(it for _, it in stacks), impossible(stacks)
         bench.row(f"{name}: impossible stacks", f"{wrong} of {total:,}", "", "none", not wrong and total >= 100_000)
 
 

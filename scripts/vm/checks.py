@@ -296,7 +296,8 @@ def scripts(results: Results) -> None:
         inner = folded.weight(rf"{side}_inner \(sides")
         whole = folded.weight(rf"^\w+;[^\[]*driver \(sides[^\[]*{side}_outer \(sides[^;]*;[^;]*{side}_inner ")
         expect(inner >= 50 and whole >= 0.95 * inner, f"{whole} of {inner} stacks of the {side} are whole:\n{folded}")
-    expect(not folded.weight("left_.*right_|right_.*left_"), "a stack is impossible")
+    left, right = "left_(outer|inner)", "right_(outer|inner)"
+    expect(not folded.weight(f"{left}.*{right}|{right}.*{left}"), f"a stack is impossible:\n{folded}")
 
 
 @check("script-ruby", record_script("ruby --disable-gems /sides.rb"), only="arm64")

@@ -14,13 +14,12 @@ mod ruby;
 mod targets;
 mod together;
 
-use support::{Folded, Scratch};
+use support::{CROSSED_SIDES, Folded, Scratch};
 
 const PYTHON: &str = "/usr/bin/python3";
-/// In each language's `sides`, what a sample may be, and what no sample can be.
+/// What a sample of each language's `sides` may be.
 const SIDES: &str =
     ";__libc_start_main;.*driver.*(left_outer.*left_inner|right_outer.*right_inner)";
-const MIXED_SIDES: &str = "left_.*right_|right_.*left_|driver[^;]*;[^;]*(left|right)_inner";
 
 /// Shell text that defines `await CONDITION`, and ends the script's background jobs with it.
 const JOBS: &str = r#"await() { for _ in $(seq 1000); do eval "$1" && return; sleep 0.02; done; exit 99; }
@@ -51,8 +50,14 @@ fn assert_sides(folded: &Folded) {
     driven.assert_share(SIDES, 0.8);
     driven.assert_share("left_inner", 0.25);
     driven.assert_share("right_inner", 0.25);
-    assert_none(folded, MIXED_SIDES);
+    assert_sides_apart(folded);
     assert!(folded.share(r"\[truncated\]|\[script\]") < 0.05, "{folded:#?}");
+}
+
+/// Neither side calls the other, and no inner function lacks its caller.
+#[track_caller]
+fn assert_sides_apart(folded: &Folded) {
+    assert_none(folded, &format!("{CROSSED_SIDES}|driver[^;]*;[^;]*(left|right)_inner"));
 }
 
 #[track_caller]

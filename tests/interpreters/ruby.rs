@@ -1,7 +1,9 @@
 //! Ruby's frames, beside its own `caller_locations`.
 
 use crate::support::{Scratch, project};
-use crate::{MIXED_SIDES, assert_none, assert_own_account, assert_sides, line_of, only, profile};
+use crate::{
+    assert_none, assert_own_account, assert_sides, assert_sides_apart, line_of, only, profile,
+};
 
 const RUBY: &str = "/usr/bin/ruby";
 
@@ -35,14 +37,43 @@ pub(crate) fn assert_version(ruby: &str) {
     let scratch = Scratch::new();
     assert_shapes(&scratch, &format!("pcollect -- {ruby}"));
     assert_sides(&profile(&scratch, &format!("-F 9999 -- {ruby} --disable-gems sides.rb 0.5"), ""));
-    // conda-forge's 3.2 is built without YJIT.
-    if ruby != "ruby3.2" {
+    // These two are built without YJIT.
+    if !["ruby3.2", "ruby-trixie"].contains(&ruby) {
         let command = format!("-F 4999 -- {ruby} --disable-gems --yjit sides.rb 0.4");
         let compiled = only(&profile(&scratch, &command, ""), "driver");
         compiled.assert_share("driver.*(left_outer.*left_inner|right_outer.*right_inner)", 0.8);
-        assert_none(&compiled, &format!(r"{MIXED_SIDES}|\[jit\]"));
+        assert_sides_apart(&compiled);
+        assert_none(&compiled, r"\[jit\]");
+        assert_no_stale_frame(&scratch, ruby);
+        assert_whole_while_compiling(&scratch, ruby);
     }
     assert_class_names(&scratch, ruby);
+}
+
+/// 3.1's YJIT makes a frame the innermost while it still holds an earlier call.
+fn assert_no_stale_frame(scratch: &Scratch, ruby: &str) {
+    let command = format!("-F 9999 -- {ruby} --disable-gems --yjit uneven_sides.rb");
+    let folded = only(&profile(scratch, &command, ""), r"driver|\[jit\]");
+    folded.assert_share("driver", 0.995);
+    folded.assert_share("calls_c[^;]*;Integer#gcd", 0.05);
+    assert_sides_apart(&folded);
+    assert_none(&folded, "(_outer|driver)[^;]*;Integer#gcd");
+}
+
+/// YJIT's code calls its compiler, and then jumps to the result: no instruction leads to a return.
+fn assert_whole_while_compiling(scratch: &Scratch, ruby: &str) {
+    scratch.write(
+        "fresh.rb",
+        r#"300.times { |n| eval "def m#{n}(x) = x.odd? ? [x].map { _1 + 1 } : x.to_s; 4.times { m#{n}(_1) }" }"#,
+    );
+    let command = format!("-F 4999 -- {ruby} --disable-gems --yjit-call-threshold=1 fresh.rb");
+    let folded = profile(scratch, &command, "--all-frames");
+    let compiling = only(&folded, "Kernel#eval;.*mprotect");
+    assert!(compiling.total() > 20, "{folded:?}");
+    // A stripped build has no name for the eval loop.
+    let (_, inside) = compiling.0[0].0.split_once("Kernel#eval;").unwrap();
+    let eval_loop = regex::escape(inside.split(';').next().unwrap());
+    compiling.assert_share(&format!(r"^[^;]*;_start;.*\);{eval_loop};[^()]*mprotect"), 0.95);
 }
 
 /// Up to 3.2 a class's name is one of its instance variables, and not always the first.

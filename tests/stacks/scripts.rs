@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::support::Folded;
+use crate::support::{CROSSED_SIDES, Folded};
 
 /// Makes a test of each function for the program that Debian has, and for the other versions in the
 /// matrix. The function gets the program's name.
@@ -27,7 +27,7 @@ pub(crate) use for_versions;
 /// Neither side of the `sides` programs calls the other, and no inner function lacks its caller.
 #[track_caller]
 pub(crate) fn assert_sides_apart(folded: &Folded) {
-    assert_eq!(folded.weight("left_.*right_|right_.*left_"), 0, "{folded:?}");
+    assert_eq!(folded.weight(CROSSED_SIDES), 0, "{folded:?}");
     let inner = folded.weight("(left|right)_inner");
     assert_eq!(inner, folded.weight(r"(_outer|\[truncated\]).*(left|right)_inner"), "{folded:?}");
 }

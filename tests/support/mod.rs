@@ -11,6 +11,10 @@ use std::process::{Command, Stdio};
 
 /// The C compiler, with debug info and without frame pointers; scripts have it as `$CC`.
 const CC: &str = "cc -O2 -g -fomit-frame-pointer";
+/// A stack of a `sides` workload in which one side calls the other. The names are in full, since
+/// real libraries have functions such as `get_right_adjust` that call `left_adjust`.
+pub(crate) const CROSSED_SIDES: &str =
+    "left_(outer|inner).*right_(outer|inner)|right_(outer|inner).*left_(outer|inner)";
 pub(crate) const TOOLS: [&str; 9] = [
     "pcollect",
     "pstat",

@@ -36,7 +36,7 @@ impl ScriptReader {
         self.blocks.renew(sample.tid);
         let outcome = self.machine.run(
             recipe,
-            [interpreter.bias, thread_pointer, instruction],
+            [interpreter.bias, thread_pointer, instruction, sample.ip],
             &mut self.blocks,
         );
         outcome.objects.into_iter().for_each(|object| self.objects.add(object));

@@ -47,7 +47,7 @@ pub(crate) struct Assembler {
 
 impl Assembler {
     pub(crate) fn new() -> Self {
-        Self { steps: Vec::new(), places: vec![0], registers: Register::INSTRUCTION.0 }
+        Self { steps: Vec::new(), places: vec![0], registers: Register::PROGRAM_COUNTER.0 }
     }
 
     pub(crate) fn registers<const N: usize>(&mut self) -> [Register; N] {

@@ -55,12 +55,13 @@ impl Machine {
     pub(crate) fn run(
         &mut self,
         recipe: &Recipe,
-        [bias, thread_pointer, instruction]: [u64; 3],
+        [bias, thread_pointer, instruction, program_counter]: [u64; 4],
         memory: &mut impl Memory,
     ) -> Outcome {
         *self.at(Register::BIAS) = bias;
         *self.at(Register::THREAD_POINTER) = thread_pointer;
         *self.at(Register::INSTRUCTION) = instruction;
+        *self.at(Register::PROGRAM_COUNTER) = program_counter;
         *self.at(Register::SAMPLE) += 1;
         let mut outcome = Outcome { end: ScriptEnd::Limit, ..Outcome::default() };
         let mut next = 0;

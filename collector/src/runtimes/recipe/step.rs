@@ -4,7 +4,7 @@
 pub(crate) const RECIPE_STEPS: usize = 512;
 pub(super) const REGISTERS: usize = 32;
 
-/// A register of the machine. Only the five named ones have a known value at the start.
+/// A register of the machine. Only the six named ones have a known value at the start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Register(pub(super) u8);
 
@@ -19,6 +19,8 @@ impl Register {
     pub(crate) const SAMPLE: Self = Self(3);
     /// The thread's r15 or x28, in which an interpreter may keep its instruction pointer.
     pub(crate) const INSTRUCTION: Self = Self(4);
+    /// The address of the thread's next machine instruction, if it has stopped in user mode.
+    pub(crate) const PROGRAM_COUNTER: Self = Self(5);
 }
 
 /// What a step does. `sum` is its register `b` plus its `value`.

@@ -5,6 +5,7 @@ pub(super) mod code;
 mod names;
 mod recipe;
 mod stripped;
+mod yjit;
 
 use std::sync::Arc;
 
@@ -31,7 +32,7 @@ pub(super) fn recognise(image: &Image) -> Option<Arc<dyn Runtime>> {
     let recipe = match (Layout::new(LAYOUTS, &version, &[]), machine.zip(address("rb_cObject"))) {
         (Some(layout), Some((machine, object_class))) => {
             let symbols = address("ruby_global_symbols").or_else(|| stripped::symbols(image));
-            Ok(recipe::assemble(Globals { minor, machine, object_class, symbols }, &layout))
+            Ok(recipe::assemble(image, Globals { minor, machine, object_class, symbols }, &layout))
         }
         (None, _) => Err(unknown_version(LAYOUTS)),
         (_, None) => Err("this build is stripped of the symbols that lead to its own".to_owned()),

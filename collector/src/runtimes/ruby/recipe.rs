@@ -3,10 +3,12 @@
 //! A frame's position is the byte offset of its next instruction. A frame of Ruby code with the flag
 //! `VM_FRAME_FLAG_FINISH` was entered by a call of the eval loop, and so ends a group.
 
-use perfpipe_binary::LinkAddress;
+use perfpipe_binary::{Image, LinkAddress};
+use perfpipe_formats::Arch;
 use perfpipe_formats::raw::ScriptEnd;
 
 use super::names::{Globals, Names};
+use super::yjit;
 use crate::runtimes::layout::Layout;
 use crate::runtimes::recipe::{Assembler, Label, Recipe, Register};
 
@@ -25,11 +27,18 @@ const PLACEHOLDER: i64 = 0x7999_0001;
 const FINISH: i64 = 0x20;
 const IN_C: i64 = 0x80;
 
-pub(super) fn assemble(globals: Globals, at: &Layout) -> Recipe {
+pub(super) fn assemble(image: &Image, globals: Globals, at: &Layout) -> Recipe {
     let mut code = Assembler::new();
-    let ([broken], [context]) = (code.labels(), code.registers());
-    find_context(&mut code, at, (globals.machine, context), broken);
-    frames(&mut Names::new(&mut code, at, globals, broken), context, broken);
+    let ([broken, is_built], [context, frame]) = (code.labels(), code.registers());
+    let scratch = code.registers();
+    find_context(&mut code, at, (globals.machine, context), scratch, broken);
+    code.load(frame, context + at["context.frame"], broken);
+    if globals.minor == 1 && image.arch() == Some(Arch::X86_64) {
+        yjit::unless_building_frame(&mut code, image, scratch, is_built);
+        code.set(frame, frame + at["frame.size"]);
+    }
+    code.place(is_built);
+    frames(&mut Names::new(&mut code, at, globals, broken), [context, frame], broken);
     code.place(broken);
     code.stop(ScriptEnd::Broken);
     code.assemble()
@@ -40,9 +49,11 @@ fn find_context(
     code: &mut Assembler,
     at: &Layout,
     (machine, context): (LinkAddress, Register),
+    [first, value]: [Register; 2],
     none: Label,
 ) {
-    let ([vm, first, thread, value], [each, next, found]) = (code.registers(), code.labels());
+    // Registers are scarce, and the context's is free until the end.
+    let ([vm], thread, [each, next, found]) = (code.registers(), context, code.labels());
     code.load(vm, Register::BIAS + machine.0 as i64, none);
     code.if_equal(vm, 0, none);
     code.load(first, vm + MAIN_THREAD, none);
@@ -67,15 +78,14 @@ fn find_context(
 }
 
 /// The frames are an array that grows downwards from the end of the context's stack.
-fn frames(names: &mut Names<'_>, context: Register, broken: Label) {
+fn frames(names: &mut Names<'_>, [context, frame]: [Register; 2], broken: Label) {
     let (at, code) = (names.at, &mut *names.code);
-    let [frame, end, flags, kind, environment, iseq, position, id] = code.registers();
+    let [end, flags, kind, environment, iseq, position, id] = code.registers();
     let [each, is_sound, in_c, emit, next, test] = code.labels();
     code.load(end, context + at["context.stack_words"], broken);
     code.multiply(end, 8, end);
-    code.load(frame, context + at["context.stack"], broken);
-    code.add(end, end, frame);
-    code.load(frame, context + at["context.frame"], broken);
+    code.load(position, context + at["context.stack"], broken);
+    code.add(end, end, position);
     // The context is of no further use, and registers are scarce.
     let innermost = context;
     code.set(innermost, frame);
@@ -89,7 +99,7 @@ fn frames(names: &mut Names<'_>, context: Register, broken: Label) {
     code.if_bits(flags, IN_C, in_c);
     code.load(position, frame + at["frame.instruction"], broken);
     code.load(iseq, frame + at["frame.code"], broken);
-    // YJIT makes a frame the innermost before it fills it in, over what an earlier call has left.
+    // A C compiler may let the interpreter make a frame the innermost before it is filled in.
     code.if_unequal(innermost, frame, is_sound);
     OTHER_KINDS.into_iter().for_each(|other| code.if_equal(kind, other, is_sound));
     code.if_unequal(kind, METHOD, broken);

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use perfpipe_formats::raw::CodePage;
+use perfpipe_formats::raw::{CodePage, RuntimeKind};
 
 use super::{ProcessCode, Site};
 use crate::address::{Arrival, ModuleKey, RunAddress};
@@ -24,7 +24,11 @@ impl ProcessCode<'_> {
     ) -> Option<(Site, Confidence)> {
         let code = &self.space.code;
         let serial = |address| code.get(address).map_or(0, |page| page.serial);
-        let key = (code.get(pc).filter(|_| !self.abi.has_link_register())?.serial, pc, arrival);
+        let key = (serial(pc), pc, arrival);
+        // YJIT's frame is known even without its instructions.
+        if self.abi.has_link_register() || key.0 == 0 && !self.is_ruby() {
+            return None;
+        }
         let is_current = |it: &&Traced| it.pages.iter().all(|&(page, was)| serial(page) == was);
         let found = match self.sites.traced.get(&key).filter(is_current) {
             Some(traced) => traced.rule,
@@ -50,8 +54,7 @@ impl ProcessCode<'_> {
                 space.area(RunAddress(address)).is_some_and(|it| it.module().is_none());
             if is_generated { space.code.read(address, buffer).len() } else { 0 }
         };
-        let found =
-            rules::for_generated(self.abi, (pc, arrival), read, |to| self.table_in_file(to));
+        let found = rules::for_generated(self.abi, (pc, arrival), read, |to| self.table_at(to));
         let rule = found.map(|(table, confidence)| {
             self.sites.rules.push(Rule::Inferred([table].into()));
             (self.sites.rules.len() as u32 - 1, confidence)
@@ -59,9 +62,14 @@ impl ProcessCode<'_> {
         Traced { pages: pages.into_inner(), rule }
     }
 
-    fn table_in_file(&mut self, target: Target) -> Option<Table> {
+    fn is_ruby(&self) -> bool {
+        self.space.interpreter.as_ref().is_some_and(|it| it.kind() == RuntimeKind::Ruby)
+    }
+
+    fn table_at(&mut self, target: Target) -> Option<Table> {
         let address = match target {
             Target::Address(address) => address,
+            Target::YjitCode => return self.is_ruby().then(|| rules::yjit_frame(self.abi)),
             Target::PhpHandler => self.space.areas().find_map(|area| {
                 let binary = area.module()?.binary()?;
                 Some(

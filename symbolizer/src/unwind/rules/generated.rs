@@ -21,27 +21,29 @@ pub(crate) enum Confidence {
     Doubtful,
 }
 
-/// Where generated code jumps to, if that may be in a file.
+/// Where generated code jumps to, if the frame there may be known.
 #[derive(Clone, Copy)]
 pub(crate) enum Target {
     Address(u64),
     /// The handler of PHP's next opcode. Its JIT code runs in the frame of its interpreter.
     PhpHandler,
+    /// Any other code of Ruby's YJIT, which all runs in [`idioms::yjit_frame`].
+    YjitCode,
 }
 
 impl Code<'_> {
-    /// The frame at `pc`. `in_file` gives the table of a target that is in a file.
+    /// The frame at `pc`. `table_at` gives the table of a target.
     pub(super) fn of_generated(
         &self,
         pc: u64,
         arrival: Arrival,
-        mut in_file: impl FnMut(Target) -> Option<Table>,
+        mut table_at: impl FnMut(Target) -> Option<Table>,
     ) -> Option<(Table, Confidence)> {
         let mut first_return = None;
         let trusted = self.explore(pc, Machine::new(self.abi), |at, machine| {
             let is_exact = machine.calls == 0 && arrival == Arrival::Stopped;
             let (later, is_sure) = match target(at, machine) {
-                Some(target) => (in_file(target)?, true),
+                Some(target) => (table_at(target)?, true),
                 None => (self.at_edge(at, machine, is_exact)?, machine.has_just_popped_fp()),
             };
             let table = machine.rewind(&later).filter(Table::is_above_stack_pointer)?;
@@ -56,10 +58,20 @@ impl Code<'_> {
         });
         // A function that makes calls aligns the stack first. A stray `ret` in data does not undo that.
         let has_own_frame = |table: &Table| matches!(table.cfa, Cfa::RegisterPlus(_, 16..));
-        trusted.or(first_return.map(|table| match has_own_frame(&table) {
+        let returned = first_return.map(|table| match has_own_frame(&table) {
             true => (table, Confidence::Likely),
             false => (table, Confidence::Doubtful),
-        }))
+        });
+        let mut in_yjit = || self.to_unknown_code(pc, &table_at(Target::YjitCode)?);
+        trusted.or(returned).or_else(|| Some((in_yjit()?, Confidence::Likely)))
+    }
+
+    /// The frame at `pc`, if `later` is that of all the code that cannot be followed.
+    fn to_unknown_code(&self, pc: u64, later: &Table) -> Option<Table> {
+        self.explore(pc, Machine::new(self.abi), |at, machine| {
+            let is_unknown = at.is_invalid() || at.flow_control() == FlowControl::IndirectBranch;
+            is_unknown.then(|| machine.rewind(later))?.filter(Table::is_above_stack_pointer)
+        })
     }
 
     /// The frame before `at`, if that instruction leaves a function or links its frame.

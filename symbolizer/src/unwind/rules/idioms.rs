@@ -96,6 +96,12 @@ pub(super) fn links_callers_frame(image: &Image, pc: LinkAddress) -> bool {
     own.windows(5).any(|it| matches!(it, [0x58..=0x5c | 0x5e | 0x5f, 0x55, 0x48, 0x89, 0xe5]))
 }
 
+/// The frame in which YJIT runs all the Ruby calls of one entry: it pushes r13, r12 and rbx.
+pub(crate) fn yjit_frame(abi: &Abi) -> Table {
+    let saved = [(13, -16), (12, -24), (3, -32)].map(|(it, at)| (it, Recover::AtCfaPlus(at)));
+    Table::new(abi, Cfa::RegisterPlus(abi.sp, 32), Recover::AtCfaPlus(-8), saved.into())
+}
+
 /// V8's generated functions start at a multiple of this.
 pub(crate) const V8_ALIGNMENT: u64 = 32;
 

@@ -16,7 +16,9 @@ mod x86;
 
 pub(crate) use cfi::Scratch;
 pub(crate) use generated::{Confidence, Target};
-pub(crate) use idioms::{V8_ALIGNMENT, callee, follows_call, php_dispatch, prologue_call};
+pub(crate) use idioms::{
+    V8_ALIGNMENT, callee, follows_call, php_dispatch, prologue_call, yjit_frame,
+};
 pub(crate) use registers::{Abi, Registers};
 pub(crate) use rule::{Cfa, Landing, Quick, Recover, Rule, Table};
 pub(crate) use unlinked::is_unlinked;
@@ -194,12 +196,12 @@ impl FileRules<'_> {
 }
 
 /// The frame of the generated x86 code at `pc`. `read` fills the start of a buffer with the code at
-/// an address and returns its length, and `in_file` gives the table of a target in a file.
+/// an address and returns its length, and `table_at` gives the table of a target.
 pub(crate) fn for_generated(
     abi: &'static Abi,
     (pc, arrival): (u64, Arrival),
     read: impl Fn(u64, &mut [u8]) -> usize,
-    in_file: impl FnMut(Target) -> Option<Table>,
+    table_at: impl FnMut(Target) -> Option<Table>,
 ) -> Option<(Table, Confidence)> {
     let fetch = &|address| {
         let mut bytes = [0; 15];
@@ -207,7 +209,7 @@ pub(crate) fn for_generated(
         // Zeros are a valid instruction, but here they are memory without code.
         trace::decode(abi, &bytes[..if bytes.starts_with(&[0, 0]) { 0 } else { length }], address)
     };
-    trace::Code { fetch, abi }.of_generated(pc, arrival, in_file)
+    trace::Code { fetch, abi }.of_generated(pc, arrival, table_at)
 }
 
 /// The rule for generated code in a process that also generates call-through stubs, as CPython
