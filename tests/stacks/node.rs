@@ -62,6 +62,31 @@ fn a_baseline_function_has_its_caller_before_its_prologue(node: &str) {
     assert_sides_apart(&having(&Scratch::new().folded(&script), "_inner"));
 }
 
+/// V8 moves the return address to add missing arguments, and to drop extra ones.
+fn calls_with_other_argument_counts_keep_their_callers(node: &str) {
+    for flags in [NO_INLINING, "--jitless", BASELINE] {
+        let record = format!("pcollect -F 9999 -- {} {flags} arguments.js 0.4", exact(node));
+        let folded = having(
+            &Scratch::new().folded(&format!("{record} | psym | pfold")),
+            r";run \(|_inner|_outer",
+        );
+        assert_sides_apart(&folded);
+        assert_whole(&folded, r";node::Start.*;run \(arguments\.js\);driver ", 0.9);
+        let orphans = folded.share(r";run \(arguments\.js\);[^;(\[]*$");
+        assert!(orphans < 0.003, "{flags}: a builtin lacks its caller in {orphans}");
+    }
+}
+
+/// Distributions strip the names of V8's builtins, which have no unwind tables either.
+#[test]
+fn a_stripped_build_has_whole_stacks_too() {
+    let scratch = Scratch::new();
+    scratch.ok("strip -o stripped $(which node)");
+    calls_with_other_argument_counts_keep_their_callers(
+        &scratch.path("stripped").to_string_lossy(),
+    );
+}
+
 fn young_closures_keep_their_names(node: &str) {
     let folded =
         profile(&format!("{node} --jitless --max-semi-space-size=1 shapes.js closures 0.4"));
@@ -158,7 +183,8 @@ fn agrees_with_cpu_prof(node: &str) {
 for_versions!(node [node18 node22 node24]: every_tier tiny_calls_keep_their_callers young_closures_keep_their_names
     a_deoptimised_frame_keeps_its_callers async_functions_and_workers an_add_on_stands_between_its_caller_and_its_callback
     moved_and_freed_code_lends_its_name_to_no_other every_tier_has_its_lines agrees_with_cpu_prof
-    a_worker_has_its_names_until_it_ends a_baseline_function_has_its_caller_before_its_prologue);
+    a_worker_has_its_names_until_it_ends a_baseline_function_has_its_caller_before_its_prologue
+    calls_with_other_argument_counts_keep_their_callers);
 
 #[test]
 fn an_ordinary_user_needs_no_pause() {

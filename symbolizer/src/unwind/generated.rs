@@ -63,7 +63,9 @@ impl Walk<'_> {
         site: &Site,
     ) -> Step {
         let is_in_prologue = matches!(self.frames[..], [leaf, _]
-            if !leaf.is_generated() && self.code.has(leaf, Trait::LinksCallersFrame));
+            if !leaf.is_generated()
+                && frame.sp == self.abi.offset(leaf.sp, self.abi.word.into())
+                && self.code.has(leaf, Trait::LinksCallersFrame));
         if is_in_prologue
             || frame.arrival == Arrival::Stopped && self.code.awaits_prologue(frame.pc)
         {

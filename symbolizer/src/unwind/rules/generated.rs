@@ -7,7 +7,7 @@ use iced_x86::{FlowControl, Instruction, Mnemonic, Register};
 
 use super::idioms;
 use super::machine::{Machine, Value};
-use super::rule::{Cfa, Recover, Table};
+use super::rule::{Cfa, Table};
 use super::trace::Code;
 use crate::address::Arrival;
 
@@ -76,8 +76,7 @@ impl Code<'_> {
 
     /// The frame before `at`, if that instruction leaves a function or links its frame.
     fn at_edge(&self, at: &Instruction, machine: &Machine, is_exact: bool) -> Option<Table> {
-        let (abi, word) = (self.abi, i32::from(self.abi.word));
-        let operands = [at.op0_register(), at.op1_register()].map(Register::full_register);
+        let abi = self.abi;
         match (at.flow_control(), at.mnemonic()) {
             (FlowControl::Return, Mnemonic::Ret) => Some(Table::frameless(abi, 0)),
             (FlowControl::IndirectBranch, _)
@@ -85,11 +84,7 @@ impl Code<'_> {
             {
                 Some(Table::frameless(abi, 0))
             }
-            (_, Mnemonic::Mov) if is_exact && operands == [Register::RBP, Register::RSP] => {
-                let saved = [(abi.fp, Recover::AtCfaPlus(-2 * word))].into();
-                Some(Table { saved, ..Table::frameless(abi, word) })
-            }
-            _ => None,
+            _ => self.before_linking(at).filter(|_| is_exact),
         }
     }
 }
@@ -103,5 +98,35 @@ fn target(at: &Instruction, machine: &Machine) -> Option<Target> {
     match machine.operand(at, 0) {
         Value::Constant(address) => Some(Target::Address(address)),
         Value::Unknown | Value::Is(_) | Value::At(_) => is_dispatch.then_some(Target::PhpHandler),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use perfpipe_formats::Arch;
+
+    use super::super::{Abi, Recover, for_generated};
+    use super::*;
+
+    #[test]
+    fn the_return_address_is_found_at_each_step_of_dropping_arguments() {
+        // pop %r10; lea (%rsp,%rcx,8), %rsp; push %r10; ret
+        let code = b"\x41\x5a\x48\x8d\x24\xcc\x41\x52\xc3";
+        let read = |address: u64, buffer: &mut [u8]| {
+            let rest = code.get(address as usize..).unwrap_or_default();
+            buffer[..rest.len()].copy_from_slice(rest);
+            rest.len()
+        };
+        let abi = Abi::of(Arch::X86_64).unwrap();
+        let (on_stack, in_r10) = (Recover::AtCfaPlus(-8), Recover::Register(10));
+        for (pc, size, place) in
+            [(0, 8, &on_stack), (2, 0, &in_r10), (6, 0, &in_r10), (8, 8, &on_stack)]
+        {
+            let (table, _) = for_generated(abi, (pc, Arrival::Stopped), read, |_| None).unwrap();
+            assert_eq!(
+                (&table.cfa, &table.return_address),
+                (&Cfa::RegisterPlus(abi.sp, size), place)
+            );
+        }
     }
 }

@@ -96,6 +96,18 @@ pub(super) fn links_callers_frame(image: &Image, pc: LinkAddress) -> bool {
     own.windows(5).any(|it| matches!(it, [0x58..=0x5c | 0x5e | 0x5f, 0x55, 0x48, 0x89, 0xe5]))
 }
 
+/// Where the builtin at `pc` probably starts, if `image` is a stripped V8. Each starts at a multiple
+/// of 64, after breakpoints that fill the room since the last.
+pub(super) fn builtin_start(image: &Image, pc: LinkAddress) -> Option<LinkAddress> {
+    const ALIGNMENT: u64 = 64;
+    const LARGEST_BYTES: u64 = 64 << 10;
+    memchr::memmem::find(image.section(".dynstr")?.bytes, b"\0_ZN2v8")?;
+    let places = (pc.0.saturating_sub(LARGEST_BYTES) / ALIGNMENT..=pc.0 / ALIGNMENT).rev();
+    places
+        .map(|it| LinkAddress(it * ALIGNMENT))
+        .find(|start| image.bytes_at(LinkAddress(start.0.wrapping_sub(2))).starts_with(b"\xcc\xcc"))
+}
+
 /// The frame in which YJIT runs all the Ruby calls of one entry: it pushes r13, r12 and rbx.
 pub(crate) fn yjit_frame(abi: &Abi) -> Table {
     let saved = [(13, -16), (12, -24), (3, -32)].map(|(it, at)| (it, Recover::AtCfaPlus(at)));

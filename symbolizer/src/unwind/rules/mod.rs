@@ -182,16 +182,26 @@ impl FileRules<'_> {
         }
         let start =
             idioms::linkage_stub(image, address).or_else(|| symbol.map(|symbol| (symbol.start, 0)));
-        let from_start = start.and_then(|(start, pushed)| {
+        let probable_start = || Some((idioms::builtin_start(image, address)?, 0));
+        let from_start = start.or_else(probable_start).and_then(|(start, pushed)| {
             self.with_code(|code| code.since_start(start.0, pushed, pc.0))
         });
-        match from_start {
-            Some(trace::Verdict::Outermost) => Rule::Root,
-            Some(trace::Verdict::Frame(table)) => Rule::Inferred([table].into()),
-            None => {
-                Rule::Inferred(self.with_code(|code| code.to_return(pc.0)).into_iter().collect())
+        let (probable, moved) = match from_start {
+            Some(trace::Verdict::Outermost) if start.is_some() => return Rule::Root,
+            Some(trace::Verdict::Frame(table)) if start.is_some() => {
+                return Rule::Inferred([table].into());
             }
-        }
+            Some(trace::Verdict::Frame(table)) => (Some(table), None),
+            Some(trace::Verdict::Moved(table)) => (None, Some(table)),
+            Some(trace::Verdict::Outermost) | None => (None, None),
+        };
+        self.with_code(|code| {
+            let mut tables = vec![probable, code.to_return(pc.0)];
+            if arrival == Arrival::Stopped {
+                tables.extend([moved, code.to_edge(pc.0)]);
+            }
+            Rule::Inferred(tables.into_iter().flatten().collect())
+        })
     }
 }
 

@@ -2,17 +2,20 @@
 //! its instructions: from the function's start to the address, or from the address to a return.
 
 use iced_x86::{
-    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic,
+    Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, Register,
 };
 
 use super::machine::{Machine, Sum, Value};
 use super::paths::{self, Step};
-use super::registers::Abi;
+use super::registers::{Abi, REGISTERS};
 use super::rule::{Cfa, Recover, Table};
 
 pub(super) enum Verdict {
     Frame(Table),
     Outermost,
+    /// The stack pointer has moved by an unknown amount, as when V8 adds missing arguments. A scratch
+    /// register points to where the return address was, and may still be.
+    Moved(Table),
 }
 
 pub(super) struct Code<'a> {
@@ -36,24 +39,64 @@ impl Code<'_> {
         if machine.load(Value::Is(entry_slot)) != Value::At(entry_slot) {
             return None;
         }
-        // The frame pointer comes first: it holds still while a loop moves the stack pointer.
-        let bases = [fp, sp].into_iter().chain(self.abi.preserved.iter().copied());
-        let cfa = bases.into_iter().find_map(|base| match machine.register(base) {
+        let by = |base| match machine.register(base) {
             Value::Is(Sum(from, offset)) if from == sp && offset <= 0 => {
-                Some(Cfa::RegisterPlus(base, word.checked_sub(offset)?))
+                Some(self.table_after(&machine, Cfa::RegisterPlus(base, word.checked_sub(offset)?)))
             }
             _ => None,
-        })?;
+        };
+        // The frame pointer comes first: it holds still while a loop moves the stack pointer.
+        let mut kept = [fp, sp].into_iter().chain(self.abi.preserved.iter().copied());
+        let moved = || (0..REGISTERS as u8).find_map(by).map(Verdict::Moved);
+        kept.find_map(by).map(Verdict::Frame).or_else(moved)
+    }
+
+    /// The frame with this `cfa`, after `machine` has run from a function's start.
+    fn table_after(&self, machine: &Machine, cfa: Cfa) -> Table {
+        let word = i32::from(self.abi.word);
         let saved = self.abi.preserved.iter().filter_map(|&register| {
             let own = Value::Is(Sum(register, 0));
             match machine.slot_of(own) {
-                Some(Sum(base, offset)) if base == sp => {
+                Some(Sum(base, offset)) if base == self.abi.sp => {
                     Some((register, Recover::AtCfaPlus(offset.checked_sub(word)?)))
                 }
                 _ => (machine.register(register) != own).then_some((register, Recover::Lost)),
             }
         });
-        Some(Verdict::Frame(Table::new(self.abi, cfa, Recover::AtCfaPlus(-word), saved.collect())))
+        Table::new(self.abi, cfa, Recover::AtCfaPlus(-word), saved.collect())
+    }
+
+    /// The frame of a thread that has stopped at `pc`, if before any call it returns, links a
+    /// frame, or makes an indirect jump. That jump is taken for a tail call, so this is a last resort.
+    pub(super) fn to_edge(&self, pc: u64) -> Option<Table> {
+        self.explore(pc, Machine::new(self.abi), |at, machine| {
+            let later = match at.flow_control() {
+                _ if machine.calls > 0 => return None,
+                FlowControl::Return | FlowControl::IndirectBranch => Table::frameless(self.abi, 0),
+                _ => self.before_linking(at)?,
+            };
+            let mut table = machine.rewind(&later)?;
+            // How much more is pushed below a return address in a register does not matter.
+            if let (Recover::Register(_), Cfa::RegisterPlus(_, size)) =
+                (&table.return_address, &mut table.cfa)
+                && !table.saved.iter().any(|(_, it)| matches!(it, Recover::AtCfaPlus(_)))
+            {
+                *size = 0.max(*size);
+            }
+            // Code that reloads the frame pointer has linked a frame, which is the better guide.
+            let keeps_chain = table.of(self.abi.fp) != Some(&Recover::Lost);
+            (keeps_chain && table.is_above_stack_pointer()).then_some(table)
+        })
+    }
+
+    /// The frame before `at`, if that instruction sets the frame pointer that has just been pushed.
+    pub(super) fn before_linking(&self, at: &Instruction) -> Option<Table> {
+        let (abi, word) = (self.abi, i32::from(self.abi.word));
+        let operands = [at.op0_register(), at.op1_register()].map(Register::full_register);
+        (at.mnemonic() == Mnemonic::Mov && operands == [Register::RBP, Register::RSP]).then(|| {
+            let saved = [(abi.fp, Recover::AtCfaPlus(-2 * word))].into();
+            Table { saved, ..Table::frameless(abi, word) }
+        })
     }
 
     /// The frame at `pc`, as the nearest way out of its function takes it down.
@@ -98,7 +141,9 @@ impl Code<'_> {
             if let Some(result) = goal(&instruction, machine) {
                 return Step::Found(result);
             }
-            machine.run(&instruction, &mut info);
+            if !self.drops_arguments(&instruction) {
+                machine.run(&instruction, &mut info);
+            }
             let (target, next) = (instruction.near_branch_target(), instruction.next_ip());
             match instruction.flow_control() {
                 _ if instruction.mnemonic() == Mnemonic::Call => Step::Call(next),
@@ -110,6 +155,22 @@ impl Code<'_> {
                 _ => Step::End,
             }
         })
+    }
+
+    /// Whether `at` takes a varying number of arguments off the stack while a register holds the
+    /// return address, as V8 does. Like those that `ret N` takes, they count as the caller's.
+    fn drops_arguments(&self, at: &Instruction) -> bool {
+        let amount = match at.mnemonic() {
+            Mnemonic::Lea => at.memory_index(),
+            Mnemonic::Add => at.op1_register(),
+            _ => return false,
+        };
+        if at.op0_register() != Register::RSP || amount == Register::None {
+            return false;
+        }
+        let next = (self.fetch)(at.next_ip());
+        next.mnemonic() == Mnemonic::Push
+            && (self.fetch)(next.next_ip()).mnemonic() == Mnemonic::Ret
     }
 }
 
