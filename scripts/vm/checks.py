@@ -300,6 +300,14 @@ def scripts(results: Results) -> None:
     expect(not folded.weight(f"{left}.*{right}|{right}.*{left}"), f"a stack is impossible:\n{folded}")
 
 
+@check("script-node-arguments", record_script("node --no-opt --sparkplug --always-sparkplug /arguments.js"), only="arm64")
+def builtins_keep_their_callers(results: Results) -> None:
+    """The builtins that call a function have no frame, no table and no return."""
+    folded = results.folded()
+    total, orphans = folded.weight(r";run \(arguments"), folded.weight(r";run \(arguments\.js\);[^;(\[]*$")
+    expect(total >= 100 and orphans <= 0.03 * total, f"{orphans} of {total} stacks lack a caller:\n{folded}")
+
+
 @check("script-ruby", record_script("ruby --disable-gems /sides.rb"), only="arm64")
 def ruby(results: Results) -> None:
     scripts(results)

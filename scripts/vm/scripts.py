@@ -27,6 +27,7 @@ class ScriptPackages(LargePackages):
             shutil.copytree(files / folder, root / folder, ignore_dangling_symlinks=True)
         for extension in ("js", "rb", "php"):
             shutil.copy(PROJECT / f"tests/workloads/sides.{extension}", root)
+        shutil.copy(PROJECT / "tests/workloads/arguments.js", root)
 
     def _copy_with_libraries(self, source: Path, target: Path, root: Path) -> None:
         shutil.copy(source, target)

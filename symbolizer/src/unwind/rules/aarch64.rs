@@ -24,12 +24,39 @@ pub(super) fn to_return(
         machine.call();
     }
     paths::explore(pc, machine, |address, machine| {
-        // The decoder lacks some extensions, whose effect on the stack is then unknown.
-        let decoded =
-            fetch(address).map(|it| InstDecoder::default().decode(&mut U8Reader::new(&it)));
-        let Some(Ok(instruction)) = decoded else { return Step::End };
-        step(&instruction, address, machine)
+        decode(&fetch, address).map_or(Step::End, |it| step(&it, address, machine))
     })
+}
+
+/// The frame of a thread that has stopped at `pc`, if before any call it returns or makes an
+/// indirect jump. That jump is taken for a tail call, so this is a last resort.
+pub(super) fn to_edge(
+    abi: &'static Abi,
+    pc: u64,
+    fetch: impl Fn(u64) -> Option<[u8; 4]>,
+) -> Option<Table> {
+    let (start, frameless) = (Machine::new(abi), Table::frameless(abi, 0));
+    paths::explore(pc, start.clone(), |address, machine| {
+        let Some(instruction) = decode(&fetch, address) else { return Step::End };
+        match (Flow::of_aarch64(instruction.opcode), target(&instruction, address)) {
+            (Flow::Call, _) => Step::End,
+            (Flow::Jump | Flow::Return, None) => {
+                // V8 adds and drops arguments without a frame. They count as the caller's.
+                let is_kept = |number| machine.register(number) == start.register(number);
+                let is_frameless = is_kept(abi.return_address) && is_kept(abi.fp);
+                let table = machine.rewind(&frameless).filter(is_on_stack);
+                table
+                    .or_else(|| is_frameless.then(|| frameless.clone()))
+                    .map_or(Step::End, Step::Found)
+            }
+            _ => step(&instruction, address, machine),
+        }
+    })
+}
+
+/// The decoder lacks some extensions, whose effect on the stack is then unknown.
+fn decode(fetch: impl Fn(u64) -> Option<[u8; 4]>, address: u64) -> Option<Instruction> {
+    InstDecoder::default().decode(&mut U8Reader::new(&fetch(address)?)).ok()
 }
 
 fn step(instruction: &Instruction, address: u64, machine: &mut Machine) -> Step<Table> {

@@ -176,7 +176,10 @@ impl FileRules<'_> {
             let fetch = |address| image.bytes_at(LinkAddress(address)).first_chunk().copied();
             let table = match is_frameless {
                 true => Some(Table::frameless(self.abi, 0)),
-                false => aarch64::to_return(self.abi, pc.0, arrival, fetch),
+                false => aarch64::to_return(self.abi, pc.0, arrival, fetch).or_else(|| {
+                    (arrival == Arrival::Stopped)
+                        .then(|| aarch64::to_edge(self.abi, pc.0, fetch))?
+                }),
             };
             return Rule::Inferred(table.into_iter().collect());
         }
