@@ -1,6 +1,6 @@
 //! Recognises the few pieces of code whose shape the kernel or the ABI fixes.
 
-use iced_x86::{Code, FlowControl, Mnemonic, OpKind, Register};
+use iced_x86::{Code, FlowControl, Instruction, Mnemonic, OpKind, Register};
 use perfpipe_binary::{Binary, Image, LinkAddress};
 use perfpipe_formats::Arch;
 
@@ -86,14 +86,22 @@ pub(crate) fn php_dispatch(binary: &Binary) -> Option<LinkAddress> {
     Some(LinkAddress(start.0 + offset as u64))
 }
 
-/// Whether the x86-64 code at `pc` soon takes its own return address off the stack to link a frame
+/// Whether `code` soon takes its own return address off the stack to link a frame
 /// above it, as the prologue does that all of V8's baseline functions call.
-pub(super) fn links_callers_frame(image: &Image, pc: LinkAddress) -> bool {
-    let code = image.bytes_at(pc);
-    // Breakpoints fill the room between two functions.
-    let own = code[..code.len().min(96)].split(|&byte| byte == 0xcc).next().unwrap_or_default();
-    // pop %reg; push %rbp; mov %rsp, %rbp
-    own.windows(5).any(|it| matches!(it, [0x58..=0x5c | 0x5e | 0x5f, 0x55, 0x48, 0x89, 0xe5]))
+pub(super) fn links_callers_frame(abi: &Abi, code: &[u8]) -> bool {
+    const MOST_INSTRUCTIONS: usize = 24;
+    const LINK: &[u8] = b"\x55\x48\x89\xe5"; // push %rbp; mov %rsp, %rbp
+    let code = |offset| code.get(offset as usize..).unwrap_or_default();
+    let at = |offset| Some(decode(abi, code(offset), offset));
+    let goes_on = |it: &Instruction| {
+        matches!(it.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch)
+    };
+    let run = std::iter::successors(at(0), |it| at(it.next_ip())).take_while(goes_on);
+    abi.arch == Arch::X86_64
+        && run.take(MOST_INSTRUCTIONS).any(|it| {
+            let pops = it.code() == Code::Pop_r64 && it.op0_register() != Register::RBP;
+            pops && code(it.next_ip()).starts_with(LINK)
+        })
 }
 
 /// Where the builtin at `pc` probably starts, if `image` is a stripped V8. Each starts at a multiple
@@ -205,4 +213,20 @@ pub(super) fn is_named(binary: &Binary, address: LinkAddress, names: &[&str]) ->
     binary.symbol(address).is_some_and(|symbol| {
         names.contains(&symbol.name.strip_suffix(".abi0").unwrap_or(&symbol.name))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_real_pop_before_a_prologue_links_the_callers_frame() {
+        let abi = Abi::of(Arch::X86_64).unwrap();
+        let before_prologue =
+            |code: &[u8]| links_callers_frame(abi, &[code, b"\x55\x48\x89\xe5"].concat());
+        // jne .+16; pop %r15
+        assert!(before_prologue(b"\x75\x0e\x41\x5f"));
+        // These only end in the byte of `pop %rcx`: push $0x59, and jmp .+91.
+        assert!(!before_prologue(b"\x6a\x59") && !before_prologue(b"\xeb\x59"));
+    }
 }

@@ -126,7 +126,9 @@ impl FileRules<'_> {
         match wanted {
             Trait::StartsThreads => idioms::is_named(self.binary, address, idioms::THREAD_STARTERS),
             Trait::LeavesGoroutine => idioms::is_named(self.binary, address, go::YIELDS),
-            Trait::LinksCallersFrame => idioms::links_callers_frame(self.binary.image(), address),
+            Trait::LinksCallersFrame => {
+                idioms::links_callers_frame(self.abi, self.binary.image().bytes_at(address))
+            }
             Trait::RaisesExceptions => {
                 self.binary.symbol(address).is_some_and(|it| it.name.starts_with("_Unwind_"))
             }

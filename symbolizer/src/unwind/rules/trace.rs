@@ -157,20 +157,17 @@ impl Code<'_> {
         })
     }
 
-    /// Whether `at` takes a varying number of arguments off the stack while a register holds the
-    /// return address, as V8 does. Like those that `ret N` takes, they count as the caller's.
+    /// Whether `at` takes a varying number of arguments off the stack before the return address is
+    /// pushed back, as V8 does. Like those that `ret N` takes, they count as the caller's.
     fn drops_arguments(&self, at: &Instruction) -> bool {
         let amount = match at.mnemonic() {
             Mnemonic::Lea => at.memory_index(),
             Mnemonic::Add => at.op1_register(),
             _ => return false,
         };
-        if at.op0_register() != Register::RSP || amount == Register::None {
-            return false;
-        }
-        let next = (self.fetch)(at.next_ip());
-        next.mnemonic() == Mnemonic::Push
-            && (self.fetch)(next.next_ip()).mnemonic() == Mnemonic::Ret
+        at.op0_register() == Register::RSP
+            && amount != Register::None
+            && (self.fetch)(at.next_ip()).mnemonic() == Mnemonic::Push
     }
 }
 
