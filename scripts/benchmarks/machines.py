@@ -22,6 +22,7 @@ REAL = {
     "javac": "javac -nowarn --patch-module java.net.http=java.net.http -d classes @sources 2> /dev/null",
     "tsc": f"node {TYPESCRIPT}/bin/tsc --allowJs --target es2017 --lib esnext,dom --outDir out program.js || :",
     "rdoc": "rdoc -q -o rdoc /usr/lib/ruby/3.1.0/net",
+    "rdoc with YJIT": "ruby --yjit /usr/bin/rdoc -q -o rdoc-yjit /usr/lib/ruby/3.1.0/net",
     "CommonMark under php-fpm": """php-fpm8.2 -FR -p $PWD -y fpm.conf 2> log & until [ -S socket ]; do sleep 0.1; done
         export SCRIPT_FILENAME=$PWD/page.php REQUEST_METHOD=GET
         for _ in $(seq 60); do cgi-fcgi -bind -connect socket > page.html; done; kill $!; grep -q '<h2>' page.html""",
@@ -32,8 +33,9 @@ echo (new League\\CommonMark\\GithubFlavoredMarkdownConverter)->convert(file_get
 SIDES = {
     "Java": "java -XX:-Inline Sides",
     "Node": "node --no-turbo-inlining sides.js",
+    "Node with missing and extra arguments": "node --no-turbo-inlining arguments.js",
     "Ruby": "ruby sides.rb",
-    "Ruby with YJIT": "ruby --yjit sides.rb",
+    "Ruby with YJIT": "ruby --yjit uneven_sides.rb",
     "PHP": "php8.2 sides.php",
 }
 # Each does equal pieces of work at a depth of 30 calls, of about 0.1 ms each, and prints when each ended.

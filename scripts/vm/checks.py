@@ -300,7 +300,7 @@ def scripts(results: Results) -> None:
     expect(not folded.weight(f"{left}.*{right}|{right}.*{left}"), f"a stack is impossible:\n{folded}")
 
 
-@check("script-node-arguments", record_script("node --no-opt --sparkplug --always-sparkplug /arguments.js"), only="arm64")
+@check("script-node-arguments", record_script("node --no-opt --always-sparkplug /arguments.js"), only="arm64")
 def builtins_keep_their_callers(results: Results) -> None:
     """The builtins that call a function have no frame, no table and no return."""
     folded = results.folded()

@@ -52,7 +52,7 @@ pub(crate) fn assert_version(ruby: &str) {
 
 /// 3.1's YJIT makes a frame the innermost while it still holds an earlier call.
 fn assert_no_stale_frame(scratch: &Scratch, ruby: &str) {
-    let command = format!("-F 9999 -- {ruby} --disable-gems --yjit uneven_sides.rb");
+    let command = format!("-F 9999 -- {ruby} --disable-gems --yjit uneven_sides.rb 0.4");
     let folded = only(&profile(scratch, &command, ""), r"driver|\[jit\]");
     folded.assert_share("driver", 0.995);
     folded.assert_share("calls_c[^;]*;Integer#gcd", 0.05);

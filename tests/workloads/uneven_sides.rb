@@ -1,4 +1,5 @@
 # Tiny calls that take turns. One side has many more variables, so the other overwrites little of its frames.
+# The argument is CPU seconds.
 def left_inner(x) = (a = b = c = d = e = x; a + e)
 def right_inner(x) = x - 1
 
@@ -11,4 +12,5 @@ def driver
   i = right_outer(calls_c(right_outer(left_outer(i))) + i) while i < 1000
 end
 
-8000.times { driver }
+stop = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + ARGV[0].to_f
+20.times { driver } while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < stop

@@ -203,6 +203,7 @@ impl RingQueue {
 
     fn completed(&mut self, mut parsed: Parsed) -> Option<Entry> {
         let (time_ns, mut wanted) = (parsed.time_ns, Wanted::default());
+        let lost = |event| Record::Lost(Lost { time_ns, event, count: 1, ..Lost::default() });
         match (&mut parsed.record, self.kind) {
             (Record::Sample(sample), RingKind::Switches) => {
                 // A wake-up is the longer of the two records that BPF writes to this ring.
@@ -220,16 +221,14 @@ impl RingQueue {
                 if self.reassembler.as_mut().is_some_and(|it| it.complete(sample).is_none()) {
                     // Without its stack, a waker is still known from the wake-up.
                     (owner.wakes == 0 || owner.wakes == sample.tid).then_some(())?;
-                    let lost = Lost { time_ns, event: sample.event, count: 1, ..Lost::default() };
-                    parsed.record = Record::Lost(lost);
+                    parsed.record = lost(sample.event);
                 }
             }
             (Record::Sample(sample), _) => {
                 let rest = self.reassembler.as_mut().map_or(Some(wanted), |it| it.complete(sample));
                 wanted = rest.unwrap_or_default();
                 if rest.is_none() {
-                    let lost = Lost { time_ns, event: sample.event, count: 1, ..Lost::default() };
-                    parsed.record = Record::Lost(lost);
+                    parsed.record = lost(sample.event);
                 }
             }
             (Record::Lost(_), RingKind::Switches) => return None,
