@@ -70,6 +70,12 @@ fn stubs_and_prologues_under_each_collector(java: &str) {
     }
 }
 
+/// Without inlining, C1's code reaches the stub through the interpreter.
+fn a_math_stub_has_its_compiled_caller(java: &str) {
+    let folded = profile(&format!("{java} -XX:-Inline -XX:TieredStopAtLevel=1 Shapes sines 0.3"));
+    assert_whole(&having(&folded, ";(libmSin|dsin)$"), r";JavaMain;.*;Shapes\.sines;\w+$", 0.95);
+}
+
 fn jni_in_both_directions(java: &str) {
     // In the second, the native method has a compiled wrapper.
     for flags in ["-Xint", "-Xbatch -XX:CompileThresholdScaling=0.01"] {
@@ -129,7 +135,7 @@ fn agrees_with_flight_recorder(java: &str) {
 }
 
 for_versions!(java [java11 java21 java25]: every_tier stubs_and_prologues_under_each_collector
-    jni_in_both_directions a_deoptimised_frame_keeps_its_line
+    a_math_stub_has_its_compiled_caller jni_in_both_directions a_deoptimised_frame_keeps_its_line
     an_unloaded_class_lends_its_name_to_no_other agrees_with_flight_recorder);
 
 mod newer {

@@ -98,6 +98,8 @@ public class Shapes {
         kept = small(x);
     }
 
+    static void sines() { double sum = 0; for (int i = 0; i < 20000; i++) sum += Math.sin(i); kept = sum; }
+
     static int rounds() {
         int count = 0;
         for (long end = System.nanoTime() + (long) (seconds * 1e9); System.nanoTime() < end; count++) descend(30);
@@ -110,6 +112,7 @@ public class Shapes {
         seconds = Double.parseDouble(arguments[1]);
         for (String shape : arguments[0].split(",")) switch (shape) {
             case "calls": repeat(Shapes::calls); break;
+            case "sines": repeat(Shapes::sines); break;
             case "jni": System.load(Path.of("jni.so").toAbsolutePath().toString()); repeat(Shapes::jni); break;
             case "deep": repeat(() -> descend(3000)); break;
             case "deoptimised": for (int i = 0; i <= 30000; i++) compiled(new Base(), i == 30000); break;

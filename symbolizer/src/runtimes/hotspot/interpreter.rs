@@ -1,5 +1,7 @@
 //! Steps out of HotSpot's interpreter.
 
+use std::cell::Cell;
+
 use perfpipe_formats::named::StackEnd;
 use perfpipe_formats::raw::CodeKind;
 
@@ -61,8 +63,10 @@ fn run_on<'a>(
     state: State<'a>,
 ) -> Result<Outcome<'a>, StackEnd> {
     let runs = |fp, state: &State<'a>| Verdict::Done(Outcome::Runs(fp, Box::new(state.clone())));
+    let can_return = Cell::new(false);
     // The interpreter and the call stub need only their frame pointers.
     let returns = |pc, state: &State<'a>| {
+        can_return.set(true);
         let caller = walker.returning(pc, state.sp().unwrap_or(frame.sp), state.fp());
         match state.sp().is_some() || walker.kind_at(&caller) != Some(CodeKind::Compiled) {
             true => Verdict::Done(Outcome::Returns(caller)),
@@ -100,7 +104,9 @@ fn run_on<'a>(
     match (walker.run(code, frame, state, judge), frame.fp) {
         (Some(outcome), _) => Ok(outcome),
         // Its call is one that throws an exception, and never returns.
-        (None, Some(fp)) if frame.arrival == Arrival::Returning => Ok(Outcome::Runs(fp, unchanged)),
+        (None, Some(fp)) if frame.arrival == Arrival::Returning && !can_return.get() => {
+            Ok(Outcome::Runs(fp, unchanged))
+        }
         (None, _) => Err(BROKEN),
     }
 }

@@ -52,7 +52,13 @@ impl JavaStack<'_> {
                 return Err(StackEnd::UnknownCode);
             };
             walker.check_arrival(code, &frame, callee)?;
-            let state = walker.state(&frame, &std::mem::take(&mut registers));
+            let own = std::mem::take(&mut registers);
+            let state = walker.state(&frame, &own);
+            if code.record.kind() == CodeKind::Stub && cpu.link.is_none() {
+                // The interpreter calls the stubs of `Math` with no frame, and returns by this register.
+                let caller_sp = usize::from(cpu.caller_sp(vm.start.version));
+                registers[caller_sp] = own[caller_sp];
+            }
             let caller;
             (caller, callee) = match code.record.kind() {
                 CodeKind::Interpreter => {
