@@ -151,6 +151,12 @@ impl<M: Memory> Heap<M> {
         None
     }
 
+    /// Whether `object` may be a string whose characters the collector moves.
+    pub(super) fn may_be_moving_string(&mut self, object: u64) -> bool {
+        self.type_of(object)
+            .is_none_or(|kind| kind < FIRST_NON_STRING && kind & REPRESENTATION != EXTERNAL)
+    }
+
     /// A string that is short enough for a name.
     pub(super) fn name(&mut self, string: u64) -> Option<String> {
         let mut units = Vec::new();

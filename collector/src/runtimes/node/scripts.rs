@@ -18,7 +18,7 @@ pub(super) const FUNCTIONS: u64 = 88;
 const LONGEST_SOURCE: u64 = 1 << 27;
 /// When all scripts together have more lines, they are read anew. A script counts as 64 more.
 const MOST_LINES: usize = 1 << 22;
-/// A name cannot be read while the collector moves it. After this long, it never can.
+/// A name or a source cannot be read while the collector moves it. After this long, it never can.
 const PATIENCE: Duration = Duration::from_millis(100);
 
 pub(super) struct Script {
@@ -42,7 +42,7 @@ impl Script {
 pub(super) struct Scripts {
     /// By address and id, since each worker numbers its scripts from the start.
     known: FxHashMap<(u64, u64), Arc<Script>>,
-    /// When the names of scripts that are not known yet first could not be read.
+    /// When scripts that are not known yet first could not be read in full.
     unread_since: FxHashMap<(u64, u64), Instant>,
     lines: usize,
 }
@@ -68,7 +68,9 @@ impl Scripts {
         let object = fields.field(NAME, 8)?;
         let is_nameless = heap.type_of(object).is_some_and(|kind| kind >= FIRST_NON_STRING);
         let name = if is_nameless { Some(String::new()) } else { heap.name(object) };
-        if name.is_none()
+        let source = fields.field(SOURCE, 8)?;
+        let line_starts = line_starts(heap, source);
+        if (name.is_none() || line_starts.is_none() && heap.may_be_moving_string(source))
             && self.unread_since.entry(key).or_insert_with(Instant::now).elapsed() < PATIENCE
         {
             self.lines += 1;
@@ -78,7 +80,7 @@ impl Scripts {
         let script = Arc::new(Script {
             file: path_of(name.unwrap_or_default()),
             first_line: small(fields.field(FIRST_LINE, 8)?)?,
-            line_starts: line_starts(heap, fields.field(SOURCE, 8)?),
+            line_starts,
         });
         // The collector may have moved a string while it was read.
         if heap.fields(address, ID + 8)? != fields {
@@ -122,6 +124,29 @@ fn path_of(name: String) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::runtimes::vm::Block;
+
+    #[test]
+    fn a_source_that_is_being_moved_is_read_again() {
+        let [meta, map, script, name, source] =
+            [0, 1, 2, 3, 4].map(|index| 0x20000 + 0x100 * index);
+        let mut heap = Heap::new(Block(vec![0; 0x21000]));
+        let store = |heap: &mut Heap<Block>, address: u64, words: &[u64]| {
+            let bytes: Vec<_> = words.iter().flat_map(|word| word.to_le_bytes()).collect();
+            heap.memory.0[address as usize..][..bytes.len()].copy_from_slice(&bytes);
+        };
+        store(&mut heap, meta, &[meta + 1]);
+        // The map of strings with one byte for each character.
+        store(&mut heap, map, &[meta + 1, 8 << 32]);
+        store(&mut heap, script, &[0, source + 1, name + 1]);
+        store(&mut heap, name, &[map + 1, 1 << 32, b'a'.into()]);
+        // The collector leaves the new address in place of the map.
+        store(&mut heap, source, &[0x30000, 3 << 32, u64::from_le_bytes(*b"x\ny\0\0\0\0\0")]);
+        let mut scripts = Scripts::default();
+        assert!(scripts.get(&mut heap, script + 1).is_none());
+        store(&mut heap, source, &[map + 1]);
+        assert_eq!(scripts.get(&mut heap, script + 1).unwrap().line(2), 2);
+    }
 
     #[test]
     fn a_url_becomes_a_path() {
