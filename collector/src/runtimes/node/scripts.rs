@@ -68,12 +68,12 @@ impl Scripts {
         let object = fields.field(NAME, 8)?;
         let is_nameless = heap.type_of(object).is_some_and(|kind| kind >= FIRST_NON_STRING);
         let name = if is_nameless { Some(String::new()) } else { heap.name(object) };
+        if name.is_none() && self.waits_for(key) {
+            return None;
+        }
         let source = fields.field(SOURCE, 8)?;
         let line_starts = line_starts(heap, source);
-        if (name.is_none() || line_starts.is_none() && heap.may_be_moving_string(source))
-            && self.unread_since.entry(key).or_insert_with(Instant::now).elapsed() < PATIENCE
-        {
-            self.lines += 1;
+        if line_starts.is_none() && heap.may_be_moving_string(source) && self.waits_for(key) {
             return None;
         }
         self.unread_since.remove(&key);
@@ -89,6 +89,13 @@ impl Scripts {
         self.lines += 64 + script.line_starts.as_ref().map_or(0, Vec::len);
         self.known.insert(key, Arc::clone(&script));
         Some(script)
+    }
+
+    /// Notes that a part of a script could not be read, and says whether it still may be.
+    fn waits_for(&mut self, key: (u64, u64)) -> bool {
+        let waits = self.unread_since.entry(key).or_insert_with(Instant::now).elapsed() < PATIENCE;
+        self.lines += usize::from(waits);
+        waits
     }
 }
 
