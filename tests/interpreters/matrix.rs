@@ -48,6 +48,18 @@ fn python_with_x_perf_shows_nothing_twice() {
 }
 
 #[test]
+fn python_with_x_perf_shows_no_stub_while_a_function_is_entered_or_left() {
+    let scratch = Scratch::new();
+    scratch.write("tiny.py", "def tiny(): pass\nfor _ in range(4000000): tiny()");
+    for python in ["python3.12", "python3.15"] {
+        let command = format!("-F 4999 -- unshare --mount sh own_tmp.sh {python} -X perf tiny.py");
+        let folded = profile(&scratch, &command, "");
+        folded.assert_share(r";<module> \(tiny\.py\);.*tiny \(tiny\.py\)", 0.01);
+        assert_none(&folded, "py::");
+    }
+}
+
+#[test]
 fn python_in_a_subinterpreter_has_the_frames_of_both() {
     let scratch = Scratch::new();
     scratch.write(

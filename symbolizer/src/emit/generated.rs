@@ -5,47 +5,23 @@
 //! and not yet flushed the record that says so. Such frames are made anew from time to time, so
 //! that a late record can rename the samples after it and leave those before.
 
-use std::collections::{BTreeMap, VecDeque};
+mod process;
+
+use std::collections::BTreeMap;
 use std::io;
-use std::ops::Range;
 use std::rc::Rc;
 
 use perfpipe_formats::named::{Frame, FrameId, ModuleKind};
 
-use rustc_hash::FxHashSet;
-
+use self::process::Process;
 use super::hints::Runtime;
 use super::stream::Stream;
 use crate::address::{RunAddress, UnwoundFrame};
-use crate::jit::{Function, FunctionTable, Lookup, Rewrite, Rewrites, Update};
+use crate::jit::{Function, Lookup, Rewrite, Update};
 use crate::space::{AddressSpace, Origin, ProcessKey};
 
 const UNNAMED: &str = "[jit]";
-/// Frames are made anew after this long at first, and then after this share of the time for which
-/// the jitdump has been silent.
-const SHORTEST_SPELL_NS: u64 = 10_000_000;
-const SPELLS_PER_SILENCE: u64 = 32;
 const REMEMBERED_CALLS: usize = 1 << 18;
-
-#[derive(Default)]
-struct Process {
-    functions: Rc<FunctionTable>,
-    /// The function of the perf map's last line, if that has no end yet.
-    partial: Option<Range<u64>>,
-    rewrites: Rewrites,
-    /// Those loaded after the latest sample, in order of time.
-    coming: VecDeque<Function>,
-    latest_sample_ns: u64,
-    known_until_ns: Option<u64>,
-    spell_ends_ns: u64,
-    /// The frame of each address, and the time until which samples get it.
-    ids: BTreeMap<u64, (FrameId, u64)>,
-    /// The provisional frames, by address and the time of their first sample.
-    waiting: BTreeMap<(u64, u64), FrameId>,
-    /// The calls seen to lead to generated code, each with the call that led to its own function.
-    calls: FxHashSet<(RunAddress, RunAddress)>,
-    runtime: Runtime,
-}
 
 #[derive(Default)]
 pub(super) struct Generated {
@@ -101,13 +77,18 @@ impl Generated {
     ) -> io::Result<FrameId> {
         let process = self.processes.entry(space.process()).or_default();
         process.advance(time_ns);
+        let has_script_frames = space.interpreter.as_ref().is_some_and(|it| it.has_script_frames);
+        if std::mem::replace(&mut process.has_script_frames, has_script_frames) != has_script_frames
+        {
+            process.ids.clear();
+        }
         if let Some(&(id, _)) = process.ids.get(&address).filter(|(_, until)| time_ns < *until) {
             return Ok(id);
         }
         let (found, until_ns) = process.functions.get(address, time_ns);
         let (frame, provisional) = match found {
             Lookup::Named(function) => (
-                named(stream, address, function)?,
+                process.named(stream, address, function)?,
                 process.known_until_ns.is_some_and(|ns| ns < time_ns),
             ),
             Lookup::Contested => (unnamed(stream, address, space)?, false),
@@ -216,69 +197,6 @@ impl Generated {
     }
 }
 
-impl Process {
-    fn advance(&mut self, time_ns: u64) {
-        self.latest_sample_ns = self.latest_sample_ns.max(time_ns);
-        while let Some(function) = self.coming.pop_front_if(|it| it.since_ns <= Some(time_ns)) {
-            self.install(function, 0);
-        }
-        let silence_ns = self.known_until_ns.map_or(0, |ns| time_ns.saturating_sub(ns));
-        if silence_ns > 0 && time_ns >= self.spell_ends_ns {
-            self.ids.clear();
-            let spell_ns = SHORTEST_SPELL_NS.max(silence_ns / SPELLS_PER_SILENCE);
-            self.spell_ends_ns = time_ns.saturating_add(spell_ns);
-        }
-    }
-
-    fn install(&mut self, function: Function, written_by_ns: u64) {
-        let changed = Rc::make_mut(&mut self.functions).insert(function, written_by_ns);
-        self.ids.extract_if(changed, |_, _| true).for_each(drop);
-    }
-
-    /// Names the waiting frames whose samples came after a jitdump's `function`.
-    fn rename_since(
-        &self,
-        stream: &mut Stream<'_, '_>,
-        function: &Function,
-        since_ns: u64,
-    ) -> io::Result<()> {
-        let waiting = self.waiting.range((function.start, 0)..(function.end, 0));
-        for (&(address, _), &id) in waiting.filter(|((_, time_ns), _)| since_ns <= *time_ns) {
-            let frame = named(stream, address, function)?;
-            stream.writer.rename(id, Frame { provisional: true, ..frame })?;
-        }
-        Ok(())
-    }
-
-    /// Names the waiting frames in `range` that the perf map can vouch for. Returns all of them,
-    /// since any later line is about code that has taken their place.
-    fn rename_from_map(
-        &self,
-        stream: &mut Stream<'_, '_>,
-        range: Range<u64>,
-    ) -> io::Result<Vec<(u64, u64)>> {
-        let mut settled = Vec::new();
-        for (&(address, time_ns), &id) in self.waiting.range((range.start, 0)..(range.end, 0)) {
-            match self.functions.get(address, time_ns).0 {
-                Lookup::Named(function) if function.since_ns.is_some() => continue,
-                Lookup::Named(function)
-                    if !self.rewrites.has_replaced(
-                        function.start..function.end,
-                        address,
-                        time_ns,
-                    ) =>
-                {
-                    let frame = named(stream, address, function)?;
-                    stream.writer.rename(id, Frame { provisional: true, ..frame })?;
-                }
-                Lookup::Named(_) | Lookup::Contested | Lookup::Unknown => {}
-            }
-            settled.push((address, time_ns));
-        }
-        Ok(settled)
-    }
-}
-
 fn unnamed(stream: &mut Stream<'_, '_>, address: u64, space: &AddressSpace) -> io::Result<Frame> {
     let module = stream.virtual_module(UNNAMED, ModuleKind::Jit)?;
     let name = match space.area(RunAddress(address)).map(|area| &area.origin) {
@@ -286,14 +204,4 @@ fn unnamed(stream: &mut Stream<'_, '_>, address: u64, space: &AddressSpace) -> i
         Some(Origin::Unknown | Origin::Replaces(_)) | None => UNNAMED,
     };
     Ok(Frame { unnamed: true, ..stream.plain_frame(module, address, address, name)? })
-}
-
-fn named(stream: &mut Stream<'_, '_>, address: u64, function: &Function) -> io::Result<Frame> {
-    let module = stream.virtual_module(UNNAMED, ModuleKind::Jit)?;
-    let mut frame = stream.plain_frame(module, address, function.start, &function.name)?;
-    if let Some(line) = function.line(address) {
-        frame.locations[0].file = stream.writer.string(&line.file)?;
-        frame.locations[0].line = line.number;
-    }
-    Ok(frame)
 }
