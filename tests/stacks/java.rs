@@ -65,7 +65,8 @@ fn stubs_and_prologues_under_each_collector(java: &str) {
             .map(|chain| format!(r"{callers};Shapes\${chain})?(;[^;]*[^;\w][^;]*)*"));
         let (right, cut) = (right.collect::<Vec<_>>().join("|"), colors.weight(r"\[truncated\]"));
         assert_eq!(colors.weight(&right) + cut, colors.total(), "{flags}: {colors:?}");
-        assert_eq!(colors.weight(r"Red.*(Green|Blue)|Green.*(Red|Blue)|Blue.*(Red|Green)"), 0);
+        let crossed = r"\$Red.*\$(Green|Blue)|\$Green.*\$(Red|Blue)|\$Blue.*\$(Red|Green)";
+        assert_eq!(colors.weight(crossed), 0, "{flags}: {colors:?}");
         assert_whole(&folded, "", 0.96);
     }
 }

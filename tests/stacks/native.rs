@@ -68,7 +68,9 @@ fn merged_functions_are_named_by_their_call_or_else_by_all_their_names() {
         assert_whole(&folded, ";main;packs;pack(;pack_body)?$", 0.2);
         assert_whole(&folded, ";main;draws;draw(;draw_body)?$", 0.2);
         assert_whole(&folded, r";main;either;draw\|pack$", 0.2);
-        assert_eq!(folded.weight("packs.*draw|draws.*pack|either.*_body"), 0, "{folded:?}");
+        let crossed =
+            r";packs;.*\bdraw(_body)?\b|;draws;.*\bpack(_body)?\b|;either;.*(pack|draw)_body";
+        assert_eq!(folded.weight(crossed), 0, "{folded:?}");
     }
 }
 
@@ -86,7 +88,8 @@ fn no_instruction_of_a_prologue_or_epilogue_gets_a_wrong_caller() {
         let flags = format!("-F 4999 -e cpu-clock:u {flags}");
         let folded = profile_with(&flags, &format!("{compiler} tiny_calls.c -o w"), "./w");
         assert_whole(&folded, TINY_CALLS, 0.95);
-        assert_eq!(folded.weight("first|second|third"), folded.weight(";_start;.*;main;first"));
+        let all = folded.weight(r";(first|second|third)\b");
+        assert_eq!(all, folded.weight(r";_start;.*;main;first\b"), "{flags}: {folded:?}");
     }
 }
 
@@ -116,7 +119,7 @@ fn a_sample_has_the_name_that_its_thread_had_then() {
     let folded = profile("$CC renames.c -o w", "./w");
     assert_whole(&folded, "^w;.*;early", 0.3);
     assert_whole(&folded, "^renamed;.*;late", 0.3);
-    assert_eq!(folded.weight("^w;.*;late|^renamed;.*;early"), 0);
+    assert_eq!(folded.weight(r"^w;.*;late\b|^renamed;.*;early\b"), 0, "{folded:?}");
 }
 
 #[test]

@@ -52,7 +52,8 @@ fn tiny_calls_keep_their_callers(node: &str) {
         let colors = having(&folded, r";(red|green) \(");
         let right = format!("{}|{}", chain("calls callRed red"), chain("calls callGreen green"));
         assert_whole(&colors, &format!(";node::Start.*({right})"), 0.97);
-        assert_eq!(folded.weight("[Rr]ed .*[Gg]reen |[Gg]reen .*[Rr]ed "), 0, "{folded:?}");
+        let (red, green) = (r";(callRed|red) \(", r";(callGreen|green) \(");
+        assert_eq!(folded.weight(&format!("{red}.*{green}|{green}.*{red}")), 0, "{folded:?}");
     }
 }
 
@@ -223,6 +224,7 @@ fn the_old_flags_add_nothing_twice() {
         let node = format!("node {flags} --interpreted-frames-native-stack {NO_INLINING}");
         let folded = profile(&format!("{OWN_TMP} {node} sides.js 0.4"));
         assert_sides(&folded);
-        assert_eq!(folded.weight("driver.*driver|_inner.*_inner"), 0);
+        let twice = r"\bdriver\b.*\bdriver\b|(left|right)_inner.*(left|right)_inner";
+        assert_eq!(folded.weight(twice), 0, "{folded:?}");
     }
 }

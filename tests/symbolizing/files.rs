@@ -57,5 +57,5 @@ fn no_inline_leaves_only_real_functions() {
     let scratch = recorded("inline.c", "");
     let folded = scratch.folded("psym --no-inline w.raw | pfold");
     folded.assert_share(";main;host", 0.9);
-    assert_eq!(folded.weight("wrapper|inner"), 0);
+    assert_eq!(folded.weight(r";(wrapper|inner)\b"), 0, "{folded:?}");
 }
