@@ -219,6 +219,17 @@ fn a_module_is_named_by_its_file() {
 }
 
 #[test]
+fn a_reader_that_waits_until_the_end_costs_no_names() {
+    let scratch = Scratch::new();
+    // The pipe is full from the start, however far `pcollect` enlarges it.
+    let fill = "import fcntl, os; os.write(1, bytes(fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 1 << 20)))";
+    assert_sides(&scratch.folded(&format!(
+        "(python3 -c '{fill}'; pcollect -- sh -c 'node {NO_INLINING} sides.js 0.5; : >through') \
+         | (until [ -e through ]; do sleep 0.05; done; tail -c +1048577) | psym | pfold"
+    )));
+}
+
+#[test]
 fn the_old_flags_add_nothing_twice() {
     for flags in ["--perf-basic-prof", "--perf-prof --no-opt --no-sparkplug"] {
         let node = format!("node {flags} --interpreted-frames-native-stack {NO_INLINING}");

@@ -5,6 +5,8 @@
 //!    drain threads          the writer thread, which alone waits for the reader
 //! ```
 //!
+//! A pipe is written by one more thread, so that a reader's short delays do not hold up the stages.
+//!
 //! On a large machine, pools of threads parse the records for the sorter, and encode and compress
 //! them for the output. The writer thread is left with putting them in order.
 //!
@@ -23,6 +25,7 @@ mod ring_reader;
 mod sorter;
 mod stages;
 mod tally;
+mod write_behind;
 mod writer;
 
 use std::os::fd::OwnedFd;
@@ -44,6 +47,8 @@ pub(super) use writer::{Ending, Message, Prelude, WriterThread};
 /// Two seconds of the kernel's largest copies at the default rate, with some to spare.
 const QUEUE_BYTES_PER_CPU: usize = 144 << 20;
 const MOST_QUEUE_BYTES: usize = 1 << 30;
+const QUEUE_BYTES_PER_OUTPUT_MIB: usize = 8 << 20;
+const MOST_OUTPUT_MIB: usize = 32;
 /// The kernel stamps a record and writes it without yielding the CPU, so only a hypervisor can
 /// put more than this between the two.
 const WRITE_DELAY_NS: u64 = 20_000_000;
@@ -108,6 +113,11 @@ impl Backlog {
     pub(super) fn new(limit: Option<usize>, cpus: usize) -> Arc<Self> {
         let limit = limit.unwrap_or((cpus * QUEUE_BYTES_PER_CPU).min(MOST_QUEUE_BYTES));
         Arc::new(Self { bytes: AtomicUsize::new(0), limit, exemptions: AtomicU64::new(0) })
+    }
+
+    /// How much of the finished stream may wait for a pipe's reader, on top of the limit.
+    fn output_bytes(&self) -> usize {
+        (self.limit / QUEUE_BYTES_PER_OUTPUT_MIB).min(MOST_OUTPUT_MIB) << 20
     }
 
     /// A lost mapping costs the names of many samples, and a lost switch the state of every thread,

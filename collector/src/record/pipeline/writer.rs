@@ -13,6 +13,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::output::Output;
 use super::stages::{Stages, Stream};
+use super::write_behind::write_behind;
 use super::{Backlog, RingKind, RingQueue, Sorter};
 
 /// Each flush ends a compressed batch, and small batches compress badly.
@@ -83,7 +84,21 @@ pub(crate) struct WriterThread {
 }
 
 impl WriterThread {
-    pub(crate) fn run(mut self, output: impl Write, say: &dyn Fn(&str)) -> io::Result<Summary> {
+    pub(crate) fn run(
+        self,
+        mut output: impl Write + Send,
+        say: &dyn Fn(&str),
+    ) -> io::Result<Summary> {
+        if self.pipe.is_none() {
+            return self.write(&mut output, say);
+        }
+        // With no generated code to read, it stays close to `psym`, to see which files that will miss.
+        let (prefetcher, bytes) = (self.stages.embedder.prefetcher(), self.backlog.output_bytes());
+        let room = || if prefetcher.is_hurried() { bytes } else { 0 };
+        write_behind(output, &room, |output| self.write(output, say))
+    }
+
+    fn write(mut self, output: &mut dyn Write, say: &dyn Fn(&str)) -> io::Result<Summary> {
         let output = Output::new(output, &self.header, self.helpers, say)?;
         let mut stream = Stream::new(self.stages, &self.header, self.prelude.at_start, output);
         self.prelude.first.into_iter().try_for_each(|record| stream.write(record, None))?;
