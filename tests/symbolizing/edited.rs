@@ -128,6 +128,9 @@ fn a_late_perf_map_that_is_split_within_a_name_gives_the_whole_name() {
 fn samples_without_registers_do_not_spoil_a_later_recording() {
     let scratch = Scratch::new();
     scratch.ok("$CC -m32 chain.c -o w && pcollect --call-graph none -o bare.raw ./w && pcollect -o w.raw ./w");
-    let whole = |files: &str| scratch.folded(&format!("psym {files} | pfold")).weight(";main;");
+    // Counts of samples are rounded by the mean period of all inputs, and so may differ by a few.
+    let whole = |files: &str| {
+        scratch.folded(&format!("psym {files} | pfold --weight period")).weight(";main;")
+    };
     assert_eq!(whole("bare.raw w.raw"), whole("w.raw"));
 }
