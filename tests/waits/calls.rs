@@ -37,7 +37,9 @@ fn the_slowest_call_has_its_start_its_arguments_and_what_it_did() {
     let by_time =
         format!("pfold --weight period --time {start_ns}ns,{}ns named", start_ns + took_ns);
     assert_eq!(scratch.ok(&slow), scratch.ok(&by_time));
-    assert!(scratch.folded(&slow).weight(r";usleep;.*\[blocked\]") >= 200_000_000);
+    // The timer runs from before the thread leaves the CPU, so it is blocked for under 200 ms.
+    let blocked_ns = scratch.folded(&slow).weight(r";usleep;.*\[blocked\]");
+    assert!((150_000_000..=took_ns).contains(&blocked_ns), "{blocked_ns} of {took_ns}");
     assert!(scratch.run("pfold --during handel named").stderr.contains("handle"));
 
     let export = scratch.json("pconvert --to firefox named");
