@@ -127,7 +127,7 @@ fn moved_and_freed_code_lends_its_name_to_no_other(node: &str) {
     let node = exact(node);
     let flags = "--expose-gc --compact-on-every-full-gc --no-turbo-inlining";
     let folded = profile(&format!("{node} {flags} shapes.js churn 1"));
-    let inner = having(&folded, ";inner_");
+    let inner = having(&folded, r";inner_\d");
     let pair = regex::Regex::new(r"outer_(\d+);inner_(\d+)").unwrap();
     for (stack, _) in &inner.0 {
         assert!(pair.captures(stack).is_none_or(|it| it[1] == it[2]), "{stack}");

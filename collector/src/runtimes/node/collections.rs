@@ -40,6 +40,8 @@ pub(super) struct Collections {
     /// A collection may have come after the samples up to this time.
     doubted_until_ns: u64,
     rapid_until_ns: u64,
+    /// The latest sample that led to no stamp, and is old or has closures that are all gone.
+    blind_until_ns: u64,
 }
 
 impl Collections {
@@ -47,7 +49,7 @@ impl Collections {
     pub(super) fn look(
         &mut self,
         (heap, types): (&mut Heap<impl Memory>, &Types),
-        closures: impl IntoIterator<Item = u64>,
+        closures: &[u64],
         (sample_ns, clock): (u64, Clock),
     ) {
         let known = self.descriptors.and_then(|array| heap.typed(array, types.descriptors));
@@ -55,12 +57,14 @@ impl Collections {
             heap.typed(closure, types.closure)?;
             heap.typed(heap.field(heap.field(closure, 0)?, MAP_DESCRIPTORS)?, types.descriptors)
         };
-        let array = known.or_else(|| closures.into_iter().find_map(of_closure));
+        let array = known.or_else(|| closures.iter().copied().find_map(of_closure));
         let found = array.and_then(|array| Some((array, heap.number(array, STAMP, 4)?)));
         let now_ns = clock.now_ns();
         if let Some((array, stamp)) = found {
             self.settled = self.settled.filter(|it| it.0 == array).or(Some((array, sample_ns)));
             self.note(stamp, sample_ns, now_ns);
+        } else if !closures.is_empty() || now_ns.saturating_sub(sample_ns) > RAPID_NS / 2 {
+            self.blind_until_ns = sample_ns;
         }
         let before = std::mem::replace(&mut self.descriptors, found.map(|it| it.0));
         if before.is_some() && before != self.descriptors {
@@ -111,6 +115,7 @@ impl Collections {
         match self.noticed_ns {
             _ if sample_ns <= self.rapid_until_ns.max(self.doubted_until_ns) => Proof::EarlierRead,
             Some(ns) if sample_ns <= ns + MARKING_NS => Proof::Frame,
+            _ if sample_ns <= self.blind_until_ns => Proof::Frame,
             _ => Proof::Nothing,
         }
     }
@@ -119,6 +124,7 @@ impl Collections {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::runtimes::vm::Block;
 
     /// Each stamp is read at its time in milliseconds. Gives the proof for a sample 30 ms earlier.
     fn proofs<const N: usize>(stamps: [(u64, u64); N]) -> [Proof; N] {
@@ -136,6 +142,19 @@ mod tests {
             found,
             [Proof::Nothing, Proof::EarlierRead, Proof::Frame, Proof::Nothing, Proof::EarlierRead]
         );
+    }
+
+    #[test]
+    fn a_heap_that_shows_no_stamp_may_have_been_collected() {
+        let (clock, types) = (Clock::Monotonic, Types::default());
+        let proof = |closures: &[u64], sample_ns| {
+            let (mut heap, mut collections) = (Heap::new(Block::default()), Collections::default());
+            collections.look((&mut heap, &types), closures, (sample_ns, clock));
+            collections.proof_for(sample_ns)
+        };
+        let (old_ns, fresh_ns) = (clock.now_ns() - RAPID_NS, u64::MAX);
+        assert_eq!([proof(&[0x20001], fresh_ns), proof(&[], old_ns)], [Proof::Frame; 2]);
+        assert_eq!(proof(&[], fresh_ns), Proof::Nothing);
     }
 
     #[test]

@@ -101,7 +101,7 @@ impl<M: Memory> V8<M> {
 
     fn look_for_collections(&mut self, tid: u32) {
         let (Functions { heap, layout, .. }, (own, sample_ns)) = (&mut self.functions, self.sample);
-        let closures = self.closures.iter().copied().filter(|_| tid == own);
+        let closures = if tid == own { &self.closures[..] } else { &[] };
         let collections = self.collections.entry(tid).or_default();
         collections.look((heap, &layout.types), closures, (sample_ns, self.clock));
     }

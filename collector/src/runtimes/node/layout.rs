@@ -61,6 +61,7 @@ const NODE_24: Version = Version {
 pub(super) const VERSIONS: [Version; 4] = [NODE_18, NODE_20, NODE_22, NODE_24];
 
 /// The instance types of the objects that are read.
+#[cfg_attr(test, derive(Default))]
 pub(super) struct Types {
     /// Of the object that holds instructions.
     pub(super) instructions: u64,
