@@ -76,9 +76,12 @@ impl Collections {
     fn note(&mut self, stamp: u64, sample_ns: u64, now_ns: u64) {
         let looked_ns = self.looked_ns.replace(now_ns);
         let is_first_look = looked_ns.is_none();
-        // Four of them between two looks would leave the stamp as it was.
-        if self.were_rapid_before(sample_ns)
-            && looked_ns.is_some_and(|ns| now_ns.saturating_sub(ns) > RAPID_NS / 4)
+        // Four of them between two looks would leave the stamp as it was. Until a calm spell has been
+        // seen, the latest may be the first of a rapid series.
+        let is_long_ago = |ns: u64| now_ns.saturating_sub(ns) > RAPID_NS / 4;
+        let may_be_first = looked_ns < self.noticed_ns.map(|ns| ns + RAPID_NS);
+        if looked_ns.is_some_and(is_long_ago)
+            && (self.were_rapid_before(sample_ns) || may_be_first && is_long_ago(sample_ns))
         {
             self.doubted_until_ns = now_ns;
         }
@@ -162,6 +165,20 @@ mod tests {
         let found = proofs([(100, 0x17), (1000, 0x14), (1060, 0x14), (1100, 0x15), (1160, 0x15)]);
         let (frame, read) = (Proof::Frame, Proof::EarlierRead);
         assert_eq!(found, [frame, read, frame, read, read]);
+    }
+
+    #[test]
+    fn one_collection_may_have_been_followed_by_four_while_the_recorder_was_held_up() {
+        let proof = |last_look_ms: u64| {
+            let mut collections = Collections::default();
+            for (stamp, ms) in [(0, 100), (0x14, 1000), (0x14, last_look_ms)] {
+                collections.note(stamp, (ms - 30) * 1_000_000, ms * 1_000_000);
+            }
+            let sample_ns = (last_look_ms + 10) * 1_000_000;
+            collections.note(0x14, sample_ns, sample_ns + 200_000_000);
+            collections.proof_for(sample_ns)
+        };
+        assert_eq!([1010, 1400].map(proof), [Proof::EarlierRead, Proof::Frame]);
     }
 
     #[test]
