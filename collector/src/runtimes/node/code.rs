@@ -178,8 +178,6 @@ impl<M: Memory> Functions<M> {
                 (range, vec![self.read(owner.address)?.locate(character)])
             }
             Tier::Optimised(_, owner) => {
-                let shared = self.optimised_function(&header)?;
-                self.identity(shared).filter(|it| it.is_same_function(owner))?;
                 let (range, position) = match self.before_deoptimising(&header, offset)? {
                     Exit::None(first) => {
                         let ((start, end), position) =
@@ -190,7 +188,10 @@ impl<M: Memory> Functions<M> {
                         ((offset, offset + 1), covering(positions(&table.0), call, code.length).1)
                     }
                 };
-                (range, self.inlined_at(&header, position.unwrap_or_default())?)
+                let locations = self.inlined_at(&header, position.unwrap_or_default())?;
+                let shared = self.optimised_function(&header)?;
+                self.identity(shared).filter(|it| it.is_same_function(owner))?;
+                (range, locations)
             }
             Tier::RegularExpression => return None,
         };

@@ -15,6 +15,8 @@ const STAMP: u64 = 12;
 const MARKING_NS: u64 = 2_000_000_000;
 /// Collections that are closer together than this may not all be noticed.
 const RAPID_NS: u64 = 300_000_000;
+/// A recorder that is not held up reads each sample sooner than this.
+const DELAY_NS: u64 = 75_000_000;
 
 /// What it takes to believe that an object which is read now is the one that a sample had.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -63,7 +65,7 @@ impl Collections {
         if let Some((array, stamp)) = found {
             self.settled = self.settled.filter(|it| it.0 == array).or(Some((array, sample_ns)));
             self.note(stamp, sample_ns, now_ns);
-        } else if !closures.is_empty() || now_ns.saturating_sub(sample_ns) > RAPID_NS / 2 {
+        } else if !closures.is_empty() || now_ns.saturating_sub(sample_ns) > DELAY_NS {
             self.blind_until_ns = sample_ns;
         }
         let before = std::mem::replace(&mut self.descriptors, found.map(|it| it.0));
@@ -78,7 +80,7 @@ impl Collections {
         let is_first_look = looked_ns.is_none();
         // Four of them between two looks would leave the stamp as it was. Until a calm spell has been
         // seen, the latest may be the first of a rapid series.
-        let is_long_ago = |ns: u64| now_ns.saturating_sub(ns) > RAPID_NS / 4;
+        let is_long_ago = |ns: u64| now_ns.saturating_sub(ns) > DELAY_NS;
         let may_be_first = looked_ns < self.noticed_ns.map(|ns| ns + RAPID_NS);
         if looked_ns.is_some_and(is_long_ago)
             && (self.were_rapid_before(sample_ns) || may_be_first && is_long_ago(sample_ns))
@@ -92,7 +94,7 @@ impl Collections {
         let follows_closely =
             self.noticed_ns.is_some_and(|ns| now_ns.saturating_sub(ns) < RAPID_NS);
         // A process that was running before the recording has had any number of them.
-        if !is_first_look || now_ns.saturating_sub(sample_ns) > RAPID_NS / 2 {
+        if !is_first_look || is_long_ago(sample_ns) {
             self.doubted_until_ns = now_ns;
         }
         if !is_first_look && (further != 1 || follows_closely) {

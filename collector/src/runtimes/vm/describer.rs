@@ -151,7 +151,10 @@ impl<I: Inspector> Describer<I> {
         if entry.sites.range(..=address).next_back().is_some_and(|(_, &end)| address < end) {
             return Ok(());
         }
-        let Some(site) = self.inspector.site(&entry.code, address) else { return Ok(()) };
+        // The code was checked earlier in the round, which may be long ago.
+        let site = self.inspector.site(&entry.code, address);
+        let site = site.filter(|_| self.inspector.still_has_code(&entry.code, address));
+        let Some(site) = site else { return Ok(()) };
         entry.sites.insert(site.start, site.start.saturating_add(site.length.into()));
         if site.locations.is_empty() {
             return Ok(());

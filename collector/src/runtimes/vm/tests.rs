@@ -39,8 +39,8 @@ impl Inspector for Machine {
         *self.0.borrow() == Some(code)
     }
 
-    fn site(&mut self, _: &Self::Code, _: u64) -> Option<VmSite> {
-        None
+    fn site(&mut self, _: &Self::Code, start: u64) -> Option<VmSite> {
+        Some(VmSite { pid: 0, start, length: 1, locations: vec![self.read()?.0?] })
     }
 
     fn function_at(&mut self, _: u64, _: Hints) -> Option<(VmBytecodes, Self::Function)> {
@@ -71,6 +71,7 @@ fn names(steps: &[(u64, Option<&'static str>)]) -> Vec<String> {
             match record {
                 Record::VmCode(code) => known[0] = code.function,
                 Record::VmBytecodes(bytecodes) => known[1] = bytecodes.function,
+                Record::VmSite(site) => assert_eq!(site.locations.first(), known[0].as_ref()),
                 other => panic!("{other:?}"),
             }
             Ok(())
@@ -86,6 +87,11 @@ fn names(steps: &[(u64, Option<&'static str>)]) -> Vec<String> {
 fn samples_around_a_change_get_neither_name() {
     let steps = [(10, Some("old")), (50, Some("new")), (60, Some("new")), (90, Some("new"))];
     assert_eq!(names(&steps), ["old", "", "", "new"]);
+}
+
+#[test]
+fn a_change_within_a_round_gives_old_code_no_site_of_the_new() {
+    assert_eq!(names(&[(10, Some("old")), (20, Some("new"))]), ["old", "old"]);
 }
 
 #[test]
