@@ -38,14 +38,26 @@ pub(super) struct HotSpot<M> {
     pauses: Pauses,
     /// What to add to a sample's time to get the time since 1970.
     wall_offset_ns: u64,
+    /// The time of the current sample.
+    sample_ns: u64,
 }
 
 impl<M: Memory> HotSpot<M> {
     pub(super) fn new(memory: M, layout: Layout, arch: Arch, stub_list: Option<u64>) -> Self {
         let registers: (_, _, &[u32]) =
             if arch == Arch::Aarch64 { (32, 12, &[30]) } else { (8, 1, &[0, 3, 21]) };
-        let (methods, pauses, wall_offset_ns) = Default::default();
-        Self { memory, layout, arch, registers, stub_list, methods, pauses, wall_offset_ns }
+        let (methods, pauses, wall_offset_ns, sample_ns) = Default::default();
+        Self {
+            memory,
+            layout,
+            arch,
+            registers,
+            stub_list,
+            methods,
+            pauses,
+            wall_offset_ns,
+            sample_ns,
+        }
     }
 
     fn locate(&mut self, method: u64, offset: Option<u32>) -> Option<VmLocation> {
@@ -131,6 +143,7 @@ impl<M: Memory> Inspector for HotSpot<M> {
     const SENDS_CODE: bool = true;
 
     fn scan(&mut self, sample: &Sample, _: IsGenerated<'_>, found: &mut Vec<Reference>) {
+        self.sample_ns = sample.time_ns;
         let cache = &self.layout.code_cache;
         let returning = |pc: u64| Reference::Code(pc.wrapping_sub(1), Hints::default());
         let (pc, method, links) = self.registers;
@@ -172,6 +185,8 @@ impl<M: Memory> Inspector for HotSpot<M> {
     fn code_at(&mut self, address: u64, _: Hints) -> Option<(VmCode, Blob)> {
         let (mut code, blob) = Blob::at(&self.memory, &self.layout, address)?;
         if let Body::Method(compiled) = &blob.body {
+            // Its address may have been another method's earlier in the round.
+            self.methods.remove(&compiled.method);
             code.function = Some(self.locate(compiled.method, None)?);
         }
         // The blob may have been freed while it was read.
@@ -197,6 +212,12 @@ impl<M: Memory> Inspector for HotSpot<M> {
 
     fn still_has_function(&mut self, method: &Method) -> bool {
         Method::read(&self.memory, &self.layout, method.address).as_ref() == Some(method)
+    }
+
+    /// A class that is loaded again can get all its old addresses, after another has had them.
+    fn belies_function(&mut self, _: &Method, _: Hints, checked_ns: u64) -> bool {
+        self.pauses.may_have_unloaded_twice(&self.memory, checked_ns)
+            && self.may_have_freed_since(self.sample_ns)
     }
 
     fn start_round(&mut self, now_ns: u64) {

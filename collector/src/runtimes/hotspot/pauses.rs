@@ -4,6 +4,8 @@
 //! The times are among the counters that HotSpot keeps for `jstat`. ZGC and Shenandoah can pause many
 //! times a second, so their pauses count only together with the unloading of a class.
 
+use std::collections::VecDeque;
+
 use crate::runtimes::vm::Memory;
 
 /// The counters take 32 KiB unless a flag says otherwise.
@@ -15,6 +17,7 @@ const ENTRIES: u64 = 28;
 const ENTRY_LENGTH: u64 = 0;
 const ENTRY_NAME: u64 = 4;
 const ENTRY_VALUE: u64 = 16;
+const MOST_HISTORY: usize = 256;
 
 /// The addresses of counters.
 #[derive(Default)]
@@ -23,10 +26,14 @@ pub(super) struct Pauses {
     created: Option<u64>,
     /// When the last full collection, and the last pause of a concurrent one, began and ended.
     times: Vec<u64>,
+    /// How many of each there have been.
+    counts: Vec<u64>,
     pauses_often: bool,
     unloaded_classes: Option<u64>,
     /// The value of that counter, and when it was first seen, on the samples' clock.
     last_unloading: (u64, u64),
+    /// The numbers of unloaded classes and of pauses, each pair with the time when it was first seen.
+    history: VecDeque<(u64, [u64; 2])>,
 }
 
 impl Pauses {
@@ -46,6 +53,9 @@ impl Pauses {
                     if rest.starts_with(b".last") && pauses.times.len() < 4 =>
                 {
                     pauses.times.push(value);
+                }
+                Some(b"1.invocations" | b"2.invocations") if pauses.counts.len() < 2 => {
+                    pauses.counts.push(value);
                 }
                 Some([_, rest @ ..]) if rest == b".name" => {
                     let collector = counters.0.get(place(ENTRY_VALUE)? as usize..)?;
@@ -68,9 +78,28 @@ impl Pauses {
 
     /// Notes whether a class has been unloaded since the last call.
     pub(super) fn watch_classes(&mut self, memory: &impl Memory, now_ns: u64) {
-        if let Some(count) = self.unloaded(memory).filter(|&it| it != self.last_unloading.0) {
+        let Some(count) = self.unloaded(memory) else { return };
+        if count != self.last_unloading.0 {
             self.last_unloading = (count, now_ns);
         }
+        let numbers = [count, self.count(memory)];
+        if self.history.back().is_none_or(|&(_, last)| last != numbers) {
+            self.history.drain(..usize::from(self.history.len() == MOST_HISTORY));
+            self.history.push_back((now_ns, numbers));
+        }
+    }
+
+    /// Whether two pauses may each have unloaded a class since the last call of
+    /// [`Self::watch_classes`] before `time_ns`. The round at `time_ns` has the samples from then on.
+    pub(super) fn may_have_unloaded_twice(&self, memory: &impl Memory, time_ns: u64) -> bool {
+        let then = self.history.iter().rfind(|&&(ns, _)| ns < time_ns);
+        let [unloaded, pauses] = then.map_or([0; 2], |&(_, numbers)| numbers);
+        self.unloaded(memory).is_some_and(|now| now.saturating_sub(unloaded) >= 2)
+            && self.count(memory).saturating_sub(pauses) >= 2
+    }
+
+    fn count(&self, memory: &impl Memory) -> u64 {
+        self.counts.iter().filter_map(|&count| memory.word(count, 0)).fold(0, u64::saturating_add)
     }
 
     /// Whether a pause after a sample is reason to doubt what is read for it.
@@ -89,5 +118,22 @@ impl Pauses {
         let since_ns = times.max().filter(|&ns| ns != 0)?;
         let created_ms = memory.word(self.created?, 0)?.checked_add(1)?;
         created_ms.checked_mul(1_000_000)?.checked_add(since_ns)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::runtimes::vm::Block;
+
+    #[test]
+    fn unloading_twice_takes_two_classes_and_two_pauses() {
+        let counters = |numbers: [u64; 2]| Block(numbers.map(u64::to_le_bytes).concat());
+        let mut pauses = Pauses { unloaded_classes: Some(0), counts: vec![8], ..Pauses::default() };
+        pauses.watch_classes(&counters([10, 5]), 100);
+        pauses.watch_classes(&counters([11, 6]), 200);
+        let cases = [([12, 7], 200), ([12, 7], 300), ([40, 7], 300), ([12, 30], 300)];
+        let found = cases.map(|(now, ns)| pauses.may_have_unloaded_twice(&counters(now), ns));
+        assert_eq!(found, [true, false, false, false]);
     }
 }

@@ -74,8 +74,10 @@ struct CodeEntry<T> {
     /// The starts and ends of the sites that have been sent.
     sites: BTreeMap<u64, u64>,
     code: T,
-    /// Its description, if that was of no use to the round in which it was read.
+    /// Its description, until a sample can use it.
     unsent: Option<Box<VmCode>>,
+    /// It may have come after the sample for which it was read.
+    is_doubted: bool,
 }
 
 /// Keeps the stream's descriptions of one process up to date.
@@ -86,6 +88,8 @@ pub(super) struct Describer<I: Inspector> {
     functions: FxHashMap<u64, (u64, I::Function)>,
     /// When this round's reading began.
     round_ns: u64,
+    /// All doubted code had been read by this time. It is `None` until the next sample after a read.
+    doubted_ns: Option<u64>,
     tidied_ns: u64,
     seen: FxHashSet<Reference>,
     /// The addresses that have changed hands during this round.
@@ -96,8 +100,19 @@ pub(super) struct Describer<I: Inspector> {
 impl<I: Inspector> Describer<I> {
     pub(super) fn new(pid: u32, inspector: I) -> Self {
         let (code, functions, seen, contested, references) = Default::default();
-        let (round_ns, tidied_ns) = (0, 0);
-        Self { pid, inspector, code, functions, round_ns, tidied_ns, seen, contested, references }
+        let (round_ns, doubted_ns, tidied_ns) = Default::default();
+        Self {
+            pid,
+            inspector,
+            code,
+            functions,
+            round_ns,
+            doubted_ns,
+            tidied_ns,
+            seen,
+            contested,
+            references,
+        }
     }
 
     /// Emits what `sample` needs and the stream lacks. `now_ns` is on the samples' clock.
@@ -108,6 +123,7 @@ impl<I: Inspector> Describer<I> {
         now_ns: u64,
         emit: Emit<'_>,
     ) -> io::Result<()> {
+        self.doubted_ns.get_or_insert(now_ns);
         if sample.time_ns > self.round_ns {
             self.round_ns = now_ns;
             self.seen.clear();
@@ -147,6 +163,14 @@ impl<I: Inspector> Describer<I> {
             return Ok(());
         }
         let Some((_, entry)) = self.code.range_mut(..=address).next_back() else { return Ok(()) };
+        // If its round was held up, the next has samples from before it was read too.
+        if entry.is_doubted
+            && self.doubted_ns.is_none_or(|ns| sample_ns <= ns)
+            && self.inspector.may_have_freed_since(sample_ns)
+        {
+            return Ok(());
+        }
+        entry.is_doubted = false;
         entry.unsent.take().map_or(Ok(()), |record| emit(Record::VmCode(*record)))?;
         if entry.sites.range(..=address).next_back().is_some_and(|(_, &end)| address < end) {
             return Ok(());
@@ -209,7 +233,9 @@ impl<I: Inspector> Describer<I> {
             record.kind() == CodeKind::Compiled && self.inspector.may_have_freed_since(sample_ns);
         let (end, checked_ns, sites) = (range.end, self.round_ns, BTreeMap::new());
         let unsent = Some(Box::new(VmCode { pid: self.pid, ..record }));
-        self.code.insert(range.start, CodeEntry { end, checked_ns, sites, code, unsent });
+        self.code
+            .insert(range.start, CodeEntry { end, checked_ns, sites, code, unsent, is_doubted });
+        self.doubted_ns.take_if(|_| is_doubted);
         self.contested.extend(is_doubted.then_some(range));
         Ok(!is_doubted)
     }
@@ -223,8 +249,8 @@ impl<I: Inspector> Describer<I> {
     ) -> io::Result<()> {
         let mut old_ns = None;
         if let Some((checked_ns, function)) = self.functions.get_mut(&address) {
-            if !self.inspector.belies_function(function, hints, *checked_ns)
-                && (*checked_ns == self.round_ns || self.inspector.still_has_function(function))
+            if (*checked_ns == self.round_ns || self.inspector.still_has_function(function))
+                && !self.inspector.belies_function(function, hints, *checked_ns)
             {
                 *checked_ns = self.round_ns;
                 return Ok(());

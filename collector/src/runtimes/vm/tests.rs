@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use perfpipe_formats::raw::{Record, Sample, VmBytecodes, VmCode, VmLocation, VmSite};
+use perfpipe_formats::raw::{CodeKind, Record, Sample, VmBytecodes, VmCode, VmLocation, VmSite};
 
 use super::describer::Describer;
 use super::{Hints, Inspector, Reference};
@@ -11,9 +11,10 @@ use crate::runtimes::runtime::IsGenerated;
 
 const MS: u64 = 1_000_000;
 
-/// The name of what is at every address, both as code and as a function.
+/// The name of what is at every address, both as code and as a function, and when the machine last
+/// freed something.
 #[derive(Clone, Default)]
-struct Machine(Rc<RefCell<Option<&'static str>>>);
+struct Machine(Rc<RefCell<Option<&'static str>>>, u64);
 
 impl Machine {
     fn read(&self) -> Option<(Option<VmLocation>, &'static str)> {
@@ -32,7 +33,9 @@ impl Inspector for Machine {
     }
 
     fn code_at(&mut self, _: u64, _: Hints) -> Option<(VmCode, Self::Code)> {
-        self.read().map(|(function, it)| (VmCode { length: 64, function, ..VmCode::default() }, it))
+        let kind = CodeKind::Compiled.into();
+        self.read()
+            .map(|(function, it)| (VmCode { length: 64, kind, function, ..VmCode::default() }, it))
     }
 
     fn still_has_code(&mut self, code: &Self::Code, _: u64) -> bool {
@@ -52,6 +55,10 @@ impl Inspector for Machine {
     }
 
     fn start_round(&mut self, _: u64) {}
+
+    fn may_have_freed_since(&self, sample_ns: u64) -> bool {
+        self.1 >= sample_ns
+    }
 
     fn has_ended_calmly(&self, _: u64) -> bool {
         self.0.borrow().is_none()
@@ -92,6 +99,22 @@ fn samples_around_a_change_get_neither_name() {
 #[test]
 fn a_change_within_a_round_gives_old_code_no_site_of_the_new() {
     assert_eq!(names(&[(10, Some("old")), (20, Some("new"))]), ["old", "old"]);
+}
+
+#[test]
+fn code_that_is_read_late_in_a_round_names_no_earlier_sample_of_the_next() {
+    let mut describer = Describer::new(1, Machine(Rc::new(Some("new").into()), 100 * MS));
+    let is_sent = [(10, 40), (50, 300), (310, 340)].map(|(sample_ms, now_ms)| {
+        let (sample, mut is_sent) =
+            (Sample { time_ns: sample_ms * MS, ..Sample::default() }, false);
+        let mut emit = |record| {
+            is_sent |= matches!(record, Record::VmCode(_));
+            Ok(())
+        };
+        describer.before(&sample, &|_| true, now_ms * MS, &mut emit).unwrap();
+        is_sent
+    });
+    assert_eq!(is_sent, [false, false, true]);
 }
 
 #[test]
