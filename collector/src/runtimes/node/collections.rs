@@ -93,8 +93,9 @@ impl Collections {
         }
         let follows_closely =
             self.noticed_ns.is_some_and(|ns| now_ns.saturating_sub(ns) < RAPID_NS);
-        // A process that was running before the recording has had any number of them.
-        if !is_first_look || is_long_ago(sample_ns) {
+        // A process that was running before the recording has had any number of them, long ago.
+        // Closures that were gone before the first look are the sign of a recent one.
+        if !is_first_look || is_long_ago(sample_ns) || self.blind_until_ns > 0 {
             self.doubted_until_ns = now_ns;
         }
         if !is_first_look && (further != 1 || follows_closely) {
