@@ -16,7 +16,7 @@ use super::files::{self, Miss, PinnedFile, Policy};
 use super::jit::{self, PerfMapLocation, Tail};
 use super::vdso;
 use crate::Clock;
-use crate::runtimes::Scripts;
+use crate::runtimes::{Loaded, Scripts};
 
 /// What a mapping turned out to be.
 pub(super) enum Prefetched {
@@ -156,17 +156,17 @@ impl Prefetcher {
         };
         let (prefetcher, mapping) = (self.clone(), mapping.clone());
         Pending::Running(file_io::start(&path, move |send| {
-            let prefetched = prefetcher.examine(&mapping);
-            if let Prefetched::File(pinned) = &prefetched
-                && let Some(loaded) = pinned.runtime(&mapping)
-            {
-                prefetcher.scripts.load(mapping.pid, mapping.time_ns, &loaded);
-                if loaded.reads_after_samples() {
-                    prefetcher.hurry();
-                }
-            }
-            let _ = send(prefetched);
+            let _ = send(prefetcher.examine(&mapping));
         }))
+    }
+
+    /// Prepares for the samples of the runtime that `mapping` has loaded, if there is one.
+    fn announce(&self, mapping: &Mapping, loaded: Option<Loaded>) {
+        let Some(loaded) = loaded else { return };
+        self.scripts.load(mapping.pid, mapping.time_ns, &loaded);
+        if loaded.reads_after_samples() {
+            self.hurry();
+        }
     }
 
     /// The answer for the mappings that come most often, which needs no other thread.
@@ -224,10 +224,12 @@ impl Prefetcher {
     fn file(&self, mapping: &Mapping) -> Prefetched {
         let identity = identity(mapping);
         if let Some(pinned) = self.known(&identity) {
+            self.announce(mapping, pinned.runtime(mapping));
             return Prefetched::File(pinned);
         }
         let mapped_ns = file_time::wall_ns(self.clock, mapping.time_ns);
-        match PinnedFile::prefetch(mapping, mapped_ns, self.next_number(), self.policy) {
+        let announce = |loaded| self.announce(mapping, loaded);
+        match PinnedFile::prefetch(mapping, mapped_ns, self.next_number(), self.policy, announce) {
             Ok(pinned) => Prefetched::File(self.share(identity, pinned)),
             Err(Miss::Gone) => Prefetched::Missed,
             Err(Miss::NotElf(file)) => self.member(mapping, &file).unwrap_or_else(|| {

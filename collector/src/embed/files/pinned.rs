@@ -74,13 +74,18 @@ impl FileVersion {
 
 impl PinnedFile {
     /// Gets hold of the file of `mapping`, which was made at the wall-clock time `mapped_ns`.
+    /// A runtime in it goes to `announce` before the file is copied: a copy takes about as long
+    /// as an interpreter needs to start its script.
     pub(in crate::embed) fn prefetch(
         mapping: &Mapping,
         mapped_ns: u64,
         number: u64,
         policy: Policy,
+        announce: impl FnOnce(Option<Loaded>),
     ) -> Result<Self, Miss> {
         let MappedFile { file, metadata, build_id, route } = find::find(mapping, mapped_ns)?;
+        let runtime = Recognised::in_file(file.try_clone().map_err(|_| Miss::OutOfDescriptors)?);
+        announce(runtime.as_ref().and_then(|it| it.loaded_by(mapping)));
         let (path, version) = (find::path_of(mapping).to_owned(), FileVersion::of(&metadata));
         let is_at_path = route == Route::Path;
         let snapshot =
@@ -93,7 +98,6 @@ impl PinnedFile {
             snapshot: Mutex::new(snapshot.flatten()),
             debug_file: if is_at_path { None } else { debug_file_in_root(mapping.pid, &build_id) },
         };
-        let runtime = Recognised::in_file(file);
         Ok(Self { number, build_id, contents: Contents::Disk(Arc::new(disk)), runtime })
     }
 
