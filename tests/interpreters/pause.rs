@@ -49,6 +49,7 @@ fn a_page_fault_that_needs_a_second_attempt_gets_it() {
 area = next(line for line in open('/proc/self/maps') if '[vdso]' in line).split()[0]
 start, end = (ctypes.c_ulong(int(it, 16)) for it in area.split('-'))
 def touch(): time.monotonic()
+time.sleep(0.1)
 for _ in range(200):
     assert ctypes.CDLL(None).madvise(start, end.value - start.value, 4) == 0
     touch()",

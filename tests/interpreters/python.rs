@@ -92,9 +92,14 @@ fn a_program_that_embeds_the_shared_library() {
 
 #[test]
 fn a_script_that_lives_for_50_ms() {
-    let command = format!("sh -c 'for _ in 1 2 3 4; do {PYTHON} -S shapes.py 0.03 method; done'");
-    let folded = profile(&Scratch::new(), &format!("-- {command}"), "");
-    assert!(folded.weight(r";Shape\.area \(shapes\.py\);spin ") >= 60, "{folded:#?}");
+    let scratch = Scratch::new();
+    scratch.write(
+        "brief.py",
+        "import time\ndef work():\n while time.process_time() < 0.05: pass\nwork()",
+    );
+    let command = format!("sh -c 'for _ in 1 2 3 4; do {PYTHON} -S brief.py; done'");
+    let folded = profile(&scratch, &format!("-- {command}"), "");
+    assert!(folded.weight(r";<module> \(brief\.py\);work \(brief\.py\)") >= 60, "{folded:#?}");
     assert_none(&folded, r"\[script\]");
 }
 

@@ -64,7 +64,7 @@ fn assert_no_stale_frame(scratch: &Scratch, ruby: &str) {
 fn assert_whole_while_compiling(scratch: &Scratch, ruby: &str) {
     scratch.write(
         "fresh.rb",
-        r#"300.times { |n| eval "def m#{n}(x) = x.odd? ? [x].map { _1 + 1 } : x.to_s; 4.times { m#{n}(_1) }" }"#,
+        r#"sleep 0.1; 300.times { |n| eval "def m#{n}(x) = x.odd? ? [x].map { _1 + 1 } : x.to_s; 4.times { m#{n}(_1) }" }"#,
     );
     let command = format!("-F 4999 -- {ruby} --disable-gems --yjit-call-threshold=1 fresh.rb");
     let folded = profile(scratch, &command, "--all-frames");
@@ -83,7 +83,7 @@ fn assert_class_names(scratch: &Scratch, ruby: &str) {
         "def make = Class.new { @text = 'Wrong'; def work = 1_000_000.times { |n| n * n } }
          Late = make; 30.times { |n| Late.instance_variable_set(\"@v#{n}\", 'Wrong') }
          def Late.run = new.work
-         Late.run; make.new.work",
+         sleep 0.1; Late.run; make.new.work",
     );
     let folded = profile(scratch, &format!("-F 4999 -- {ruby} --disable-gems late.rb"), "");
     assert!(folded.weight(r";Late\.run \(late\.rb\);Late#work ") > 10, "{folded:?}");

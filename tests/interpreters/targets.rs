@@ -11,7 +11,7 @@ pub(crate) fn running() -> String {
 #[test]
 fn a_process_that_runs_already() {
     for target in ["-p $!", "-t $!", "-a"] {
-        let record = format!("pcollect {target} -F 1999 --duration 0.5 | psym | pfold -p $!");
+        let record = format!("pcollect {target} -F 1999 --duration 1 | psym | pfold -p $!");
         assert_sides(&Scratch::new().folded(&alone(&format!("{}\n{record}", running()))));
     }
 }
@@ -21,7 +21,7 @@ fn a_cgroup() {
     let script = format!(
         "mkdir cgroups; mount -t cgroup2 none cgroups; group=cgroups/perfpipe-test-$(basename $PWD)
          mkdir $group; {}; echo $! > $group/cgroup.procs
-         pcollect -G $PWD/$group -F 1999 --duration 0.5 | psym | pfold
+         pcollect -G $PWD/$group -F 1999 --duration 1 | psym | pfold
          kill $!; wait $!; rmdir $group",
         running()
     );

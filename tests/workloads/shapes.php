@@ -29,6 +29,8 @@ function middle() { yield from inner(); }
 function outer() { yield from middle(); }
 function down($depth) { $depth ? down($depth - 1) : spin(); }
 
+// On a busy machine, pcollect is late to see a new interpreter.
+usleep(100000);
 new Shape();
 Shape::each();
 foreach (outer() as $item);

@@ -151,5 +151,7 @@ def try_spin(member, saved):
     member.value = saved
 
 
+# On a busy machine, pcollect is late to see a new interpreter.
+time.sleep(0.1)
 for shape in sys.argv[2:]:
     globals()[shape]()

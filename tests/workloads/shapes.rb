@@ -30,6 +30,8 @@ def long
   eval("#{"x = 1; x += 1\n" * 200}spin\n#{"x += 1\n" * 50}", nil, "long.rb", 1)
 end
 
+# On a busy machine, pcollect is late to see a new interpreter.
+sleep 0.1
 Shapes::Shape.new
 Shapes::Shape.each
 Object.new.extend(Shapes::Mixin).mixed

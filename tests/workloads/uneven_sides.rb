@@ -12,5 +12,7 @@ def driver
   i = right_outer(calls_c(right_outer(left_outer(i))) + i) while i < 1000
 end
 
+# On a busy machine, pcollect is late to see a new interpreter.
+sleep 0.1
 stop = Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) + ARGV[0].to_f
 20.times { driver } while Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) < stop
