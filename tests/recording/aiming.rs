@@ -166,3 +166,18 @@ fn the_habits_of_perf_work() {
     assert_contains(&scratch.run("preport report").stderr, "the default view");
     assert_contains(&scratch.run("pstat '-x;' true").stderr, "--format csv");
 }
+
+/// A stop wakes every thread, and so also the one that `pcollect` opens the first events for.
+#[test]
+fn a_recorder_that_is_stopped_and_continued_does_not_record_itself() {
+    let scratch = built(&["shares"]);
+    let script = with_jobs(
+        "cp -f shares job; rm -f raw; pcollect -q --name job -F 9999 -o raw & await '[ -s raw ]'
+         for _ in $(seq 30); do kill -STOP $!; sleep 0.002; kill -CONT $!; sleep 0.002; done
+         ./job 100; kill $!; wait $!; psym -q raw | pfold --weight period",
+    );
+    for script in [script.clone(), scratch.as_nobody(&script)] {
+        let folded = scratch.folded(&alone(&format!("rm -f job raw; {script}")));
+        folded.assert_share("^job;", 1.0);
+    }
+}

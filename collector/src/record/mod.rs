@@ -149,6 +149,7 @@ impl Recorder {
         let pipeline = target.may_hold_own_pipeline().then(|| OwnPipeline::new(output));
         RecordFilter::new(self.opened.events(), threads, pipeline, self.opened.has_duplicates)
             .with_filtered(&self.opened.filtered_events(), self.command(run))
+            .without(run.placeholder())
     }
 
     /// The command's process, if that is the target.

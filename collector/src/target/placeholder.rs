@@ -1,4 +1,4 @@
-//! A thread that never runs. Opening the events for it shows what the kernel allows, even while no
+//! A thread that only sleeps. Opening the events for it shows what the kernel allows, even while no
 //! process matches the target.
 
 use std::io;

@@ -33,6 +33,8 @@ pub(crate) struct RecordFilter {
     rules: Vec<Rule>,
     /// The command, until its `exec`.
     held_command: Option<u32>,
+    /// The collector's own thread that has the events.
+    placeholder: Option<u32>,
     /// Only a recording of whole CPUs can see it.
     pipeline: Option<OwnPipeline>,
     /// By thread. `None` unless some thread may have both events of its own and inherited ones.
@@ -87,6 +89,7 @@ impl RecordFilter {
         Self {
             rules,
             held_command: None,
+            placeholder: None,
             pipeline,
             event_ids: has_duplicates.then(FxHashMap::default),
             forks_are_members: members.as_ref().is_some_and(|members| !members.is_empty()),
@@ -105,6 +108,11 @@ impl RecordFilter {
         Self { held_command: command, ..self }
     }
 
+    /// Leaves out the thread `placeholder`, which runs when the collector is stopped and continued.
+    pub(crate) fn without(self, placeholder: Option<u32>) -> Self {
+        Self { placeholder, ..self }
+    }
+
     /// Whether to keep a record from `cpu`. Records must come in time order.
     pub(super) fn keeps(&mut self, parsed: &mut Parsed, cpu: u32) -> bool {
         if self.event_ids.is_some() || self.members.is_some() {
@@ -114,6 +122,7 @@ impl RecordFilter {
             return false;
         }
         match &mut parsed.record {
+            Record::Switch(_) | Record::Sample(_) if self.placeholder == Some(parsed.tid) => false,
             // A thread that has been reaped has no id left.
             Record::Switch(switch) => switch.tid != 0 && switch.tid != u32::MAX,
             Record::Sample(sample) => self.keeps_sample(sample),
