@@ -104,10 +104,11 @@ fn an_unloaded_class_lends_its_name_to_no_other(java: &str) {
     for (own, other) in [(0, 1), (1, 0)] {
         let folded = scratch.folded(&format!("pfold --comm loader{own} named"));
         assert_eq!(folded.weight(&format!("Plugin{other}")), 0, "{folded:?}");
+        // A recorder that is held up names nothing that may have been unloaded meanwhile.
         assert_whole(
             &folded,
             &format!(r"Thread\.run;.*Plugin{own}\.run;Shapes\$Plugin{own}\.work"),
-            0.5,
+            0.25,
         );
     }
 }

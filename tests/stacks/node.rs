@@ -132,7 +132,7 @@ fn moved_and_freed_code_lends_its_name_to_no_other(node: &str) {
     for (stack, _) in &inner.0 {
         assert!(pair.captures(stack).is_none_or(|it| it[1] == it[2]), "{stack}");
     }
-    assert_whole(&inner, r";churn \(shapes\.js\);outer_\d+;inner_\d+", 0.5);
+    assert_whole(&inner, r";churn \(shapes\.js\);outer_\d+;inner_\d+", 0.25);
 }
 
 fn a_deoptimised_frame_keeps_its_callers(node: &str) {

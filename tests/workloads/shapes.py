@@ -8,6 +8,11 @@ import time
 SECONDS = float(sys.argv[1])
 
 
+def await_recorder():
+    """On a busy machine, pcollect is late to see a new process."""
+    time.sleep(0.1)
+
+
 def spin():
     end = time.thread_time() + SECONDS
     while time.thread_time() < end:
@@ -88,6 +93,7 @@ def wide():
 
 def forked():
     if os.fork() == 0:
+        await_recorder()
         spin()
         os._exit(0)
     os.wait()
@@ -151,7 +157,6 @@ def try_spin(member, saved):
     member.value = saved
 
 
-# On a busy machine, pcollect is late to see a new interpreter.
-time.sleep(0.1)
+await_recorder()
 for shape in sys.argv[2:]:
     globals()[shape]()
