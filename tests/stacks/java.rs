@@ -113,6 +113,15 @@ fn an_unloaded_class_lends_its_name_to_no_other(java: &str) {
     }
 }
 
+fn an_unloaded_class_lends_no_name_when_the_recorder_is_held_up_until_the_end(java: &str) {
+    let stop = r#"grep -qF "GC(3)"; kill -STOP $PPID; cat >/dev/null"#;
+    let run = format!("{java} -XX:+UseSerialGC -Xlog:gc Shapes unloading 1");
+    let folded = profile(&format!("sh -c '{run} | ({stop}); kill -CONT $PPID'"));
+    let loaders = having(&folded, "^loader");
+    assert!(loaders.total() > 100, "{folded:?}");
+    assert_eq!(loaders.weight("^loader0;.*Plugin1|^loader1;.*Plugin0"), 0, "{loaders:?}");
+}
+
 fn agrees_with_flight_recorder(java: &str) {
     let scratch = with_classes();
     let settings = r#"<configuration version="2.0"><event name="jdk.ExecutionSample">
@@ -138,7 +147,8 @@ fn agrees_with_flight_recorder(java: &str) {
 
 for_versions!(java [java11 java21 java25]: every_tier stubs_and_prologues_under_each_collector
     a_math_stub_has_its_compiled_caller jni_in_both_directions a_deoptimised_frame_keeps_its_line
-    an_unloaded_class_lends_its_name_to_no_other agrees_with_flight_recorder);
+    an_unloaded_class_lends_its_name_to_no_other agrees_with_flight_recorder
+    an_unloaded_class_lends_no_name_when_the_recorder_is_held_up_until_the_end);
 
 mod newer {
     mod matrix {

@@ -135,6 +135,13 @@ fn moved_and_freed_code_lends_its_name_to_no_other(node: &str) {
     assert_whole(&inner, r";churn \(shapes\.js\);outer_\d+;inner_\d+", 0.25);
 }
 
+fn freed_code_lends_no_name_when_the_recorder_is_held_up_until_the_end(node: &str) {
+    let command = format!("{node} --expose-gc {BASELINE} successors.js $PPID; kill -CONT $PPID");
+    let folded = profile(&format!("sh -c '{command}'"));
+    let later = having(&folded, "^later;");
+    assert!(later.total() > 20 && later.weight(";early") == 0, "{later:?}");
+}
+
 fn a_deoptimised_frame_keeps_its_callers(node: &str) {
     let record = format!("pcollect -- {node} --allow-natives-syntax shapes.js deoptimised 0.2");
     let all = Scratch::new().folded(&format!("{record} | psym | pfold --all-frames"));
@@ -186,7 +193,8 @@ for_versions!(node [node18 node22 node24]: every_tier tiny_calls_keep_their_call
     a_deoptimised_frame_keeps_its_callers async_functions_and_workers an_add_on_stands_between_its_caller_and_its_callback
     moved_and_freed_code_lends_its_name_to_no_other every_tier_has_its_lines agrees_with_cpu_prof
     a_worker_has_its_names_until_it_ends a_baseline_function_has_its_caller_before_its_prologue
-    calls_with_other_argument_counts_keep_their_callers);
+    calls_with_other_argument_counts_keep_their_callers
+    freed_code_lends_no_name_when_the_recorder_is_held_up_until_the_end);
 
 #[test]
 fn an_ordinary_user_needs_no_pause() {

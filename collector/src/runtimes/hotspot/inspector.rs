@@ -235,7 +235,12 @@ impl<M: Memory> Inspector for HotSpot<M> {
             && self.pauses.matter_since(&self.memory, sample_ns)
     }
 
-    fn has_ended_calmly(&self, _: u64) -> bool {
-        self.layout.heaps.first().is_some_and(|it| self.memory.word(it.range.start, 0).is_none())
+    fn has_ended_calmly(&self, checked_ns: u64) -> bool {
+        self.pauses.calm.covers(checked_ns, self.sample_ns)
+            && self
+                .layout
+                .heaps
+                .first()
+                .is_some_and(|it| self.memory.word(it.range.start, 0).is_none())
     }
 }

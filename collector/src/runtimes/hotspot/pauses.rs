@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 
-use crate::runtimes::vm::Memory;
+use crate::runtimes::vm::{Calm, Memory};
 
 /// The counters take 32 KiB unless a flag says otherwise.
 const MOST_BYTES: u64 = 2 << 20;
@@ -34,6 +34,7 @@ pub(super) struct Pauses {
     last_unloading: (u64, u64),
     /// The numbers of unloaded classes and of pauses, each pair with the time when it was first seen.
     history: VecDeque<(u64, [u64; 2])>,
+    pub(super) calm: Calm,
 }
 
 impl Pauses {
@@ -79,10 +80,12 @@ impl Pauses {
     /// Notes whether a class has been unloaded since the last call.
     pub(super) fn watch_classes(&mut self, memory: &impl Memory, now_ns: u64) {
         let Some(count) = self.unloaded(memory) else { return };
-        if count != self.last_unloading.0 {
+        let numbers = [count, self.count(memory)];
+        let [unloaded, pauses] = self.history.back().map_or([0; 2], |&(_, last)| last);
+        if count != unloaded {
             self.last_unloading = (count, now_ns);
         }
-        let numbers = [count, self.count(memory)];
+        self.calm.note(count != unloaded || !self.pauses_often && numbers[1] != pauses, now_ns);
         if self.history.back().is_none_or(|&(_, last)| last != numbers) {
             self.history.drain(..usize::from(self.history.len() == MOST_HISTORY));
             self.history.push_back((now_ns, numbers));

@@ -7,7 +7,7 @@
 use super::heap::Heap;
 use super::layout::Types;
 use crate::Clock;
-use crate::runtimes::vm::Memory;
+use crate::runtimes::vm::{Calm, Memory};
 
 const MAP_DESCRIPTORS: u64 = 40;
 const STAMP: u64 = 12;
@@ -44,6 +44,7 @@ pub(super) struct Collections {
     rapid_until_ns: u64,
     /// The latest sample that led to no stamp, and is old or has closures that are all gone.
     blind_until_ns: u64,
+    pub(super) calm: Calm,
 }
 
 impl Collections {
@@ -88,7 +89,9 @@ impl Collections {
             self.doubted_until_ns = now_ns;
         }
         let further = stamp.wrapping_sub(self.count.unwrap_or(3)) % 4;
-        if stamp == 0 || further == 0 && self.count.is_some() {
+        let has_collected = stamp != 0 && (further != 0 || self.count.is_none());
+        self.calm.note(has_collected, now_ns);
+        if !has_collected {
             return;
         }
         let follows_closely =

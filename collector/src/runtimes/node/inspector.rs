@@ -264,7 +264,9 @@ impl<M: Memory> Inspector for V8<M> {
 
     fn has_ended_calmly(&self, checked_ns: u64) -> bool {
         let heap = &self.functions.heap;
-        !self.heaps().any(|it| it.were_rapid_before(self.sample.1))
+        let sample_ns = self.sample.1;
+        self.heaps()
+            .all(|it| !it.were_rapid_before(sample_ns) && it.calm.covers(checked_ns, sample_ns))
             && (heap.memory.word(self.landmark, 0).is_none()
                 || self.heaps().any(|it| it.has_ended_since(checked_ns, heap)))
     }

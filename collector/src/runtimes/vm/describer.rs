@@ -63,8 +63,8 @@ pub(in crate::runtimes) trait Inspector {
     fn may_have_freed_since(&self, _sample_ns: u64) -> bool {
         false
     }
-    /// Whether the virtual machine has gone, and can be taken to have kept to the end what it had at
-    /// `checked_ns`.
+    /// Whether the virtual machine has gone, and can be taken to have kept until the current sample
+    /// what it had at `checked_ns`.
     fn has_ended_calmly(&self, checked_ns: u64) -> bool;
 }
 

@@ -4,6 +4,7 @@
 //! The collector does not unwind. It describes whatever a stack copy seems to refer to, live or
 //! stale, and `psym` picks what its walk needs.
 
+mod calm;
 mod describer;
 mod memory;
 mod reader;
@@ -12,6 +13,7 @@ mod tests;
 
 use perfpipe_formats::raw::Region;
 
+pub(super) use calm::Calm;
 pub(super) use describer::{Hints, Inspector, Reference};
 pub(super) use memory::{Block, Memory, Metered};
 pub(super) use reader::{Startup, VmReader};
