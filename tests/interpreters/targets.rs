@@ -10,7 +10,8 @@ pub(crate) fn running() -> String {
 
 #[test]
 fn a_process_that_runs_already() {
-    for target in ["-p $!", "-t $!", "-a"] {
+    // A recording of whole CPUs does not wait until it has examined the files of all processes.
+    for target in ["-p $!", "-t $!", "-a --delay 300ms"] {
         let record = format!("pcollect {target} -F 1999 --duration 1 | psym | pfold -p $!");
         assert_sides(&Scratch::new().folded(&alone(&format!("{}\n{record}", running()))));
     }
@@ -21,7 +22,7 @@ fn a_cgroup() {
     let script = format!(
         "mkdir cgroups; mount -t cgroup2 none cgroups; group=cgroups/perfpipe-test-$(basename $PWD)
          mkdir $group; {}; echo $! > $group/cgroup.procs
-         pcollect -G $PWD/$group -F 1999 --duration 1 | psym | pfold
+         pcollect -G $PWD/$group -F 1999 --delay 300ms --duration 1 | psym | pfold
          kill $!; wait $!; rmdir $group",
         running()
     );

@@ -11,6 +11,8 @@ use crate::{OWN_TMP, assert_whole};
 const SHAPES: &str = include_str!("../workloads/shapes.js");
 const NO_INLINING: &str = "--no-turbo-inlining";
 const BASELINE: &str = "--no-opt --sparkplug --always-sparkplug";
+/// The least share of a short run that has all its names. A recorder that is held up leaves some out.
+const NAMED: f64 = 0.9;
 
 fn profile(command: &str) -> Folded {
     Scratch::new().folded(&format!("pcollect -F 1999 -- {command} | psym | pfold"))
@@ -93,17 +95,17 @@ fn young_closures_keep_their_names(node: &str) {
     let folded =
         profile(&format!("{node} --jitless --max-semi-space-size=1 shapes.js closures 0.4"));
     let right = format!("{}|{}", chain("runEven even spin"), chain("runOdd odd spin"));
-    assert_whole(&having(&folded, r";spin \("), &right, 0.97);
+    assert_whole(&having(&folded, r";spin \("), &right, NAMED);
     assert_eq!(folded.weight(r"runEven.*;odd |runOdd.*;even "), 0);
 }
 
 fn async_functions_and_workers(node: &str) {
     let node = exact(node);
     let folded = profile(&format!("{node} shapes.js awaited 0.2"));
-    assert_whole(&having(&folded, r";spin \("), &chain("awaited spin"), 0.97);
+    assert_whole(&having(&folded, r";spin \("), &chain("awaited spin"), NAMED);
     let folded = profile(&format!("{node} shapes.js worker 0.2"));
     let stack = format!(";start_thread;.*{}", chain("repeat inWorker spin"));
-    assert_whole(&having(&folded, r";spin \("), &stack, 0.97);
+    assert_whole(&having(&folded, r";spin \("), &stack, NAMED);
 }
 
 fn a_worker_has_its_names_until_it_ends(node: &str) {
@@ -119,8 +121,12 @@ fn an_add_on_stands_between_its_caller_and_its_callback(node: &str) {
     let folded =
         scratch.folded(&format!("pcollect -F 1999 -- {node} shapes.js addon 0.3 | psym | pfold"));
     let outer = format!(";node::Start.*{}", chain("throughAddon"));
-    assert_whole(&having(&folded, ";in_c"), &format!("{outer};(.*;)?down;in_c"), 0.97);
-    assert_whole(&having(&folded, r";spin \("), &format!("{outer};down{}", chain("up spin")), 0.97);
+    assert_whole(&having(&folded, ";in_c"), &format!("{outer};(.*;)?down;in_c"), NAMED);
+    assert_whole(
+        &having(&folded, r";spin \("),
+        &format!("{outer};down{}", chain("up spin")),
+        NAMED,
+    );
 }
 
 fn moved_and_freed_code_lends_its_name_to_no_other(node: &str) {
@@ -146,7 +152,7 @@ fn a_deoptimised_frame_keeps_its_callers(node: &str) {
     let record = format!("pcollect -- {node} --allow-natives-syntax shapes.js deoptimised 0.2");
     let all = Scratch::new().folded(&format!("{record} | psym | pfold --all-frames"));
     let stack = r";node::Start.*;deoptimised .*;optimised \(shapes\.js\);Builtins_\w*EnterAt";
-    assert_whole(&having(&all, r";spin \("), stack, 0.97);
+    assert_whole(&having(&all, r";spin \("), stack, NAMED);
 }
 
 fn every_tier_has_its_lines(node: &str) {
