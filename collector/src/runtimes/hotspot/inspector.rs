@@ -227,7 +227,7 @@ impl<M: Memory> Inspector for HotSpot<M> {
         if !self.pauses.is_complete() {
             self.pauses = Pauses::find(&self.memory, self.layout.counters).unwrap_or_default();
         }
-        self.pauses.watch_classes(&self.memory, now_ns);
+        self.pauses.watch(&self.memory, now_ns);
     }
 
     fn may_have_freed_since(&self, sample_ns: u64) -> bool {

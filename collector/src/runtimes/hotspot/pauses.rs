@@ -30,8 +30,8 @@ pub(super) struct Pauses {
     counts: Vec<u64>,
     pauses_often: bool,
     unloaded_classes: Option<u64>,
-    /// The value of that counter, and when it was first seen, on the samples' clock.
-    last_unloading: (u64, u64),
+    /// When that counter was last seen to change, on the samples' clock.
+    unloaded_ns: u64,
     /// The numbers of unloaded classes and of pauses, each pair with the time when it was first seen.
     history: VecDeque<(u64, [u64; 2])>,
     pub(super) calm: Calm,
@@ -77,23 +77,27 @@ impl Pauses {
         self.created.is_some() && !self.times.is_empty()
     }
 
-    /// Notes whether a class has been unloaded since the last call.
-    pub(super) fn watch_classes(&mut self, memory: &impl Memory, now_ns: u64) {
-        let Some(count) = self.unloaded(memory) else { return };
-        let numbers = [count, self.count(memory)];
-        let [unloaded, pauses] = self.history.back().map_or([0; 2], |&(_, last)| last);
-        if count != unloaded {
-            self.last_unloading = (count, now_ns);
+    /// Notes whether there has been a pause, or a class has been unloaded, since the last call.
+    pub(super) fn watch(&mut self, memory: &impl Memory, now_ns: u64) {
+        let Some(unloaded) = self.unloaded(memory) else { return };
+        let (pauses, [unloaded_before, pauses_before]) = (self.count(memory), self.last_seen());
+        let (has_unloaded, has_paused) = (unloaded != unloaded_before, pauses != pauses_before);
+        if has_unloaded {
+            self.unloaded_ns = now_ns;
         }
-        self.calm.note(count != unloaded || !self.pauses_often && numbers[1] != pauses, now_ns);
-        if self.history.back().is_none_or(|&(_, last)| last != numbers) {
+        self.calm.note(has_unloaded || has_paused && !self.pauses_often, now_ns);
+        if has_unloaded || has_paused {
             self.history.drain(..usize::from(self.history.len() == MOST_HISTORY));
-            self.history.push_back((now_ns, numbers));
+            self.history.push_back((now_ns, [unloaded, pauses]));
         }
     }
 
+    fn last_seen(&self) -> [u64; 2] {
+        self.history.back().map_or([0; 2], |&(_, numbers)| numbers)
+    }
+
     /// Whether two pauses may each have unloaded a class since the last call of
-    /// [`Self::watch_classes`] before `time_ns`. The round at `time_ns` has the samples from then on.
+    /// [`Self::watch`] before `time_ns`. The round at `time_ns` has the samples from then on.
     pub(super) fn may_have_unloaded_twice(&self, memory: &impl Memory, time_ns: u64) -> bool {
         let then = self.history.iter().rfind(|&&(ns, _)| ns < time_ns);
         let [unloaded, pauses] = then.map_or([0; 2], |&(_, numbers)| numbers);
@@ -107,8 +111,10 @@ impl Pauses {
 
     /// Whether a pause after a sample is reason to doubt what is read for it.
     pub(super) fn matter_since(&self, memory: &impl Memory, sample_ns: u64) -> bool {
-        let (count, seen_ns) = self.last_unloading;
-        !self.pauses_often || seen_ns >= sample_ns || self.unloaded(memory) != Some(count)
+        let [unloaded, _] = self.last_seen();
+        !self.pauses_often
+            || self.unloaded_ns >= sample_ns
+            || self.unloaded(memory) != Some(unloaded)
     }
 
     fn unloaded(&self, memory: &impl Memory) -> Option<u64> {
@@ -133,8 +139,8 @@ mod tests {
     fn unloading_twice_takes_two_classes_and_two_pauses() {
         let counters = |numbers: [u64; 2]| Block(numbers.map(u64::to_le_bytes).concat());
         let mut pauses = Pauses { unloaded_classes: Some(0), counts: vec![8], ..Pauses::default() };
-        pauses.watch_classes(&counters([10, 5]), 100);
-        pauses.watch_classes(&counters([11, 6]), 200);
+        pauses.watch(&counters([10, 5]), 100);
+        pauses.watch(&counters([11, 6]), 200);
         let cases = [([12, 7], 200), ([12, 7], 300), ([40, 7], 300), ([12, 30], 300)];
         let found = cases.map(|(now, ns)| pauses.may_have_unloaded_twice(&counters(now), ns));
         assert_eq!(found, [true, false, false, false]);
