@@ -114,9 +114,9 @@ fn rotated_files_stand_alone_and_miss_nothing() {
 #[test]
 fn a_named_stream_holds_no_environment() {
     let scratch = Scratch::new();
-    scratch.ok(
-        "$CC shares.c -o w && SECRET=marker$$marker pcollect --call-graph dwarf -o w.raw -- ./w 50",
-    );
+    // The random gap below the environment can hold an untouched page, which ends the kernel's copy.
+    scratch.ok("$CC shares.c -o w
+        SECRET=marker$$marker setarch --addr-no-randomize pcollect --call-graph dwarf -o w.raw -- ./w 50");
     let marker = regex::bytes::Regex::new("marker[0-9]+marker").unwrap();
     let bytes = scratch.read("w.raw");
     let mut reader = Reader::new(&bytes[..]);
@@ -128,5 +128,6 @@ fn a_named_stream_holds_no_environment() {
         }
     }
     scratch.ok("psym w.raw -o w.named");
-    assert!(is_in_raw && !marker.is_match(&scratch.read("w.named")));
+    assert!(is_in_raw);
+    assert!(!marker.is_match(&scratch.read("w.named")));
 }
