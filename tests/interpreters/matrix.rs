@@ -53,9 +53,11 @@ fn python_with_x_perf_shows_no_stub_while_a_function_is_entered_or_left() {
     scratch.write("tiny.py", "def tiny(): pass\nfor _ in range(4000000): tiny()");
     for python in ["python3.12", "python3.15"] {
         let command = format!("-F 4999 -- unshare --mount sh own_tmp.sh {python} -X perf tiny.py");
-        let folded = profile(&scratch, &command, "");
+        scratch.ok(&format!("pcollect {command} | psym > named"));
+        let folded = scratch.folded("pfold named");
         folded.assert_share(r";<module> \(tiny\.py\);.*tiny \(tiny\.py\)", 0.01);
-        assert_none(&folded, "py::");
+        assert_none(&folded, r"py::|\[stub\]");
+        scratch.folded("pfold --function tiny named").assert_share(r";tiny \(tiny\.py\)", 1.0);
     }
 }
 

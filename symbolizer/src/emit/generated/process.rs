@@ -14,6 +14,8 @@ use crate::emit::hints::Runtime;
 use crate::emit::stream::Stream;
 use crate::jit::{Function, FunctionTable, Lookup, Rewrites};
 
+const STUB: &str = "[stub]";
+
 /// Frames are made anew after this long at first, and then after this share of the time for which
 /// the jitdump has been silent.
 const SHORTEST_SPELL_NS: u64 = 10_000_000;
@@ -109,12 +111,17 @@ impl Process {
         function: &Function,
     ) -> io::Result<Frame> {
         let module = stream.virtual_module(UNNAMED, ModuleKind::Jit)?;
+        // A stub runs before and after its script frame exists. Under the function's name it would
+        // be a second box for it, and filters would find the function where it is not shown.
+        if self.has_script_frames && function.is_stub() {
+            let frame = stream.plain_frame(module, address, function.start, STUB)?;
+            return Ok(Frame { interpreter: true, ..frame });
+        }
         let mut frame = stream.plain_frame(module, address, function.start, &function.name)?;
         if let Some(line) = function.line(address) {
             frame.locations[0].file = stream.writer.string(&line.file)?;
             frame.locations[0].line = line.number;
         }
-        // A stub runs before and after its script frame exists, and would be a second box for it.
-        Ok(Frame { interpreter: self.has_script_frames && function.is_stub(), ..frame })
+        Ok(frame)
     }
 }
