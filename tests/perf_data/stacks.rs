@@ -39,7 +39,7 @@ fn assert_agrees(compiler_flags: &str, record: &str, psym: &str) {
 
 #[test]
 fn frame_pointers() {
-    assert_agrees("-O0 -fno-omit-frame-pointer", "-g ./w 50", "psym perf.data");
+    assert_agrees("-O0 -fno-omit-frame-pointer", &format!("-g {WORKLOAD}"), "psym perf.data");
 }
 
 #[test]
