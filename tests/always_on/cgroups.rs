@@ -29,15 +29,14 @@ fn a_sample_has_the_cgroup_that_its_thread_was_in() {
           echo $$ >$all/new.scope/cgroup.procs; ./shares 30; echo $$ >$all/cgroup.procs
           rmdir $all/new.scope' | psym -o p",
     );
+    // Rounded samples would differ by one between a filtered fold and a part of a whole one.
+    let fold = "pfold --weight period --comm shares";
     let units = scratch
-        .folded("pconvert --to jsonl p | pconvert --from jsonl | pfold --by unit --comm shares");
+        .folded(&format!("pconvert --to jsonl p | pconvert --from jsonl | {fold} --by unit"));
     let (old, new) = (units.weight("^old.service;"), units.weight("^new.scope;"));
     assert!(old > new && new > 0 && old + new == units.total(), "{units:?}");
     for filter in ["--unit old", "--unit 'o*.service'", "-G '/perfpipe-*/old.service'"] {
-        assert_eq!(
-            scratch.folded(&format!("pfold {filter} --comm shares --hide main p")).total(),
-            old
-        );
+        assert_eq!(scratch.folded(&format!("{fold} {filter} --hide main p")).total(), old);
     }
     assert_contains(&scratch.ok("preport --sort cgroup p"), "/old.service/inner");
     assert_contains(&scratch.run("pfold --unit odl.service p").stderr, "nearest: old.service");

@@ -14,7 +14,10 @@ fn recorded() -> Scratch {
 #[test]
 fn the_interpreters_own_frames_show_only_on_request() {
     let scratch = recorded();
-    let fold = |flags: &str| scratch.folded(&format!("pfold --function spin {flags} named"));
+    // Periods add up exactly. Samples are rounded, and a filter changes what each line carries over.
+    let fold = |flags: &str| {
+        scratch.folded(&format!("pfold --weight period --function spin {flags} named"))
+    };
     let plain = fold("");
     plain.assert_share(r";spin \(shapes\.py\)$", 0.2);
     assert_none(&plain, "_PyEval_EvalFrameDefault");
@@ -24,10 +27,7 @@ fn the_interpreters_own_frames_show_only_on_request() {
     let script = fold("--script-frames");
     script.assert_share(r"^python3;<module> \(shapes\.py\)(;[^;]* \(shapes\.py\))+$", 1.0);
     assert!(plain.total() == all.total() && plain.total() == script.total());
-    assert_eq!(
-        scratch.folded("pfold --module shapes.py --function spin named").total(),
-        plain.weight(r"\.py\)$")
-    );
+    assert_eq!(fold("--module shapes.py").total(), plain.weight(r"\.py\)$"));
     let again = "pconvert --to jsonl named | pconvert --from jsonl | pfold";
     for flags in ["", "--all-frames", "--script-frames"] {
         assert_eq!(
