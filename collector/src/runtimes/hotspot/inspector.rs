@@ -13,6 +13,7 @@ use super::layout::Layout;
 use super::methods::{self, Method};
 use super::pauses::Pauses;
 use super::positions::Positions;
+use crate::Clock;
 use crate::runtimes::runtime::IsGenerated;
 use crate::runtimes::vm::{self, Hints, Inspector, MOST_INLINED, Memory, Reference};
 
@@ -36,6 +37,7 @@ pub(super) struct HotSpot<M> {
     /// The methods that have been read in this round.
     methods: FxHashMap<u64, Option<VmBytecodes>>,
     pauses: Pauses,
+    clock: Clock,
     /// What to add to a sample's time to get the time since 1970.
     wall_offset_ns: u64,
     /// The time of the current sample.
@@ -43,7 +45,13 @@ pub(super) struct HotSpot<M> {
 }
 
 impl<M: Memory> HotSpot<M> {
-    pub(super) fn new(memory: M, layout: Layout, arch: Arch, stub_list: Option<u64>) -> Self {
+    pub(super) fn new(
+        memory: M,
+        layout: Layout,
+        arch: Arch,
+        stub_list: Option<u64>,
+        clock: Clock,
+    ) -> Self {
         let registers: (_, _, &[u32]) =
             if arch == Arch::Aarch64 { (32, 12, &[30]) } else { (8, 1, &[0, 3, 21]) };
         let (methods, pauses, wall_offset_ns, sample_ns) = Default::default();
@@ -55,6 +63,7 @@ impl<M: Memory> HotSpot<M> {
             stub_list,
             methods,
             pauses,
+            clock,
             wall_offset_ns,
             sample_ns,
         }
@@ -223,11 +232,12 @@ impl<M: Memory> Inspector for HotSpot<M> {
     fn start_round(&mut self, now_ns: u64) {
         self.methods.clear();
         let wall_ns = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64;
-        self.wall_offset_ns = wall_ns.wrapping_sub(now_ns);
+        // In this order, a delay between the two clocks makes samples seem older, and so doubted.
+        self.wall_offset_ns = wall_ns.wrapping_sub(self.clock.now_ns());
         if !self.pauses.is_complete() {
             self.pauses = Pauses::find(&self.memory, self.layout.counters).unwrap_or_default();
         }
-        self.pauses.watch(&self.memory, now_ns);
+        self.pauses.watch(&self.memory, now_ns, self.clock);
     }
 
     fn may_have_freed_since(&self, sample_ns: u64) -> bool {

@@ -61,7 +61,7 @@ impl Runtime for Library {
     fn reader(&self, memory: ProcessMemory, bias: u64, clock: Clock) -> Option<Box<dyn Reader>> {
         let (library, mut flag) = (*self, None);
         let start = move |memory: Metered| {
-            library.start(memory, bias, &mut flag).unwrap_or(Startup::NotYet)
+            library.start(memory, bias, clock, &mut flag).unwrap_or(Startup::NotYet)
         };
         let landmark = self.landmark.0.wrapping_add(bias);
         Some(Box::new(VmReader::new((memory, clock), landmark, "Java", start)))
@@ -74,6 +74,7 @@ impl Library {
         &self,
         memory: M,
         bias: u64,
+        clock: Clock,
         flag: &mut Option<u64>,
     ) -> Option<Startup<HotSpot<M>>> {
         let symbols = self.symbols.map(|address| address.wrapping_add(bias));
@@ -100,6 +101,6 @@ impl Library {
             ..VmStart::default()
         };
         let stub_list = self.stub_list.map(|address| address.wrapping_add(bias));
-        Some(Startup::Running(start, HotSpot::new(memory, layout, self.arch, stub_list)))
+        Some(Startup::Running(start, HotSpot::new(memory, layout, self.arch, stub_list, clock)))
     }
 }

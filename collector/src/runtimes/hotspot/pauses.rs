@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 
+use crate::Clock;
 use crate::runtimes::vm::{Calm, Memory};
 
 /// The counters take 32 KiB unless a flag says otherwise.
@@ -78,17 +79,18 @@ impl Pauses {
     }
 
     /// Notes whether there has been a pause, or a class has been unloaded, since the last call.
-    pub(super) fn watch(&mut self, memory: &impl Memory, now_ns: u64) {
+    pub(super) fn watch(&mut self, memory: &impl Memory, round_ns: u64, clock: Clock) {
         let Some(unloaded) = self.unloaded(memory) else { return };
         let (pauses, [unloaded_before, pauses_before]) = (self.count(memory), self.last_seen());
         let (has_unloaded, has_paused) = (unloaded != unloaded_before, pauses != pauses_before);
         if has_unloaded {
-            self.unloaded_ns = now_ns;
+            // The recorder may have been held up since the round began.
+            self.unloaded_ns = clock.now_ns();
         }
-        self.calm.note(has_unloaded || has_paused && !self.pauses_often, now_ns);
+        self.calm.note(has_unloaded || has_paused && !self.pauses_often, round_ns);
         if has_unloaded || has_paused {
             self.history.drain(..usize::from(self.history.len() == MOST_HISTORY));
-            self.history.push_back((now_ns, [unloaded, pauses]));
+            self.history.push_back((round_ns, [unloaded, pauses]));
         }
     }
 
@@ -139,10 +141,23 @@ mod tests {
     fn unloading_twice_takes_two_classes_and_two_pauses() {
         let counters = |numbers: [u64; 2]| Block(numbers.map(u64::to_le_bytes).concat());
         let mut pauses = Pauses { unloaded_classes: Some(0), counts: vec![8], ..Pauses::default() };
-        pauses.watch(&counters([10, 5]), 100);
-        pauses.watch(&counters([11, 6]), 200);
+        pauses.watch(&counters([10, 5]), 100, Clock::Monotonic);
+        pauses.watch(&counters([11, 6]), 200, Clock::Monotonic);
         let cases = [([12, 7], 200), ([12, 7], 300), ([40, 7], 300), ([12, 30], 300)];
         let found = cases.map(|(now, ns)| pauses.may_have_unloaded_twice(&counters(now), ns));
         assert_eq!(found, [true, false, false, false]);
+    }
+
+    #[test]
+    fn a_class_may_have_been_unloaded_after_the_round_began() {
+        let counter = Block(1u64.to_le_bytes().into());
+        let mut pauses =
+            Pauses { unloaded_classes: Some(0), pauses_often: true, ..Pauses::default() };
+        let sample_ns = Clock::Monotonic.now_ns();
+        pauses.watch(&counter, sample_ns - 1, Clock::Monotonic);
+        assert_eq!(
+            [sample_ns, u64::MAX].map(|ns| pauses.matter_since(&counter, ns)),
+            [true, false]
+        );
     }
 }

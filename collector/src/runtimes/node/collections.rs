@@ -4,6 +4,8 @@
 //! of them, but it stamps every live `DescriptorArray` with the last two bits of that count as it
 //! marks, before it frees anything. Each thread that runs JavaScript has a heap of its own.
 
+use std::ops::Range;
+
 use super::heap::Heap;
 use super::layout::Types;
 use crate::Clock;
@@ -55,6 +57,7 @@ impl Collections {
         closures: &[u64],
         (sample_ns, clock): (u64, Clock),
     ) {
+        let began_ns = clock.now_ns();
         let known = self.descriptors.and_then(|array| heap.typed(array, types.descriptors));
         let of_closure = |closure| {
             heap.typed(closure, types.closure)?;
@@ -65,7 +68,7 @@ impl Collections {
         let now_ns = clock.now_ns();
         if let Some((array, stamp)) = found {
             self.settled = self.settled.filter(|it| it.0 == array).or(Some((array, sample_ns)));
-            self.note(stamp, sample_ns, now_ns);
+            self.note(stamp, sample_ns, began_ns..now_ns);
         } else if !closures.is_empty() || now_ns.saturating_sub(sample_ns) > DELAY_NS {
             self.blind_until_ns = sample_ns;
         }
@@ -75,9 +78,10 @@ impl Collections {
         }
     }
 
-    /// An array that no collection has marked yet has the stamp 0.
-    fn note(&mut self, stamp: u64, sample_ns: u64, now_ns: u64) {
-        let looked_ns = self.looked_ns.replace(now_ns);
+    /// An array that no collection has marked yet has the stamp 0. The recorder may be held up during
+    /// the `read`, so an old stamp holds only until its start, and a new one only from its end.
+    fn note(&mut self, stamp: u64, sample_ns: u64, read: Range<u64>) {
+        let (looked_ns, now_ns) = (self.looked_ns.replace(read.start), read.end);
         let is_first_look = looked_ns.is_none();
         // Four of them between two looks would leave the stamp as it was. Until a calm spell has been
         // seen, the latest may be the first of a rapid series.
@@ -90,7 +94,7 @@ impl Collections {
         }
         let further = stamp.wrapping_sub(self.count.unwrap_or(3)) % 4;
         let has_collected = stamp != 0 && (further != 0 || self.count.is_none());
-        self.calm.note(has_collected, now_ns);
+        self.calm.note(has_collected, if has_collected { now_ns } else { read.start });
         if !has_collected {
             return;
         }
@@ -132,14 +136,21 @@ impl Collections {
 
 #[cfg(test)]
 mod tests {
+    use std::cell::Cell;
+
     use super::*;
     use crate::runtimes::vm::Block;
+
+    /// A read that takes no time.
+    fn at(ns: u64) -> Range<u64> {
+        ns..ns
+    }
 
     /// Each stamp is read at its time in milliseconds. Gives the proof for a sample 30 ms earlier.
     fn proofs<const N: usize>(stamps: [(u64, u64); N]) -> [Proof; N] {
         let mut collections = Collections::default();
         stamps.map(|(ms, stamp)| {
-            collections.note(stamp, (ms - 30) * 1_000_000, ms * 1_000_000);
+            collections.note(stamp, (ms - 30) * 1_000_000, at(ms * 1_000_000));
             collections.proof_for((ms - 30) * 1_000_000)
         })
     }
@@ -166,6 +177,34 @@ mod tests {
         assert_eq!(proof(&[], fresh_ns), Proof::Nothing);
     }
 
+    /// Memory that remembers when it was last read.
+    struct Timed(Block, Cell<u64>);
+
+    impl Memory for Timed {
+        fn fill(&self, address: u64, buffer: &mut [u8]) -> Option<()> {
+            self.1.set(Clock::Monotonic.now_ns());
+            self.0.fill(address, buffer)
+        }
+    }
+
+    #[test]
+    fn an_old_stamp_says_nothing_of_the_time_after_its_read() {
+        let (map, array) = (0x10101, 0x10201);
+        let mut bytes = vec![0; 0x10300];
+        for (object, offset, value) in [(map, 0, map), (array, 0, map), (array, STAMP, 0x14)] {
+            bytes[(object - 1 + offset) as usize..][..8].copy_from_slice(&value.to_le_bytes());
+        }
+        let mut heap = Heap::new(Timed(Block(bytes), Cell::default()));
+        let mut collections =
+            Collections { descriptors: Some(array), count: Some(0), ..Collections::default() };
+        // After so late a collection, no span of calm extends what is covered.
+        collections.calm.note(true, u64::MAX);
+        let before_ns = Clock::Monotonic.now_ns();
+        collections.look((&mut heap, &Types::default()), &[], (0, Clock::Monotonic));
+        let covers = |sample_ns| collections.calm.covers(u64::MAX, sample_ns);
+        assert!(covers(before_ns) && !covers(heap.memory.1.get() + 1));
+    }
+
     #[test]
     fn rapid_collections_call_for_more() {
         let found = proofs([(100, 0x17), (1000, 0x14), (1060, 0x14), (1100, 0x15), (1160, 0x15)]);
@@ -178,10 +217,10 @@ mod tests {
         let proof = |last_look_ms: u64| {
             let mut collections = Collections::default();
             for (stamp, ms) in [(0, 100), (0x14, 1000), (0x14, last_look_ms)] {
-                collections.note(stamp, (ms - 30) * 1_000_000, ms * 1_000_000);
+                collections.note(stamp, (ms - 30) * 1_000_000, at(ms * 1_000_000));
             }
             let sample_ns = (last_look_ms + 10) * 1_000_000;
-            collections.note(0x14, sample_ns, sample_ns + 200_000_000);
+            collections.note(0x14, sample_ns, at(sample_ns + 200_000_000));
             collections.proof_for(sample_ns)
         };
         assert_eq!([1010, 1400].map(proof), [Proof::EarlierRead, Proof::Frame]);
