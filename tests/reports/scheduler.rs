@@ -1,5 +1,6 @@
 //! Run times and waits for a CPU.
 
+use perfpipe_formats::named::Switch;
 use perfpipe_formats::{End, EventKind, Lost};
 
 use crate::made_up::{Stream, hit, traced};
@@ -79,6 +80,31 @@ fn a_wait_at_the_end_counts_and_a_run_whose_start_was_lost_does_not() {
     scratch.write("named", stream.writer.finish(&end).unwrap().0);
     let table = scratch.json("preport sched --format json named");
     assert_eq!(project(&table, "comm run_ns wait_ns"), ["starved 0 90"]);
+}
+
+#[test]
+fn switch_records_stand_in_for_tracepoints_that_the_kernel_omits() {
+    let scratch = Scratch::new();
+    let fields = ["prev_pid", "prev_state", "next_pid", "next_comm"];
+    let mut stream = Stream::new([traced("sched:sched_switch", EventKind::Tracepoint, &fields)]);
+    // No tracepoint shows it get the CPU back, nor leave it at 70.
+    for (time_ns, out, is_traced) in [
+        (10, true, true),
+        (15, false, false),
+        (30, true, true),
+        (40, false, false),
+        (70, true, false),
+        (80, false, false),
+    ] {
+        if is_traced {
+            stream.add(1, ("app", 1), "", hit(0, time_ns, &[1, 0, 12, 0]));
+        }
+        stream.writer.switch(&Switch { time_ns, thread: 1, cpu: 0, out, preempted: out }).unwrap();
+    }
+    stream.add(1, ("app", 1), "", hit(0, 100, &[1, 32, 0, 0]));
+    stream.save(&scratch, "named");
+    let table = scratch.json("preport sched --format json named");
+    assert_eq!(project(&table, "comm run_ns wait_ns switches"), ["app 75 25 4"]);
 }
 
 #[test]

@@ -185,17 +185,15 @@ impl Recording {
         if !self.traces_switches || thread.task.is_none() {
             (thread.task, thread.is_wanted) = (Some(task), is_wanted);
         }
-        match (self.traces_switches, switch.out) {
-            (true, _) => {}
-            (false, true) => {
-                let preemption = switch.preempted.then_some(Cause::Preempted(None));
-                thread.timeline.switch_out(now, preemption, is_wanted);
-            }
-            (false, false) => {
-                thread
-                    .timeline
-                    .switch_in(now, Some(switch.cpu).filter(|_| !self.traces_migrations));
-            }
+        // The tracepoint of the same switch comes first and says more, but the kernel omits some.
+        if self.traces_switches && thread.timeline.is_running() != switch.out {
+            return;
+        }
+        if switch.out {
+            let preemption = switch.preempted.then_some(Cause::Preempted(None));
+            thread.timeline.switch_out(now, preemption, thread.is_wanted);
+        } else {
+            thread.timeline.switch_in(now, Some(switch.cpu).filter(|_| !self.traces_migrations));
         }
     }
 

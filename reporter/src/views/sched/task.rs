@@ -104,6 +104,10 @@ pub(super) struct Timeline {
 }
 
 impl Timeline {
+    pub(super) fn is_running(&self) -> bool {
+        matches!(self.state, State::Running(_))
+    }
+
     pub(super) fn wake(&mut self, now: u64, waker: Actor) {
         match self.state {
             State::Unseen | State::Asleep(_) => self.state = State::Ready(now, Cause::Woken(waker)),
@@ -134,7 +138,7 @@ impl Timeline {
         if let State::Unseen = self.state {
             self.state = State::Running(0);
         }
-        self.turns.unannounced += u64::from(is_wanted && !matches!(self.state, State::Running(_)));
+        self.turns.unannounced += u64::from(is_wanted && !self.is_running());
         self.end_turn(now, is_wanted);
         self.turns.switches += u64::from(is_wanted);
         self.turns.preemptions += u64::from(is_wanted && preemption.is_some());
