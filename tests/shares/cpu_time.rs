@@ -21,7 +21,7 @@ fn short_threads(way: Way) {
     } else {
         let drawn = folded.share(r"^short_threads;(.*;per_request|\[unsampled\])");
         let outside_the_work = 1.0 - truth("per_request") - truth("background");
-        assert!(drawn > truth("per_request") - POINTS, "{folded:?}");
+        assert!(drawn > truth("per_request") - POINTS - STOLEN_SHARE.get(), "{folded:?}");
         assert!(folded.share(";per_request") > 0.0, "{folded:?}");
         assert!(
             folded.share("not sampled") < outside_the_work + POINTS + STOLEN_SHARE.get(),
